@@ -1,0 +1,26 @@
+# Each part of the project adds its own rules in mk/.
+
+VERSION := $(shell cat VERSION)
+PYTHON ?= python3
+TOOLS := $(CURDIR)/.tools
+
+ifeq ($(OS),Windows_NT)
+LIBRARY := build/acs.dll
+else ifeq ($(shell uname -s),Darwin)
+LIBRARY := build/libacs.dylib
+else
+LIBRARY := build/libacs.so
+endif
+
+.PHONY: build test lint dist bench clean
+.DELETE_ON_ERROR:
+
+build: ## Build the library, the command and the bindings into build/
+test: ## Run every test
+lint: ## Run the linters and type checkers
+dist: ## Write this platform's packages to dist/
+
+clean:
+	rm -rf build dist
+
+include $(sort $(wildcard mk/*.mk))

@@ -1,0 +1,70 @@
+// Package manifest parses, merges and validates manifests. It does no I/O.
+package manifest
+
+import (
+	"github.com/libacs/libacs/internal/jsonpath"
+	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/wire/value"
+)
+
+// The policy types.
+const (
+	Rego   = "rego"
+	Cedar  = "cedar"
+	Custom = "custom"
+	Test   = "test"
+)
+
+// Manifest is a merged manifest that passed validation.
+type Manifest struct {
+	// Document is the merged manifest as it was written, without extends.
+	Document value.Value
+	// Version04 selects the paths and verdicts of 0.4.0-alpha.1.
+	Version04 bool
+	Points    map[wire.Point]*Point
+	// Tools holds each catalog entry with name set to its key.
+	Tools map[string]value.Value
+	// Approval is the approval section, or absent.
+	Approval value.Value
+}
+
+// Point is the configuration of one intervention point.
+type Point struct {
+	Position     wire.Position
+	Target       Path
+	TargetKind   value.Value // a string, or absent
+	ToolNameFrom *Path
+	Policy       Policy
+	// Annotations are in ascending name order.
+	Annotations []Annotation
+}
+
+// Path is a path and the place in the manifest that gives it.
+type Path struct {
+	jsonpath.Path
+	Position wire.Position
+}
+
+// Policy is a policy definition as one point binds it.
+type Policy struct {
+	ID, Type string
+	Position wire.Position // of the definition
+	// Query is a Rego policy's query: the binding's, else the definition's.
+	Query         string
+	QueryPosition wire.Position
+	// Invocation is the object that a host dispatcher gets, without input and
+	// canonical_input. Its file paths are joined to their manifest's directory.
+	Invocation value.Value
+}
+
+// Annotation is an annotator as one point binds it.
+type Annotation struct {
+	Name     string
+	Position wire.Position // of the annotator's declaration
+	From     Path
+	// Config is the declaration with the binding's keys over it.
+	Config value.Value
+	// MayReadEnv is false if the annotator's origin forbids reading credentials
+	// from the environment.
+	MayReadEnv bool
+}

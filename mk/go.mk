@@ -1,0 +1,24 @@
+GO_SOURCES := VERSION go.mod go.sum include/acs.h \
+	$(shell find capi cmd core internal wire -type f ! -name '*_test.go' ! -path '*/testdata/*' 2>/dev/null)
+GO_RELEASE_FLAGS := -trimpath -tags netgo,osusergo -ldflags '-s -w'
+GOLANGCI_LINT := $(TOOLS)/bin/golangci-lint
+
+.PHONY: library test-go lint-go
+build: library
+test: test-go
+lint: lint-go
+
+library: $(LIBRARY)
+
+$(LIBRARY): $(GO_SOURCES)
+	go build -buildmode=c-shared $(GO_RELEASE_FLAGS) -o $@ ./capi
+	rm -f $(basename $@).h
+
+test-go:
+	go test -race ./...
+
+lint-go: $(GOLANGCI_LINT)
+	$(GOLANGCI_LINT) run
+
+$(GOLANGCI_LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

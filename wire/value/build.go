@@ -1,0 +1,87 @@
+package value
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Null returns the JSON null.
+func Null() Value { return Value{"null"} }
+
+// Bool returns a JSON boolean.
+func Bool(b bool) Value { return Value{strconv.FormatBool(b)} }
+
+// Int returns a JSON integer.
+func Int(n int64) Value { return Value{strconv.FormatInt(n, 10)} }
+
+// Float returns a JSON number with a fraction or exponent. It is absent for NaN
+// and the infinities, which JSON cannot hold.
+func Float(f float64) Value {
+	if math.IsNaN(f) || math.IsInf(f, 0) {
+		return Value{}
+	}
+	return Value{freeze(appendFloat(nil, f))}
+}
+
+// String returns a JSON string. Invalid UTF-8 becomes U+FFFD.
+func String(s string) Value {
+	return Value{freeze(AppendString(make([]byte, 0, len(s)+2), s))}
+}
+
+// AppendString appends the canonical text of String(s).
+func AppendString(dst []byte, s string) []byte {
+	// The only error reports the replacement of invalid UTF-8.
+	dst, _ = jsontext.AppendQuote(dst, s)
+	return dst
+}
+
+// Array returns a JSON array. An absent element becomes null.
+func Array(elements ...Value) Value {
+	text := []byte{'['}
+	for i, element := range elements {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = append(text, element.JSON()...)
+	}
+	return Value{freeze(append(text, ']'))}
+}
+
+// Object returns a JSON object without the absent members. Names must be valid
+// UTF-8.
+func Object(members map[string]Value) Value {
+	text := []byte{'{'}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		if !members[name].Exists() {
+			continue
+		}
+		if len(text) > 1 {
+			text = append(text, ',')
+		}
+		text = append(append(AppendString(text, name), ':'), members[name].text...)
+	}
+	return Value{freeze(append(text, '}'))}
+}
+
+// With returns the object v with one member set, or removed if member is absent.
+func (v Value) With(name string, member Value) Value {
+	members := maps.Collect(v.Members())
+	members[name] = member
+	return Object(members)
+}
+
+// WithIndex returns the array v with the element at index replaced.
+func (v Value) WithIndex(index int, replacement Value) Value {
+	var elements []Value
+	for i, element := range v.Elements() {
+		if i == index {
+			element = replacement
+		}
+		elements = append(elements, element)
+	}
+	return Array(elements...)
+}
