@@ -1,6 +1,8 @@
 package value
 
 import (
+	"bytes"
+
 	jsoniter "github.com/json-iterator/go"
 )
 
@@ -8,13 +10,14 @@ import (
 // and what it writes goes through Parse.
 var structs = jsoniter.Config{CaseSensitive: true, UseNumber: true}.Froze()
 
-// From converts a Go value by the rules of encoding/json.
+// From converts a Go value by the rules of encoding/json, under which invalid
+// UTF-8 becomes U+FFFD.
 func From(goValue any) (Value, error) {
 	text, err := structs.Marshal(goValue)
 	if err != nil {
 		return Value{}, err
 	}
-	return Parse(text)
+	return Parse(bytes.ToValidUTF8(text, []byte("\uFFFD")))
 }
 
 // Decode fills a Go value by the rules of encoding/json, with exact-case names
