@@ -11,8 +11,11 @@ lint: lint-go
 library: $(LIBRARY)
 
 $(LIBRARY): $(GO_SOURCES)
-	go build -buildmode=c-shared $(GO_RELEASE_FLAGS) -o $@ ./capi
+	rm -f $@
+	go build -buildmode=c-shared $(GO_RELEASE_FLAGS) \
+		-ldflags "-s -w -extldflags \"$(LIBRARY_LDFLAGS)\"" -o $@ ./capi
 	rm -f $(basename $@).h
+	$(if $(SONAME),ln -sf $(@F) $(@D)/$(SONAME))
 
 test-go:
 	go test -race ./...
