@@ -1,0 +1,161 @@
+package cedar
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	cedargo "github.com/cedar-policy/cedar-go"
+	"github.com/cedar-policy/cedar-go/types"
+	"github.com/cedar-policy/cedar-go/x/exp/ast"
+	"github.com/cedar-policy/cedar-go/x/exp/schema"
+	"github.com/cedar-policy/cedar-go/x/exp/schema/validate"
+	exptypes "github.com/cedar-policy/cedar-go/x/exp/types"
+	"github.com/go-json-experiment/json"
+
+	"github.com/libacs/libacs/internal/load"
+	"github.com/libacs/libacs/internal/manifest"
+	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/wire/value"
+)
+
+// Compile parses the sources and checks them against their schema, if there is
+// one. Its error is a *wire.Error that lists every problem.
+func Compile(sources *load.CedarSources, declared manifest.Policy, version04 bool) (*Policy, error) {
+	c := compiler{
+		policy:   &Policy{byID: map[cedargo.PolicyID]*rule{}, entities: types.EntityMap{}},
+		declared: declared, version04: version04,
+	}
+	c.readQuery(declared.Invocation.Get("query"))
+	if sources.Schema != nil {
+		c.readSchema(sources.Schema)
+	}
+	for _, file := range sources.Policies {
+		c.readStatements(file)
+	}
+	if sources.Entities != nil {
+		c.readEntities(sources.Entities)
+	}
+	if len(c.problems) > 0 {
+		return nil, &wire.Error{Reason: wire.ManifestInvalid, Diagnostics: c.problems}
+	}
+	if c.policy.schema != nil {
+		// The schema alone says which groups an action is in.
+		for uid, action := range c.policy.schema.Actions {
+			c.policy.entities[uid] = action.Entity
+		}
+	}
+	return c.policy, nil
+}
+
+type compiler struct {
+	policy    *Policy
+	declared  manifest.Policy
+	version04 bool
+	validator *validate.Validator // nil without a usable schema
+	problems  []wire.Diagnostic
+}
+
+func (c *compiler) problem(at wire.Position, format string, args ...any) {
+	c.problems = append(c.problems, wire.Diagnostic{Message: fmt.Sprintf(format, args...), Position: at})
+}
+
+func (c *compiler) readSchema(file *load.File) {
+	var parsed schema.Schema
+	parse := parsed.UnmarshalCedar
+	if strings.HasPrefix(strings.TrimSpace(file.Text), "{") {
+		parse = parsed.UnmarshalJSON
+	}
+	err := parse([]byte(file.Text))
+	if err != nil {
+		c.problems = append(c.problems, syntaxProblem(file.Name, err))
+		return
+	}
+	if c.policy.schema, err = parsed.Resolve(); err != nil {
+		c.problem(wire.Position{File: file.Name}, "%v", err)
+		return
+	}
+	c.validator = validate.New(c.policy.schema, validate.WithStrict())
+}
+
+func (c *compiler) readStatements(file load.File) {
+	statements, err := cedargo.NewPolicyListFromBytes(file.Name, []byte(file.Text))
+	if err != nil {
+		c.problems = append(c.problems, syntaxProblem(file.Name, err))
+	}
+	for _, statement := range statements {
+		r := newRule(cedargo.PolicyID("policy"+strconv.Itoa(len(c.policy.rules))), statement)
+		c.policy.rules, c.policy.byID[r.id] = append(c.policy.rules, r), r
+		c.checkRule(r)
+	}
+}
+
+func (c *compiler) checkRule(r *rule) {
+	tree := (*ast.Policy)(r.AST())
+	if c.policy.query.context == nil && readsEnvelope(tree) {
+		c.problem(r.position, `%q reads context.envelope, which the context leaves out; to keep it, give the policy query: {context: $snap}`, r.name)
+	}
+	if c.validator == nil {
+		return
+	}
+	if err := c.validator.Policy(r.name, tree); err != nil {
+		for line := range strings.Lines(err.Error()) {
+			c.problem(r.position, "against the schema: %s", strings.TrimSpace(line))
+		}
+	}
+}
+
+// readsEnvelope finds a statement that, guarded by has, would silently never match.
+func readsEnvelope(tree *ast.Policy) (found bool) {
+	for _, condition := range tree.Conditions {
+		ast.Inspect(ast.NewNode(condition.Body), func(node ast.IsNode) bool {
+			if access, ok := node.(ast.NodeTypeAccess); ok && access.Value == "envelope" {
+				variable, _ := access.Arg.(ast.NodeTypeVariable)
+				found = found || variable.Name == "context"
+			}
+			return !found
+		})
+	}
+	return found
+}
+
+func (c *compiler) readEntities(file *load.File) {
+	at := wire.Position{File: file.Name}
+	list, err := value.Parse([]byte(file.Text))
+	if err != nil {
+		c.problem(at, "the entities are not JSON: %v", err)
+		return
+	}
+	if list.Kind() != value.KindArray {
+		c.problem(at, "the entities must be an array of {uid, attrs, parents}, not of type %s", list.Kind())
+	}
+	for i, element := range list.Elements() {
+		entity, err := c.readEntity(element)
+		_, repeated := c.policy.entities[entity.UID]
+		switch {
+		case err != nil:
+			c.problem(at, "entity %d, %s: %v", i+1, element.Get("uid").JSON(), err)
+		case entity.UID.IsZero():
+			c.problem(at, "entity %d has no uid", i+1)
+		case repeated:
+			c.problem(at, "%s is listed twice", entity.UID)
+		default:
+			c.policy.entities[entity.UID] = entity
+		}
+	}
+}
+
+func (c *compiler) readEntity(element value.Value) (entity types.Entity, err error) {
+	for name := range element.Members() {
+		// A misspelt parents would take the entity out of the groups that a forbid names.
+		if name != "uid" && name != "attrs" && name != "parents" && name != "tags" {
+			return entity, fmt.Errorf("unknown key %q; an entity has uid, attrs, parents and tags", name)
+		}
+	}
+	if c.validator != nil {
+		err = (*exptypes.Entity)(&entity).UnmarshalJSONWithSchema([]byte(element.JSON()), c.policy.schema)
+	} else {
+		err = json.Unmarshal([]byte(element.JSON()), &entity)
+	}
+	return entity, err
+}
