@@ -1,0 +1,160 @@
+// Package telemetry shapes the events that describe an evaluation. An event holds
+// names, codes, digests and times, and nothing from the snapshot.
+package telemetry
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/libacs/libacs/wire"
+)
+
+// The kinds of event.
+const (
+	kindDecision          = "decision"
+	kindAnnotatorDispatch = "annotator_dispatch"
+	kindPolicyEvaluation  = "policy_evaluation"
+	kindEvaluationTiming  = "evaluation_timing"
+	kindTransformed       = "intervention_point.transformed"
+	kindAnnotatorFailed   = "annotator_failed"
+	kindPolicyFailed      = "policy_failed"
+)
+
+// The values of perf_telemetry that add to the decision event.
+const (
+	levelExternal = 1
+	levelFull     = 2
+)
+
+// Event is what a sink receives. Every member is always written.
+type Event struct {
+	Type                string            `json:"event_type"`
+	Point               wire.Point        `json:"intervention_point"`
+	Decision            *wire.Decision    `json:"decision"`
+	ReasonCode          *string           `json:"reason_code"`
+	ErrorClass          *string           `json:"error_class"`
+	PolicyID            *string           `json:"policy_id"`
+	Annotators          []string          `json:"annotators"`
+	Mode                *wire.Mode        `json:"enforcement_mode"`
+	DurationMS          *float64          `json:"duration_ms"`
+	EvidenceArtefact    *string           `json:"evidence_artefact"`
+	EvidencePointerKeys []string          `json:"evidence_verification_pointer_keys"`
+	ActionIdentity      *string           `json:"action_identity"`
+	Metadata            map[string]string `json:"metadata"`
+}
+
+// Report describes a finished evaluation.
+type Report struct {
+	Point                  wire.Point
+	Mode                   wire.Mode
+	Result                 wire.Result
+	PolicyID, PolicyDigest string
+	Annotators             []string
+	Duration               time.Duration
+	Stages                 []Stage
+}
+
+// Stage is one call of an annotator, or of the policy if Annotator is empty.
+type Stage struct {
+	Annotator string
+	Duration  time.Duration
+	// Failure is the reserved reason that the stage ended with, if any.
+	Failure string
+}
+
+// Events returns an evaluation's events at a perf_telemetry level. Exactly one of
+// them is the decision.
+func Events(report Report, level int) []Event {
+	decision := report.verdictEvent(kindDecision, milliseconds(report.Duration))
+	if level < levelExternal {
+		return []Event{decision}
+	}
+	var events []Event
+	for _, stage := range report.Stages {
+		events = append(events, report.stageEvents(stage)...)
+	}
+	events = append(events, decision)
+	if report.Result.TransformedTarget.Exists() {
+		events = append(events, report.verdictEvent(kindTransformed, nil))
+	}
+	if level >= levelFull {
+		events = append(events, report.verdictEvent(kindEvaluationTiming, decision.DurationMS))
+	}
+	return events
+}
+
+func (r *Report) stageEvents(stage Stage) []Event {
+	ran, failed, annotators := kindPolicyEvaluation, kindPolicyFailed, []string{}
+	if stage.Annotator != "" {
+		ran, failed, annotators = kindAnnotatorDispatch, kindAnnotatorFailed, []string{stage.Annotator}
+	}
+	event := r.event(ran, milliseconds(stage.Duration))
+	event.Annotators = annotators
+	if stage.Failure == "" {
+		return []Event{event}
+	}
+	event.ReasonCode, event.ErrorClass = classify(&stage.Failure)
+	failure := event
+	failure.Type = failed
+	return []Event{event, failure}
+}
+
+func (r *Report) verdictEvent(kind string, durationMS *float64) Event {
+	event, verdict := r.event(kind, durationMS), r.Result.Verdict
+	event.Decision, event.ActionIdentity = &verdict.Decision, unlessEmpty(r.Result.EnforcedIdentity)
+	event.ReasonCode, event.ErrorClass = classify(verdict.Reason)
+	event.Annotators = append(event.Annotators, r.Annotators...)
+	slices.Sort(event.Annotators)
+	if evidence := verdict.Evidence; evidence != nil {
+		event.EvidenceArtefact = evidence.Artefact
+		event.EvidencePointerKeys = slices.AppendSeq(event.EvidencePointerKeys, maps.Keys(evidence.VerificationPointers))
+		slices.Sort(event.EvidencePointerKeys)
+	}
+	return event
+}
+
+func (r *Report) event(kind string, durationMS *float64) Event {
+	event := Event{
+		Type: kind, Point: "unknown", PolicyID: unlessEmpty(r.PolicyID), DurationMS: durationMS,
+		Annotators: []string{}, EvidencePointerKeys: []string{}, Metadata: map[string]string{},
+	}
+	// A refused request can have any text as its point and mode.
+	if r.Point.Valid() {
+		event.Point = r.Point
+	}
+	if r.Mode == wire.Enforce || r.Mode == wire.EvaluateOnly {
+		event.Mode = new(r.Mode)
+	}
+	if r.PolicyDigest != "" {
+		event.Metadata["policy_digest"] = r.PolicyDigest
+	}
+	return event
+}
+
+var codePattern = regexp.MustCompile(`^[A-Za-z0-9_.:/-]{1,96}$`)
+
+// classify keeps a reason that looks like a code. Prose can quote the snapshot.
+func classify(reason *string) (code, errorClass *string) {
+	if reason == nil {
+		return nil, nil
+	}
+	if strings.HasPrefix(*reason, wire.ReservedPrefix) {
+		errorClass = new("runtime_error")
+	}
+	if !codePattern.MatchString(*reason) {
+		return new("policy_reason"), errorClass
+	}
+	return reason, errorClass
+}
+
+func milliseconds(d time.Duration) *float64 { return new(float64(d) / float64(time.Millisecond)) }
+
+func unlessEmpty(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
