@@ -1,0 +1,142 @@
+package regolib
+
+import (
+	"cmp"
+	"errors"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/topdown"
+	"golang.org/x/net/idna"
+)
+
+var (
+	defaultPorts = map[string]string{"http": "80", "https": "443", "ws": "80", "wss": "443"}
+	schemePrefix = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
+	// A last label that starts with a digit can be an address to some clients: 0x7f.1.
+	domainName = regexp.MustCompile(`^(?:[a-z0-9_-]+\.)*[a-z][a-z0-9_-]*$`)
+)
+
+const (
+	// maxHostBytes is a domain name's 253 characters, in UTF-8.
+	maxHostBytes = 4 * 253
+	// IDNA 2003 and 2008 send a name with one of these to different hosts.
+	idnaDeviations = "ßẞς\u200c\u200d"
+)
+
+// endpoint is a canonical host, and a port if one is known.
+type endpoint struct{ host, port string }
+
+// parseEndpoint reads a URL or a bare host. The tool's parser is not ours, so it
+// refuses whatever parsers disagree on.
+func parseEndpoint(text string) (endpoint, bool) {
+	if address, err := netip.ParseAddr(text); err == nil {
+		return endpoint{host: address.String()}, address.Zone() == ""
+	}
+	if !schemePrefix.MatchString(text) {
+		if strings.ContainsFunc(text, unicode.IsSpace) {
+			return endpoint{}, false
+		}
+		text = "//" + text
+	}
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.User != nil || strings.ContainsFunc(text, unicode.IsControl) {
+		return endpoint{}, false
+	}
+	port, knownScheme := defaultPorts[parsed.Scheme]
+	// The host differs from its spelling if it was percent-encoded.
+	if (!knownScheme && parsed.Scheme != "") || !strings.HasPrefix(text[len(parsed.Scheme):], hostPrefix(parsed)) {
+		return endpoint{}, false
+	}
+	if port = cmp.Or(parsed.Port(), port); port != "" {
+		number, err := strconv.ParseUint(port, 10, 16)
+		if err != nil {
+			return endpoint{}, false
+		}
+		port = strconv.FormatUint(number, 10)
+	}
+	host, ok := canonicalHost(parsed.Hostname())
+	return endpoint{host, port}, ok
+}
+
+func hostPrefix(parsed *url.URL) string {
+	if parsed.Scheme == "" {
+		return "//" + parsed.Host
+	}
+	return "://" + parsed.Host
+}
+
+func canonicalHost(host string) (string, bool) {
+	if address, err := netip.ParseAddr(host); err == nil {
+		return address.String(), address.Zone() == ""
+	}
+	if len(host) > maxHostBytes || strings.ContainsAny(host, idnaDeviations) {
+		return "", false
+	}
+	if !isASCII(host) {
+		var err error
+		if host, err = idna.Lookup.ToASCII(host); err != nil {
+			return "", false
+		}
+	}
+	host = strings.TrimSuffix(strings.ToLower(host), ".")
+	return host, domainName.MatchString(host)
+}
+
+// hostRule is one entry of an allow list.
+type hostRule struct {
+	endpoint
+	wildcard string // "", "*" or "**"
+}
+
+func parseHostRule(term *ast.Term) (hostRule, error) {
+	text, err := asString(term, "an entry")
+	if err != nil {
+		return hostRule{}, err
+	}
+	var rule hostRule
+	if first, rest, _ := strings.Cut(text, "."); first == "*" || first == "**" {
+		rule.wildcard, text = first, rest
+	}
+	var ok bool
+	rule.endpoint, ok = parseEndpoint(text)
+	if !ok || strings.ContainsAny(text, "/?#") || (rule.wildcard != "" && !domainName.MatchString(rule.host)) {
+		return hostRule{}, errors.New(`an entry is "host", "*.host" or "**.host", with an optional ":port" and no scheme or path`)
+	}
+	return rule, nil
+}
+
+func (r hostRule) allows(destination endpoint) bool {
+	if r.port != "" && r.port != destination.port {
+		return false
+	}
+	if r.wildcard == "" {
+		return r.host == destination.host
+	}
+	labels, below := strings.CutSuffix(destination.host, "."+r.host)
+	return below && (r.wildcard == "**" || !strings.Contains(labels, "."))
+}
+
+func destinationOf(term *ast.Term) (endpoint, bool) {
+	text, _ := term.Value.(ast.String)
+	return parseEndpoint(string(text))
+}
+
+func hostBuiltin(_ topdown.Cancel, args []*ast.Term) (*ast.Term, error) {
+	if destination, ok := destinationOf(args[0]); ok {
+		return ast.StringTerm(destination.host), nil
+	}
+	return ast.NullTerm(), nil
+}
+
+func allowedBuiltin(_ topdown.Cancel, args []*ast.Term) (*ast.Term, error) {
+	rules, err := parseList(args[1], "allowlist", parseHostRule)
+	destination, ok := destinationOf(args[0])
+	return ast.InternedTerm(ok && slices.ContainsFunc(rules, func(rule hostRule) bool { return rule.allows(destination) })), err
+}

@@ -1,0 +1,172 @@
+package regolib
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/mtibben/confusables"
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/libacs/libacs/internal/regexbuiltins/regex"
+)
+
+// A reading settles the cases in which a text can be read in two ways. The zero
+// reading is that of text.normalize.
+type reading uint8
+
+const (
+	// keepEscapes reads "%41" as three characters, since "%2ban" may hide "ban".
+	keepEscapes reading = 1 << iota
+	// dropTags reads the invisible copies of ASCII as padding, not as a message.
+	dropTags
+	// caseFirst reads a Greek capital nu as a small nu, not as a Latin N.
+	caseFirst
+	readings = caseFirst << 1
+)
+
+// maxEncodingDepth keeps the cost linear. No honest text comes near it.
+const maxEncodingDepth = 8
+
+func (how reading) normalize(text string) (string, error) {
+	for range maxEncodingDepth + 1 {
+		text = how.fold(text)
+		decoded := text
+		if how&keepEscapes == 0 {
+			decoded = decodeEscapes(text)
+		}
+		if len(decoded) == len(text) {
+			return strings.Join(strings.Fields(norm.NFC.String(text)), " "), nil
+		}
+		text = decoded
+	}
+	return "", fmt.Errorf("the text is percent-encoded more than %d times over", maxEncodingDepth)
+}
+
+// fold gives each character its plain, lower-case, decomposed form.
+func (how reading) fold(text string) string {
+	var folded strings.Builder
+	folded.Grow(len(text))
+	forms := map[rune]string{}
+	previous := ' '
+	for _, char := range text {
+		if char >= ' ' && char < unicode.MaxASCII {
+			previous = unicode.ToLower(char)
+			folded.WriteByte(byte(previous))
+			continue
+		}
+		form, known := forms[char]
+		if !known {
+			form = how.plainForm(char)
+			forms[char] = form
+		}
+		for _, part := range form {
+			// Other scripts spell with their marks. On these, a mark can be a disguise.
+			if !unicode.IsMark(part) || (unicode.IsLetter(previous) && !unicode.In(previous, unicode.Latin, unicode.Greek, unicode.Cyrillic)) {
+				folded.WriteRune(part)
+			}
+			if !unicode.IsMark(part) {
+				previous = part
+			}
+		}
+	}
+	return folded.String()
+}
+
+const firstTag, lastTag = 0xE0020, 0xE007E
+
+func isTag(char rune) bool { return char >= firstTag && char <= lastTag }
+
+func (how reading) plainForm(char rune) string {
+	if isTag(char) && how&dropTags == 0 {
+		return string(unicode.ToLower(char - firstTag + ' '))
+	}
+	var form strings.Builder
+	for _, part := range norm.NFKD.String(string(char)) {
+		switch {
+		case unicode.IsSpace(part) || part == '\u2800': // the blank Braille cell
+			form.WriteByte(' ')
+		case unicode.In(part, unicode.Cc, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point):
+		case how&caseFirst == 0 && lookAlike(part) != "":
+			form.WriteString(lookAlike(part))
+		default:
+			for _, small := range cases.Fold().String(string(part)) {
+				form.WriteString(caselessLookAlike(small))
+			}
+		}
+	}
+	return form.String()
+}
+
+func caselessLookAlike(small rune) string {
+	for _, char := range []rune{small, unicode.ToUpper(small)} {
+		if ascii := lookAlike(char); ascii != "" {
+			return ascii
+		}
+	}
+	return string(small)
+}
+
+// smallCapitals stands for a to z. Unicode's confusables leave most of them out.
+var smallCapitals = []rune("ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘꞯʀꜱᴛᴜᴠᴡxʏᴢ")
+
+// lookAlike returns the lower-case ASCII that char can be taken for, if any.
+func lookAlike(char rune) string {
+	if char < utf8.RuneSelf {
+		return string(unicode.ToLower(char))
+	}
+	for i, capital := range smallCapitals {
+		if char == capital {
+			return string(rune('a' + i))
+		}
+	}
+	// Enclosed and regional-indicator letters have no compatibility form.
+	for _, a := range []rune{'🅐', '🅰', '🇦'} {
+		if char >= a && char < a+26 {
+			return string('a' + char - a)
+		}
+	}
+	skeleton := strings.TrimRightFunc(confusables.Skeleton(string(char)), unicode.IsMark)
+	switch {
+	case !isASCII(skeleton) || unicode.IsMark(char):
+		return ""
+	// A skeleton spells I as l, and m as rn.
+	case skeleton == "l" && unicode.IsUpper(char):
+		return "i"
+	case skeleton == "rn":
+		return "m"
+	}
+	return strings.ToLower(skeleton)
+}
+
+func isASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(char rune) bool { return char >= utf8.RuneSelf })
+}
+
+// decodeEscapes undoes one layer of percent-encoding. Escapes that spell no
+// character stay, as in "100%accurate".
+func decodeEscapes(text string) string {
+	if !strings.Contains(text, "%") {
+		return text
+	}
+	// Neither call can fail: the pattern is fixed, and it matches only valid escapes.
+	escapes, _ := regex.Compile(`(?:%[0-9a-f]{2})+`)
+	var decoded strings.Builder
+	copied := 0
+	for run := range escapes.All(text, nil) {
+		bytes, _ := url.PathUnescape(text[run.Start:run.End])
+		for i := 0; i < len(bytes); {
+			char, size := utf8.DecodeRuneInString(bytes[i:])
+			if char != utf8.RuneError || size > 1 {
+				decoded.WriteString(text[copied : run.Start+3*i])
+				decoded.WriteRune(char)
+				copied = run.Start + 3*(i+size)
+			}
+			i += size
+		}
+	}
+	return decoded.String() + text[copied:]
+}

@@ -1,0 +1,117 @@
+package regolib
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/topdown"
+)
+
+func normalizeBuiltin(_ topdown.Cancel, args []*ast.Term) (*ast.Term, error) {
+	text, err := asString(args[0], "the text")
+	if err != nil {
+		return nil, err
+	}
+	text, err = reading(0).normalize(text)
+	return ast.StringTerm(text), err
+}
+
+// containsAnyBuiltin looks for phrases in every reading of a value's strings.
+func containsAnyBuiltin(cancel topdown.Cancel, args []*ast.Term) (*ast.Term, error) {
+	phrases, err := parseList(args[1], "phrases", parsePhrase)
+	if err != nil {
+		return nil, err
+	}
+	// Values are joined without their keys, so that a phrase split over a list of
+	// strings is still found.
+	var keys, values strings.Builder
+	collectStrings(args[0], &keys, &values)
+	text := values.String() + keys.String()
+
+	var ambiguous reading
+	if all := text + strings.Join(phrases, ""); !isASCII(all) || strings.Contains(all, "%") {
+		ambiguous = keepEscapes | dropTags | caseFirst
+		if !strings.ContainsAny(all, "%％﹪٪\U000E0025") {
+			ambiguous &^= keepEscapes
+			if !strings.ContainsFunc(all, isTag) {
+				ambiguous &^= dropTags
+			}
+		}
+	}
+	for how := range readings {
+		if how&^ambiguous != 0 || cancel.Cancelled() {
+			continue
+		}
+		if found, err := how.containsAny(text, phrases, cancel); found || err != nil {
+			return ast.InternedTerm(found), err
+		}
+	}
+	return ast.InternedTerm(false), nil
+}
+
+func parsePhrase(term *ast.Term) (string, error) {
+	phrase, err := asString(term, "a phrase")
+	if err == nil && strings.TrimSpace(phrase) == "" {
+		err = errors.New("a phrase must not be blank")
+	}
+	return phrase, err
+}
+
+func collectStrings(term *ast.Term, keys, values *strings.Builder) {
+	switch value := term.Value.(type) {
+	case ast.String:
+		values.WriteString(string(value))
+		values.WriteByte(' ')
+	case ast.Object:
+		value.Foreach(func(key, child *ast.Term) {
+			collectStrings(key, keys, keys)
+			collectStrings(child, keys, values)
+		})
+	case *ast.Array, ast.Set:
+		elements, _ := asList(term, "")
+		for _, element := range elements {
+			collectStrings(element, keys, values)
+		}
+	}
+}
+
+func (how reading) containsAny(text string, phrases []string, cancel topdown.Cancel) (bool, error) {
+	text, err := how.normalize(text)
+	if err != nil {
+		return false, err
+	}
+	text = strings.Map(comparisonForm, text)
+	letters := strings.Map(withoutPunctuation, text)
+	return slices.ContainsFunc(phrases, func(phrase string) bool {
+		if phrase, err = how.normalize(phrase); err != nil || cancel.Cancelled() {
+			return true
+		}
+		// A phrase that has punctuation of its own is not among the letters.
+		phrase = strings.Map(comparisonForm, phrase)
+		return strings.Contains(letters, phrase) || strings.Contains(text, phrase)
+	}), err
+}
+
+// comparisonForm drops spaces, because a zero-width character may stand between
+// words or inside one, and merges the look-alikes within ASCII.
+func comparisonForm(char rune) rune {
+	switch char {
+	case ' ':
+		return -1
+	case 'l', '1':
+		return 'i'
+	case '0':
+		return 'o'
+	}
+	return char
+}
+
+func withoutPunctuation(char rune) rune {
+	if unicode.IsLetter(char) || unicode.IsNumber(char) || unicode.IsMark(char) {
+		return char
+	}
+	return -1
+}
