@@ -1,0 +1,39 @@
+package annotate
+
+import (
+	"cmp"
+
+	"github.com/libacs/libacs/wire/value"
+)
+
+// anthropicMaxTokens leaves room for thinking, which counts against it.
+const anthropicMaxTokens = 4096
+
+func newAnthropic(c *config) chat {
+	address := c.address(cmp.Or(c.text("base_url"), "https://api.anthropic.com")).JoinPath("v1/messages")
+	if own := c.text("endpoint", "url"); own != "" {
+		address = c.address(own)
+	}
+	target := c.service(address, c.requiredSecret("api_key", "ANTHROPIC_API_KEY"), "x-api-key")
+	target.header.Set("Anthropic-Version", cmp.Or(target.header.Get("Anthropic-Version"), "2023-06-01"))
+	model := value.String(c.model())
+	schema := value.Object(members{
+		"type":                 value.String("object"),
+		"properties":           single(c.labelField(), single("type", value.String("string"))),
+		"required":             stringArray([]string{c.labelField()}),
+		"additionalProperties": value.Bool(false),
+	})
+	output := single("format", value.Object(members{"type": value.String("json_schema"), "schema": schema}))
+	return chat{
+		service: target,
+		request: func(prompt, text value.Value) members {
+			return members{
+				"model": model, "max_tokens": value.Int(anthropicMaxTokens), "output_config": output,
+				"system": prompt, "messages": value.Array(message("user", text)),
+			}
+		},
+		answer: func(reply value.Value) (string, error) {
+			return answerText(reply.Get("content"), "content", reply.Get("stop_reason"))
+		},
+	}
+}

@@ -1,0 +1,92 @@
+package annotate
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"net/http"
+	"regexp"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	sigv4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	"github.com/aws/smithy-go/encoding/httpbinding"
+
+	"github.com/libacs/libacs/wire/value"
+)
+
+var awsSecretKeys = []string{
+	"aws_access_key_id", "aws_access_key_id_env", "aws_secret_access_key", "aws_secret_access_key_env",
+	"aws_session_token", "aws_session_token_env",
+}
+
+// regionName keeps a region from changing more of the host than its own label.
+var regionName = regexp.MustCompile(`^[a-z0-9-]+$`)
+
+// bedrock signs Converse requests. Its region can come from the environment, so
+// AWS's own host is only known at the call.
+type bedrock struct {
+	region                             string
+	regionVariables                    []string
+	ownHost                            bool
+	accessKey, secretKey, sessionToken secret
+}
+
+func newBedrock(c *config) chat {
+	b := bedrock{
+		region:    c.text("aws_region"),
+		accessKey: c.requiredSecret("aws_access_key_id", "AWS_ACCESS_KEY_ID"),
+		secretKey: c.requiredSecret("aws_secret_access_key", "AWS_SECRET_ACCESS_KEY"),
+	}
+	// The ambient token belongs to the ambient key alone.
+	if b.accessKey.variable == "AWS_ACCESS_KEY_ID" {
+		b.sessionToken = c.secret("aws_session_token", "AWS_SESSION_TOKEN")
+	} else {
+		b.sessionToken = c.secret("aws_session_token", "")
+	}
+	if b.region == "" && c.MayReadEnv {
+		b.regionVariables = []string{"AWS_REGION", "AWS_DEFAULT_REGION"}
+		c.envNames = append(c.envNames, b.regionVariables...)
+	}
+	address := c.address(c.text("endpoint", "url"))
+	if b.ownHost = c.text("endpoint", "url", "base_url") != ""; address.Host == "" {
+		model := httpbinding.EscapePath(c.model(), true)
+		address = c.address(cmp.Or(c.text("base_url"), "https://bedrock-runtime.invalid")).JoinPath("model", model, "converse")
+	}
+	return chat{
+		service: service{url: address.String(), header: c.headers(), authorize: b.sign},
+		request: func(prompt, text value.Value) members {
+			return members{"system": textParts(prompt), "messages": value.Array(message("user", textParts(text)))}
+		},
+		answer: func(reply value.Value) (string, error) {
+			return answerText(reply.Get("output").Get("message").Get("content"), "output.message.content", reply.Get("stopReason"))
+		},
+	}
+}
+
+func (b bedrock) sign(request *http.Request, payload string, getenv environment) (err error) {
+	region := b.region
+	for _, name := range b.regionVariables {
+		region = cmp.Or(region, getenv(name))
+	}
+	if !regionName.MatchString(region) {
+		return failed("it needs a region such as us-east-1 in aws_region or AWS_REGION")
+	}
+	if !b.ownHost {
+		request.URL.Host = "bedrock-runtime." + region + ".amazonaws.com"
+	}
+	credentials := aws.Credentials{SessionToken: b.sessionToken.lookup(getenv)}
+	if credentials.AccessKeyID, err = b.accessKey.read(getenv); err != nil {
+		return err
+	}
+	if credentials.SecretAccessKey, err = b.secretKey.read(getenv); err != nil {
+		return err
+	}
+	sum := sha256.Sum256([]byte(payload))
+	digest := hex.EncodeToString(sum[:])
+	request.Header.Set("X-Amz-Content-Sha256", digest)
+	if sigv4.NewSigner().SignHTTP(request.Context(), credentials, request, digest, "bedrock", region, time.Now()) != nil {
+		return failed("the request could not be signed")
+	}
+	return nil
+}

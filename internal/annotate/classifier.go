@@ -1,0 +1,155 @@
+package annotate
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/libacs/libacs/internal/suggest"
+	"github.com/libacs/libacs/wire/value"
+)
+
+const (
+	// pieceOverlap characters end one piece and start the next, so that a passage
+	// of that length is always seen whole.
+	pieceOverlap = 500
+	maxPieces    = 100
+)
+
+var classifierKeys = []string{"provider", "base_url", "input_field", "response_field", "threshold", "category_thresholds"}
+
+// classifier is one provider's moderation API.
+type classifier struct {
+	service
+	// pieceLength is the most characters in one request, or 0 for no limit.
+	pieceLength int
+	request     func(text value.Value) value.Value
+	read        func(reply value.Value) (finding, error)
+	conclude    func(finding) conclusion
+}
+
+type classifierProvider struct {
+	name     string
+	aliases  []string
+	urlMarks []string // for provider: auto
+	build    func(*config, thresholds) classifier
+}
+
+// classifierProviders is in the order in which auto tries them.
+var classifierProviders = []classifierProvider{
+	{"aacs", []string{"azure_content_safety", "content_safety", "acs"}, []string{"/contentsafety/", "cognitiveservices"}, newContentSafety},
+	{"perspective", []string{"perspective_api"}, []string{"commentanalyzer", "comments:analyze"}, refusePerspective},
+	{"lakera_guard", []string{"lakera"}, []string{"lakera"}, newLakera},
+	{"openai_moderation", []string{"openai", "moderation", "openai_moderations"}, []string{"/moderations"}, newModeration},
+	{"llama_guard", []string{"llamaguard", "llama_guard_3"}, []string{"/chat/completions"}, newLlamaGuard},
+}
+
+func refusePerspective(c *config, _ thresholds) classifier {
+	c.problem("the Perspective API shuts down on 2026-12-31; use aacs, openai_moderation, llama_guard or lakera_guard")
+	return classifier{}
+}
+
+func providerName(given string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(given)), "-", "_")
+}
+
+func (c *config) needsProvider(given string, known []string) {
+	c.needs(fmt.Sprintf("a provider that is bundled (%s), not %q%s", strings.Join(known, ", "), given, suggest.Hint(given, known)))
+}
+
+func (c *config) classifierURL() string { return c.text("endpoint", "base_url", "url") }
+
+func (c *config) classifierProvider(name string) *classifierProvider {
+	if name == "auto" {
+		name = providerName(c.text("provider_config.provider"))
+	}
+	address := strings.ToLower(c.classifierURL())
+	inAddress := func(mark string) bool { return strings.Contains(address, mark) }
+	for _, provider := range classifierProviders {
+		if name == provider.name || slices.Contains(provider.aliases, name) || name == "" && slices.ContainsFunc(provider.urlMarks, inAddress) {
+			return &provider
+		}
+	}
+	if name == "" {
+		c.needs("provider_config.provider, since auto does not recognise the URL")
+	} else {
+		c.needsProvider(name, []string{"aacs", "lakera_guard", "llama_guard", "openai_moderation"})
+	}
+	return nil
+}
+
+// classifierService differs from service in that headers win over the key.
+func (c *config) classifierService(address *url.URL, key secret, keyHeader string) service {
+	s := c.service(address, key, keyHeader)
+	sendKey := s.authorize
+	s.authorize = func(request *http.Request, payload string, getenv environment) error {
+		err := sendKey(request, payload, getenv)
+		maps.Copy(request.Header, s.header)
+		return err
+	}
+	return s
+}
+
+// hostedService needs a key for the provider's own URL, but not for another.
+func (c *config) hostedService(providerURL string) service {
+	if own := c.classifierURL(); own != "" {
+		return c.classifierService(c.address(own), c.secret("api_key", ""), "")
+	}
+	return c.classifierService(c.address(providerURL), c.requiredSecret("api_key", ""), "")
+}
+
+func newClassifier(c *config) judge {
+	c.refuseTypos(c.Config, transportKeys, classifierKeys)
+	name := providerName(c.text("provider"))
+	if name == "" {
+		return newGenericClassifier(c)
+	}
+	provider := c.classifierProvider(name)
+	if provider == nil {
+		return nil
+	}
+	c.refuseTypos(c.typed("provider_config", value.KindObject), []string{"provider", "model", "api_version", "categories", "project_id"})
+	return provider.build(c, c.thresholds()).judge
+}
+
+func (p classifier) judge(ctx context.Context, text string, getenv environment) (value.Value, error) {
+	pieces, err := split(text, p.pieceLength)
+	if err != nil {
+		return value.Value{}, err
+	}
+	whole := finding{scores: map[string]float64{}}
+	for _, piece := range pieces {
+		reply, err := p.post(ctx, p.request(value.String(piece)), getenv)
+		if err != nil {
+			return value.Value{}, err
+		}
+		found, err := p.read(reply)
+		if err != nil {
+			return value.Value{}, err
+		}
+		whole.add(found)
+	}
+	return p.conclude(whole).annotation(whole.scores), nil
+}
+
+// split covers text with overlapping pieces of at most length characters.
+func split(text string, length int) ([]string, error) {
+	count := utf8.RuneCountInString(text)
+	if length == 0 || count <= length {
+		return []string{text}, nil
+	}
+	stride := length - pieceOverlap
+	if limit := maxPieces*stride + pieceOverlap; count > limit {
+		return nil, failed("the text has %d characters, over this provider's limit of %d", count, limit)
+	}
+	var pieces []string
+	for start, characters := 0, []rune(text); start+pieceOverlap < count; start += stride {
+		pieces = append(pieces, string(characters[start:min(start+length, count)]))
+	}
+	return pieces, nil
+}

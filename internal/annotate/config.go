@@ -1,0 +1,140 @@
+package annotate
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/libacs/libacs/internal/manifest"
+	"github.com/libacs/libacs/internal/suggest"
+	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/wire/value"
+)
+
+const (
+	defaultTimeout = 10 * time.Second
+	maxTimeout     = 24 * time.Hour
+)
+
+// transportKeys say how any annotator is reached.
+var transportKeys = []string{"endpoint", "url", "timeout_ms", "api_key", "api_key_env", "api_key_header", "headers", "provider_config"}
+
+// config reads a declaration, and gathers what is wrong with it and what it lacks.
+type config struct {
+	manifest.Annotation
+	problems []wire.Diagnostic
+	missing  []string
+	envNames []string
+}
+
+func (c *config) problem(format string, args ...any) {
+	problem := wire.Diagnostic{Message: "annotators." + c.Name + ": " + fmt.Sprintf(format, args...), Position: c.Position}
+	if !slices.Contains(c.problems, problem) {
+		c.problems = append(c.problems, problem)
+	}
+}
+
+func (c *config) needs(what string) { c.missing = append(c.missing, what) }
+
+func (c *config) lacking() string {
+	if len(c.missing) == 0 {
+		return ""
+	}
+	return "without a host annotator, its declaration needs " + strings.Join(c.missing, ", and ")
+}
+
+// refuseTypos leaves other unknown keys alone, since they are the host's data.
+func (c *config) refuseTypos(object value.Value, known ...[]string) {
+	names := slices.Concat(known...)
+	for name := range object.Members() {
+		if meant, isTypo := suggest.Typo(name, names); isTypo && !object.Get(meant).Exists() {
+			c.problem("unknown key %q; did you mean %q?", name, meant)
+		}
+	}
+}
+
+// typed returns the member at a dotted place, or an absent value if it is null
+// or, which is a problem, of another kind.
+func (c *config) typed(place string, kind value.Kind) value.Value {
+	member := c.Config
+	for name := range strings.SplitSeq(place, ".") {
+		member = member.Get(name)
+	}
+	if member.Kind() == kind {
+		return member
+	}
+	if member.IsSet() {
+		c.problem("%s must be of type %s, not %s", place, kind, member.Kind())
+	}
+	return value.Value{}
+}
+
+// text returns the first of these strings that is not empty.
+func (c *config) text(places ...string) string {
+	for _, place := range places {
+		if text := c.typed(place, value.KindString).Str(); text != "" {
+			return text
+		}
+	}
+	return ""
+}
+
+func (c *config) required(what string, places ...string) string {
+	text := c.text(places...)
+	if text == "" {
+		c.needs(what)
+	}
+	return text
+}
+
+func (c *config) timeout() time.Duration {
+	given := c.Config.Get("timeout_ms")
+	if !given.IsSet() {
+		return defaultTimeout
+	}
+	milliseconds, isInteger := given.AsInt()
+	if !isInteger || milliseconds <= 0 {
+		c.problem("timeout_ms must be a positive integer")
+	}
+	return time.Duration(min(milliseconds, maxTimeout.Milliseconds())) * time.Millisecond
+}
+
+func (c *config) headers() http.Header {
+	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}}
+	for name, member := range c.typed("headers", value.KindObject).Members() {
+		text, isString := member.AsString()
+		if !httpguts.ValidHeaderFieldName(name) {
+			c.problem("headers has a name that HTTP does not allow")
+		} else if !isString || !httpguts.ValidHeaderFieldValue(text) {
+			c.problem("headers.%s must be a string of one line", name)
+		}
+		header.Set(name, text)
+	}
+	return header
+}
+
+// address parses a URL. It never returns nil, so that reading can go on.
+func (c *config) address(text string) *url.URL {
+	parsed, err := url.Parse(text)
+	if err == nil && parsed.Host != "" && (parsed.Scheme == "http" || parsed.Scheme == "https") {
+		return parsed
+	}
+	if text != "" {
+		c.needs("a URL that starts with http:// or https://")
+	}
+	return &url.URL{}
+}
+
+// withVersion adds the api-version that Azure requires, unless the URL has one.
+func withVersion(address *url.URL, version string) *url.URL {
+	if query := address.Query(); version != "" && !query.Has("api-version") {
+		query.Set("api-version", version)
+		address.RawQuery = query.Encode()
+	}
+	return address
+}

@@ -1,0 +1,34 @@
+package annotate
+
+import (
+	"cmp"
+	"net/url"
+	"strings"
+
+	"github.com/libacs/libacs/wire/value"
+)
+
+func newGemini(c *config) chat {
+	address := c.address(c.text("endpoint", "url"))
+	if address.Host == "" {
+		model := url.PathEscape(strings.TrimPrefix(c.model(), "models/"))
+		address = c.address(cmp.Or(c.text("base_url"), "https://generativelanguage.googleapis.com")).JoinPath("v1beta/models", model+":generateContent")
+	}
+	return chat{
+		service: c.service(address, c.requiredSecret("api_key", "GEMINI_API_KEY"), "x-goog-api-key"),
+		request: func(prompt, text value.Value) members {
+			return members{
+				"systemInstruction": single("parts", textParts(prompt)),
+				"contents":          value.Array(value.Object(members{"role": value.String("user"), "parts": textParts(text)})),
+				"generationConfig":  single("responseMimeType", value.String("application/json")),
+			}
+		},
+		answer: func(reply value.Value) (string, error) {
+			if reply.Get("promptFeedback").Get("blockReason").IsSet() {
+				return "", failed("Gemini's own filter blocked the prompt")
+			}
+			candidate := reply.Get("candidates").Index(0)
+			return answerText(candidate.Get("content").Get("parts"), "candidates[0].content.parts", candidate.Get("finishReason"))
+		},
+	}
+}

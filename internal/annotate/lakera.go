@@ -1,0 +1,56 @@
+package annotate
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/libacs/libacs/wire/value"
+)
+
+// newLakera speaks version 2 of Lakera Guard.
+func newLakera(c *config, limits thresholds) classifier {
+	if strings.Contains(c.classifierURL(), "/v1/guard") {
+		c.problem("Lakera's /v1/guard is a legacy API; use /v2/guard")
+	}
+	project := c.typed("provider_config.project_id", value.KindString)
+	return classifier{
+		service: c.hostedService("https://api.lakera.ai/v2/guard"),
+		request: func(text value.Value) value.Value {
+			return value.Object(members{"messages": value.Array(message("user", text)), "breakdown": value.Bool(true), "project_id": project})
+		},
+		read: func(reply value.Value) (finding, error) {
+			found, err := readLakera(reply)
+			if err != nil {
+				return found, err
+			}
+			return found, found.requireScores(limits.categories)
+		},
+		conclude: func(found finding) conclusion {
+			if len(limits.categories) > 0 {
+				return limits.fold(found)
+			}
+			return limits.yesOrNo(found, ", ")
+		},
+	}
+}
+
+func readLakera(reply value.Value) (finding, error) {
+	found := finding{scores: map[string]float64{}, flagged: reply.Get("flagged").IsTrue()}
+	if reply.Get("flagged").Kind() != value.KindBool {
+		return found, replyLacks("flagged")
+	}
+	for _, detector := range reply.Get("breakdown").Elements() {
+		name, detected := detector.Get("detector_type").Str(), detector.Get("detected")
+		switch {
+		case name == "" || detected.Kind() != value.KindBool:
+			return found, replyLacks("detector_type and detected in each of breakdown")
+		case found.scores[name] == 1: // Two detectors can share a type.
+		case detected.IsTrue():
+			found.scores[name], found.detected = 1, append(found.detected, name)
+		default:
+			found.scores[name] = 0
+		}
+	}
+	slices.Sort(found.detected)
+	return found, nil
+}

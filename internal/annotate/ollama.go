@@ -1,0 +1,28 @@
+package annotate
+
+import (
+	"cmp"
+
+	"github.com/libacs/libacs/wire/value"
+)
+
+func newOllama(c *config) chat {
+	address := c.address(cmp.Or(c.text("base_url"), "http://localhost:11434")).JoinPath("api/chat")
+	if own := c.text("endpoint", "url"); own != "" {
+		address = c.address(own)
+	}
+	model := value.String(cmp.Or(c.text("model"), "llama3.1"))
+	return chat{
+		service: c.service(address, c.secret("api_key", ""), ""),
+		request: func(prompt, text value.Value) members {
+			return members{
+				"model": model, "messages": systemAndUser(prompt, text), "format": value.String("json"), "stream": value.Bool(false),
+				// By default Ollama drops what does not fit its context, and answers as if it had read it.
+				"truncate": value.Bool(false), "shift": value.Bool(false),
+			}
+		},
+		answer: func(reply value.Value) (string, error) {
+			return answerText(cmp.Or(reply.Get("message").Get("content"), reply.Get("response")), "message.content", reply.Get("done_reason"))
+		},
+	}
+}
