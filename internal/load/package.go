@@ -21,6 +21,8 @@ type Package struct {
 	// Digest is an identity of the manifest and these sources. It does not depend
 	// on where they are kept, on line endings or on byte-order marks.
 	Digest string
+
+	answers map[string][]byte
 }
 
 // AnnotationKey names one annotation of one point.
@@ -41,7 +43,7 @@ type File struct {
 
 // RegoSources is what one Rego policy is compiled from.
 type RegoSources struct {
-	// Bundle has the *.rego, data.json, data.yaml, data.yml and .manifest files
+	// Bundle has the *.rego, data.json, data.yaml and data.yml files
 	// of bundle or bundle_url, in path order.
 	Bundle []File
 	// Data has the Rego, JSON and YAML files of data and then data_paths.

@@ -2,6 +2,7 @@
 package manifest
 
 import (
+	"github.com/libacs/libacs/internal/document"
 	"github.com/libacs/libacs/internal/jsonpath"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -17,7 +18,7 @@ const (
 
 // Manifest is a merged manifest that passed validation.
 type Manifest struct {
-	// Document is the merged manifest as it was written, without extends.
+	// Document is the merged manifest, with absolute file paths and no extends.
 	Document value.Value
 	// Version04 selects the paths and verdicts of 0.4.0-alpha.1.
 	Version04 bool
@@ -55,6 +56,8 @@ type Policy struct {
 	// Invocation is the object that a host dispatcher gets, without input and
 	// canonical_input. Its file paths are joined to their manifest's directory.
 	Invocation value.Value
+	// Fields is the definition, with a Rego binding's data and data_paths over it.
+	Fields map[string]*document.Node
 }
 
 // Annotation is an annotator as one point binds it.
@@ -64,6 +67,8 @@ type Annotation struct {
 	From     Path
 	// Config is the declaration with the binding's keys over it.
 	Config value.Value
+	// Fields has the members of Config with their positions.
+	Fields map[string]*document.Node
 	// MayReadEnv is false if the annotator's origin forbids reading credentials
 	// from the environment.
 	MayReadEnv bool
