@@ -1,0 +1,130 @@
+// Package rego compiles Rego policies once and evaluates them in process on OPA.
+package rego
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/storage"
+	"github.com/open-policy-agent/opa/v1/storage/inmem"
+
+	"github.com/libacs/libacs/internal/document"
+	"github.com/libacs/libacs/internal/load"
+	"github.com/libacs/libacs/wire"
+)
+
+// Program is compiled modules with their data. It is immutable.
+type Program struct {
+	compiler *ast.Compiler
+	store    storage.Store
+	// Nothing writes to the store, so every evaluation shares one read
+	// transaction and takes no lock.
+	txn     storage.Transaction
+	options wire.Options
+	builtins
+}
+
+// Compile builds a program from a policy's sources, the host's modules and data,
+// and the library packages that they or the queries use. Its error lists every
+// problem.
+func Compile(ctx context.Context, sources *load.RegoSources, queries []string, options wire.Options) (*Program, error) {
+	modules, problems := parseModules(moduleFiles(sources, options))
+	data, dataProblems := mergeData(sources, options.Data)
+	if problems = append(problems, dataProblems...); len(problems) > 0 {
+		return nil, &wire.Error{Reason: wire.ManifestInvalid, Diagnostics: problems}
+	}
+	program := &Program{store: inmem.NewFromASTObject(data), options: options}
+	var err error
+	if program.txn, err = program.store.NewTransaction(ctx); err != nil {
+		return nil, err
+	}
+	if err := addLibrary(modules, queries); err != nil {
+		return nil, err
+	}
+	program.compiler = ast.NewCompiler().
+		SetErrorLimit(100).
+		WithUnsafeBuiltins(refusedBuiltins(options.AllowBuiltins)).
+		WithPathConflictsCheck(storage.NonEmpty(ctx, program.store, program.txn))
+	if program.compiler.Compile(modules); program.compiler.Failed() {
+		return nil, &wire.Error{Reason: wire.ManifestInvalid, Diagnostics: compileProblems(program.compiler.Errors)}
+	}
+	program.builtins = newBuiltins(program.compiler.Modules, options.AllowBuiltins)
+	return program, nil
+}
+
+func moduleFiles(sources *load.RegoSources, options wire.Options) []load.File {
+	files := slices.DeleteFunc(slices.Concat(sources.Bundle, sources.Data), func(file load.File) bool {
+		return !strings.HasSuffix(file.Path, ".rego")
+	})
+	for _, name := range slices.Sorted(maps.Keys(options.Modules)) {
+		files = append(files, load.File{Name: name, Text: document.Normalize(options.Modules[name])})
+	}
+	return files
+}
+
+func parseModules(files []load.File) (map[string]*ast.Module, []wire.Diagnostic) {
+	modules, texts := map[string]*ast.Module{}, map[string]string{}
+	var problems []wire.Diagnostic
+	for _, file := range files {
+		if text, seen := texts[file.Name]; seen {
+			if text != file.Text {
+				problems = append(problems, fileProblem(file, "two different modules have this name"))
+			}
+			continue
+		}
+		texts[file.Name] = file.Text
+		module, err := ParseModule(file.Name, file.Text)
+		if errs, ok := errors.AsType[ast.Errors](err); ok {
+			problems = append(problems, compileProblems(errs)...)
+		} else if err != nil {
+			problems = append(problems, fileProblem(file, err.Error()))
+		}
+		modules[file.Name] = module
+	}
+	return modules, problems
+}
+
+// ParseModule reads a module in v1 syntax, or else in v0.
+func ParseModule(name, text string) (*ast.Module, error) {
+	module, err := ast.ParseModuleWithOpts(name, text, ast.ParserOptions{RegoVersion: ast.RegoV1})
+	if err == nil && len(ast.CheckRegoV1(module)) == 0 {
+		return module, nil
+	}
+	// Without these keywords, v0 reads `x := 1 if {...}` as an unconditional x and
+	// a rule named "if".
+	old := ast.ParserOptions{RegoVersion: ast.RegoV0, FutureKeywords: []string{"if", "contains", "in", "every"}}
+	if oldModule, oldErr := ast.ParseModuleWithOpts(name, text, old); oldErr == nil {
+		return oldModule, nil
+	}
+	return module, err
+}
+
+func fileProblem(file load.File, message string) wire.Diagnostic {
+	return wire.Diagnostic{Message: message, Position: wire.Position{File: file.Name}}
+}
+
+func compileProblems(errs ast.Errors) []wire.Diagnostic {
+	problems := make([]wire.Diagnostic, len(errs))
+	for i, err := range errs {
+		message := err.Code + ": " + err.Message
+		if strings.Contains(err.Message, "unsafe built-in") {
+			message += " (it reaches the network or the environment, so the host must name it in allow_builtins)"
+		}
+		if _, isExcerpt := err.Details.(*ast.ParserErrorDetail); err.Details != nil && !isExcerpt {
+			message += " (" + strings.Join(strings.Fields(strings.Join(err.Details.Lines(), "; ")), " ") + ")"
+		}
+		problems[i] = wire.Diagnostic{Message: message, Position: position(err.Location)}
+	}
+	return problems
+}
+
+func position(location *ast.Location) wire.Position {
+	if location == nil {
+		return wire.Position{}
+	}
+	return wire.Position{File: location.File, Line: location.Row, Column: location.Col}
+}

@@ -1,0 +1,86 @@
+package rego
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/metrics"
+	"github.com/open-policy-agent/opa/v1/topdown"
+
+	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/wire/value"
+)
+
+// Policy is a prepared query. It is safe for concurrent use.
+type Policy struct {
+	program       *Program
+	text          string
+	position      wire.Position // of the queried rule, else of the query
+	query         ast.Body
+	queryCompiler ast.QueryCompiler
+	projection    *projection
+	needsIO       bool
+}
+
+// NeedsIO reports whether an evaluation can wait on the network.
+func (p *Policy) NeedsIO() bool { return p.needsIO }
+
+// Evaluate returns the query's one result.
+func (p *Policy) Evaluate(ctx context.Context, input *wire.PolicyInput) (value.Value, error) {
+	return p.evaluate(ctx, input, nil)
+}
+
+var errSeveralResults = errors.New("several results")
+
+func (p *Policy) evaluate(ctx context.Context, input *wire.PolicyInput, tracer topdown.QueryTracer) (value.Value, error) {
+	options := &p.program.options
+	timeout := time.Duration(options.PolicyTimeoutMS) * time.Millisecond
+	if p.needsIO {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	inputTerm := p.projection.inputTerm(input)
+	budget := &budget{ctx: ctx, started: time.Now(), timeout: timeout, nextHeapCheck: min(heapCheckInterval, timeout)}
+	query := topdown.NewQuery(p.query).
+		WithQueryCompiler(p.queryCompiler).
+		WithCompiler(p.program.compiler).
+		WithStore(p.program.store).
+		WithTransaction(p.program.txn).
+		WithBuiltins(p.program.ours).
+		WithRuntime(p.program.runtime).
+		WithStrictBuiltinErrors(options.StrictBuiltinErrors == nil || *options.StrictBuiltinErrors).
+		WithMetrics(metrics.NoOp()).
+		WithTime(budget.started).
+		WithCancel(budget).
+		WithInput(inputTerm)
+	if tracer != nil {
+		query = query.WithQueryTracer(tracer)
+	}
+
+	var result *ast.Term
+	err := query.Iter(ctx, func(bindings topdown.QueryResult) error {
+		if result != nil {
+			return errSeveralResults
+		}
+		result = bindings[resultVariable]
+		return nil
+	})
+	switch {
+	case budget.Cancelled():
+		return value.Value{}, p.failure("%s", budget.spent.Diagnostics[0].Message)
+	case errors.Is(err, errSeveralResults):
+		return value.Value{}, p.failure("%s has several results, and a verdict must be one", p.text)
+	case err != nil:
+		return value.Value{}, p.explain(err)
+	case result == nil:
+		return value.Value{}, p.failure("%s is undefined for this input: no rule matched and it has no default", p.text)
+	}
+	return outputValue(result.Value, options.Limits)
+}
+
+func (p *Policy) failure(format string, args ...any) *wire.Error {
+	return wire.ErrorAt(wire.PolicyInvocationFailed, p.position, format, args...)
+}
