@@ -1,0 +1,123 @@
+// Package core is the Agent Control Specification runtime as a Go library.
+//
+// A Runtime gives verdicts. The host carries them out: it blocks on deny, asks
+// for approval on escalate, and acts on the transformed target after a transform.
+package core
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/internal/eval"
+	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/wire/value"
+)
+
+// Annotator makes one annotation, as JSON. config is the annotator's declaration
+// with the binding's keys over it. An error denies; one that wraps
+// context.DeadlineExceeded is a timeout.
+type Annotator func(ctx context.Context, name string, config value.Value, input wire.PolicyInput) ([]byte, error)
+
+// PolicyDispatcher runs a policy in place of the built-in engines and returns its
+// verdict as JSON. An error denies.
+type PolicyDispatcher func(ctx context.Context, invocation value.Value) ([]byte, error)
+
+// Options configure a Runtime. The zero value selects the built-in annotators and
+// engines, and the default limits.
+type Options struct {
+	wire.Options
+	Annotator        Annotator
+	PolicyDispatcher PolicyDispatcher
+}
+
+// Runtime is a loaded manifest with its policies compiled. It holds no state
+// between evaluations and needs no closing.
+type Runtime struct {
+	plan       *eval.Plan
+	annotator  Annotator
+	dispatcher PolicyDispatcher
+}
+
+// New reads a manifest and everything it names, and compiles its policies. Its
+// error is a *wire.Error that lists every problem with its file and line.
+func New(ctx context.Context, source wire.Source, options Options) (*Runtime, error) {
+	loaded, err := engine.New(ctx, engine.Config{
+		Source: source, Options: options.Options, Getenv: os.Getenv,
+		HostAnnotators: options.Annotator != nil, HostPolicies: options.PolicyDispatcher != nil,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Runtime{loaded.Plan, options.Annotator, options.PolicyDispatcher}, nil
+}
+
+// PolicyDigest identifies the manifest, policies and data that were loaded.
+func (r *Runtime) PolicyDigest() string { return r.plan.Digest }
+
+// Evaluate decides one request. Any failure becomes a deny with a reserved
+// reason, so there is no error to forget. It is safe for concurrent use.
+func (r *Runtime) Evaluate(ctx context.Context, request wire.Request) wire.Result {
+	evaluation := r.plan.Start(ctx, request, false)
+	for {
+		var ask func(context.Context) ([]byte, error)
+		switch evaluation.Need() {
+		case eval.Done:
+			return *evaluation.Result()
+		case eval.NeedIO:
+			evaluation.RunIO(ctx, os.Getenv)
+			continue
+		case eval.NeedAnnotator:
+			annotation, input := evaluation.Annotation(), *evaluation.Input()
+			ask = func(ctx context.Context) ([]byte, error) {
+				return r.annotator(ctx, annotation.Name, annotation.Config, input)
+			}
+		case eval.NeedPolicy:
+			invocation := evaluation.Invocation()
+			ask = func(ctx context.Context) ([]byte, error) { return r.dispatcher(ctx, invocation) }
+		}
+		output, err := askWithin(ctx, evaluation.Timeout(), ask)
+		evaluation.Answer(ctx, output, err)
+	}
+}
+
+// askWithin runs host code on its own goroutine, so that code which ignores its
+// context cannot hold up the verdict. An error's text is dropped because it can
+// quote the snapshot.
+func askWithin(ctx context.Context, timeout time.Duration, ask func(context.Context) ([]byte, error)) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	type answer struct {
+		output []byte
+		err    error
+	}
+	answered := make(chan answer, 1)
+	go func() {
+		got := answer{err: errPanicked}
+		defer func() {
+			_ = recover()
+			answered <- got
+		}()
+		got.output, got.err = ask(ctx)
+	}()
+	var got answer
+	select {
+	case got = <-answered:
+	case <-ctx.Done():
+		got.err = ctx.Err()
+	}
+	switch {
+	case got.err == nil, errors.Is(got.err, errPanicked):
+		return got.output, got.err
+	case errors.Is(got.err, context.DeadlineExceeded):
+		return nil, eval.ErrTimedOut
+	case errors.Is(got.err, context.Canceled):
+		return nil, context.Canceled
+	}
+	return nil, fmt.Errorf("it returned an error of type %T", got.err)
+}
+
+var errPanicked = errors.New("it panicked")

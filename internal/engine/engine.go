@@ -1,0 +1,163 @@
+// Package engine assembles a runtime: it loads a manifest and gives each point
+// its compiled policy and its annotators.
+package engine
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/libacs/libacs/internal/annotate"
+	"github.com/libacs/libacs/internal/cedar"
+	"github.com/libacs/libacs/internal/eval"
+	"github.com/libacs/libacs/internal/load"
+	"github.com/libacs/libacs/internal/manifest"
+	"github.com/libacs/libacs/internal/rego"
+	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/wire/value"
+)
+
+// Config says what to load and what the host does itself.
+type Config struct {
+	Source                       wire.Source
+	Options                      wire.Options
+	HostAnnotators, HostPolicies bool
+	// Captured, from Package.Capture, stands in for the disk and the network.
+	Captured string
+	// Getenv reads the host's environment. It must be set.
+	Getenv func(string) string
+}
+
+// Engine is a loaded runtime.
+type Engine struct {
+	*eval.Plan
+	Package *load.Package
+}
+
+// New loads and compiles. Its error is a *wire.Error that lists every problem.
+func New(ctx context.Context, config Config) (engine *Engine, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			engine, err = nil, wire.Errorf(wire.ManifestInvalid, "loading panicked: %v", cause)
+		}
+	}()
+	options, err := resolveOptions(config.Options, config.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	b := builder{options: options, config: config, programs: map[*load.RegoSources]*rego.Program{}}
+	b.loaded, err = load.Load(ctx, config.Source, load.Options{
+		Limits: options.Limits, BuiltinPolicy: b.runsPolicy, BundledAnnotators: !config.HostAnnotators, Captured: config.Captured,
+	})
+	if err != nil {
+		return nil, wire.AsError(err, wire.ManifestInvalid)
+	}
+	plan := &eval.Plan{Manifest: b.loaded.Manifest, Points: map[wire.Point]*eval.Point{}, Limits: options.Limits, Digest: b.digest()}
+	for _, name := range wire.Points() {
+		if plan.Manifest.Points[name] != nil {
+			plan.Points[name] = b.point(ctx, name)
+		}
+	}
+	if len(b.problems) > 0 {
+		return nil, &wire.Error{Reason: wire.ManifestInvalid, Diagnostics: b.problems}
+	}
+	return &Engine{plan, b.loaded}, nil
+}
+
+type builder struct {
+	config  Config
+	options wire.Options
+	loaded  *load.Package
+	// programs has nil for sources that failed to compile.
+	programs map[*load.RegoSources]*rego.Program
+	problems []wire.Diagnostic
+}
+
+func (b *builder) runsPolicy(policyType string) bool {
+	return !b.config.HostPolicies || !b.options.Dispatches(policyType)
+}
+
+// note keeps each problem once, though several points may meet it.
+func (b *builder) note(err error) {
+	if err == nil {
+		return
+	}
+	for _, problem := range wire.AsError(err, wire.ManifestInvalid).Diagnostics {
+		if !slices.Contains(b.problems, problem) {
+			b.problems = append(b.problems, problem)
+		}
+	}
+}
+
+func (b *builder) point(ctx context.Context, name wire.Point) *eval.Point {
+	declared := b.loaded.Manifest.Points[name]
+	point := &eval.Point{Point: declared, TargetPath: value.String(declared.Target.Text)}
+	if b.runsPolicy(declared.Policy.Type) {
+		b.note(b.attachPolicy(ctx, name, point))
+	}
+	if !b.config.HostAnnotators {
+		for _, annotation := range declared.Annotations {
+			annotator, err := annotate.New(annotation, b.loaded.Prompts[load.AnnotationKey{Point: name, Name: annotation.Name}])
+			b.note(err)
+			point.Annotators = append(point.Annotators, annotator)
+		}
+	}
+	return point
+}
+
+func (b *builder) attachPolicy(ctx context.Context, name wire.Point, point *eval.Point) (err error) {
+	switch policy := point.Policy; policy.Type {
+	case manifest.Rego:
+		program := b.program(ctx, b.loaded.Rego[name])
+		if program == nil {
+			return nil
+		}
+		prepared, err := program.Prepare(ctx, policy.Query, policy.QueryPosition)
+		if err != nil {
+			return err
+		}
+		point.Engine, point.EngineNeedsIO = prepared, prepared.NeedsIO()
+	case manifest.Cedar:
+		point.Engine, err = cedar.Compile(b.loaded.Cedar[name], policy, b.loaded.Manifest.Version04)
+	case manifest.Test:
+		point.Engine = fixedVerdict{policy.Invocation.Get("adapter_config").Get("verdict")}
+	default:
+		err = wire.ErrorAt(wire.ManifestInvalid, policy.Position, "policy %q needs a host policy dispatcher", policy.ID)
+	}
+	return err
+}
+
+func (b *builder) program(ctx context.Context, sources *load.RegoSources) *rego.Program {
+	if program, tried := b.programs[sources]; tried {
+		return program
+	}
+	var queries []string
+	for name, others := range b.loaded.Rego {
+		if others == sources {
+			queries = append(queries, b.loaded.Manifest.Points[name].Policy.Query)
+		}
+	}
+	program, err := rego.Compile(ctx, sources, queries, b.options)
+	b.note(err)
+	b.programs[sources] = program
+	return program
+}
+
+// digest adds the host's modules and data, which decide as the manifest's do.
+func (b *builder) digest() string {
+	if len(b.options.Modules) == 0 && !b.options.Data.IsSet() {
+		return b.loaded.Digest
+	}
+	parts := []value.Value{value.String(b.loaded.Digest), b.options.Data}
+	for _, name := range slices.Sorted(maps.Keys(b.options.Modules)) {
+		parts = append(parts, value.String(name), value.String(b.options.Modules[name]))
+	}
+	return wire.Identity(value.Array(parts...))
+}
+
+// fixedVerdict is a policy of type test.
+type fixedVerdict struct{ verdict value.Value }
+
+func (f fixedVerdict) Evaluate(context.Context, *wire.PolicyInput) (value.Value, error) {
+	return f.verdict, nil
+}

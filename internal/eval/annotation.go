@@ -1,0 +1,109 @@
+package eval
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/libacs/libacs/internal/jsonpath"
+	"github.com/libacs/libacs/internal/manifest"
+	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/wire/value"
+)
+
+// Annotation returns the annotation that is next to be made.
+func (e *Evaluation) Annotation() *manifest.Annotation {
+	return &e.point.Annotations[len(e.annotations)]
+}
+
+// beginAnnotation resolves the next annotation's `from`.
+func (e *Evaluation) beginAnnotation() *wire.Error {
+	e.beginStage(stepAnnotation)
+	if count, limit := len(e.point.Annotations), e.plan.Limits.MaxAnnotatorsPerPoint; count > limit {
+		return wire.ErrorAt(wire.ResourceLimitExceeded, e.point.Position,
+			"%s has %d annotations, over max_annotators_per_point (%d)", e.input.Point, count, limit)
+	}
+	from := e.Annotation().From
+	var failure *wire.Error
+	if e.from, failure = from.Read(e.root(from.Root)); failure != nil {
+		return located(failure, from.Position)
+	}
+	return nil
+}
+
+func (e *Evaluation) root(root jsonpath.Root) value.Value {
+	switch root {
+	case jsonpath.PolicyInput:
+		return e.input.Value()
+	case jsonpath.PolicyTarget:
+		return e.input.Target
+	case jsonpath.Tool:
+		if e.input.Tool.Exists() {
+			return e.input.Tool
+		}
+		return value.Null()
+	}
+	return e.input.Snapshot
+}
+
+func (e *Evaluation) readHostAnnotation(output []byte, err error) (value.Value, error) {
+	limits := &e.plan.Limits
+	if errors.Is(err, ErrTimedOut) {
+		return value.Value{}, wire.Errorf(wire.AnnotationTimeout, "it timed out; annotator_timeout_ms is %d", limits.AnnotatorTimeoutMS)
+	}
+	if err != nil {
+		return value.Value{}, wire.Errorf(wire.AnnotationFailed, "%v", err)
+	}
+	return ParseLimited(output, limits.MaxPolicyInputDepth, limits.MaxAnnotatorOutputBytes)
+}
+
+// annotate checks the next annotator's outcome and keeps it.
+func (e *Evaluation) annotate(output value.Value, err error) *wire.Error {
+	annotation := e.Annotation()
+	failure := checkAnnotation(output, err, &e.plan.Limits)
+	e.endStage(annotation.Name, failure)
+	if failure != nil {
+		failure = located(failure, annotation.Position)
+		for i := range failure.Diagnostics {
+			failure.Diagnostics[i].Message = "annotator " + annotation.Name + ": " + failure.Diagnostics[i].Message
+		}
+		return failure
+	}
+	if e.annotations == nil {
+		e.annotations = map[string]value.Value{}
+	}
+	e.annotations[annotation.Name] = output
+	return nil
+}
+
+func checkAnnotation(output value.Value, err error, limits *wire.Limits) *wire.Error {
+	switch {
+	case errors.Is(err, value.ErrTooLarge), output.Size() > limits.MaxAnnotatorOutputBytes:
+		return wire.Errorf(wire.AnnotationFailed, "its output is over max_annotator_output_bytes (%d)", limits.MaxAnnotatorOutputBytes)
+	case errors.Is(err, value.ErrTooDeep), output.Depth() > limits.MaxPolicyInputDepth:
+		return wire.Errorf(wire.AnnotationFailed, "its output is nested past max_policy_input_depth (%d)", limits.MaxPolicyInputDepth)
+	case err != nil:
+		return wire.AsError(err, wire.AnnotationFailed)
+	case !output.Exists():
+		return wire.Errorf(wire.AnnotationFailed, "it gave no output")
+	case hasReservedReason(output):
+		return wire.Errorf(wire.AnnotationFailed, "its output has a reason that starts with %s", wire.ReservedPrefix)
+	}
+	return nil
+}
+
+// hasReservedReason searches canonical text, where the quotes of a member named
+// reason are the only unescaped ones that can follow a brace or comma this way.
+func hasReservedReason(output value.Value) bool {
+	const member = `"reason":"` + wire.ReservedPrefix
+	return strings.Contains(output.JSON(), "{"+member) || strings.Contains(output.JSON(), ","+member)
+}
+
+// ParseLimited parses JSON within limits on its canonical form. Text so long that
+// no ordinary spelling could shrink to the limit is refused unread.
+func ParseLimited(text []byte, maxDepth, maxBytes int) (value.Value, error) {
+	const longestEscape, whiteSpace = 6, 1 << 16
+	if (len(text)-whiteSpace)/longestEscape > maxBytes {
+		return value.Value{}, value.ErrTooLarge
+	}
+	return value.ParseWithin(text, maxDepth, maxBytes)
+}

@@ -1,0 +1,51 @@
+// Package eval carries one request through the specification's steps. It does no
+// I/O of its own: an Evaluation is plain data that pauses when it needs the host.
+package eval
+
+import (
+	"context"
+
+	"github.com/libacs/libacs/internal/manifest"
+	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/wire/value"
+)
+
+// Policy is a compiled policy. Its error keeps its reason if it is a *wire.Error.
+type Policy interface {
+	Evaluate(ctx context.Context, input *wire.PolicyInput) (value.Value, error)
+}
+
+// Annotator is a bundled annotator. It waits on the network.
+type Annotator interface {
+	EnvNames() []string
+	Annotate(ctx context.Context, from value.Value, getenv func(string) string) (value.Value, error)
+}
+
+// Plan is everything that evaluations share. It is immutable.
+type Plan struct {
+	Manifest *manifest.Manifest
+	Points   map[wire.Point]*Point
+	Limits   wire.Limits // with defaults
+	// Digest is an identity of the manifest, the policies and their data.
+	Digest string
+}
+
+// Point is an intervention point with what runs at it.
+type Point struct {
+	*manifest.Point
+	TargetPath value.Value // Target's text
+	// Engine is nil if the host runs the policy.
+	Engine        Policy
+	EngineNeedsIO bool
+	// Annotators parallels Annotations. It is nil if the host runs them.
+	Annotators []Annotator
+}
+
+// AnnotatorNames returns the names of the point's annotations, sorted.
+func (p *Point) AnnotatorNames() []string {
+	names := make([]string, len(p.Annotations))
+	for i, annotation := range p.Annotations {
+		names[i] = annotation.Name
+	}
+	return names
+}

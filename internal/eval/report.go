@@ -1,0 +1,42 @@
+package eval
+
+import (
+	"time"
+
+	"github.com/libacs/libacs/internal/telemetry"
+	"github.com/libacs/libacs/wire"
+)
+
+func (e *Evaluation) beginStage(step string) {
+	e.step = step
+	if e.recordStages {
+		e.stageStarted = time.Now()
+	}
+}
+
+// endStage records an annotator, or the policy if annotator is empty.
+func (e *Evaluation) endStage(annotator string, failure *wire.Error) {
+	if !e.recordStages {
+		return
+	}
+	stage := telemetry.Stage{Annotator: annotator, Duration: time.Since(e.stageStarted)}
+	if failure != nil {
+		stage.Failure = failure.Reason
+	}
+	e.stages = append(e.stages, stage)
+}
+
+// Report describes a finished evaluation that recorded its stages.
+func (e *Evaluation) Report() telemetry.Report {
+	report := telemetry.Report{
+		Point: e.input.Point, Mode: e.mode, Result: e.result,
+		PolicyDigest: e.plan.Digest, Duration: time.Since(e.started), Stages: e.stages,
+	}
+	if report.Mode == "" {
+		report.Mode = wire.Enforce
+	}
+	if e.point != nil {
+		report.PolicyID, report.Annotators = e.point.Policy.ID, e.point.AnnotatorNames()
+	}
+	return report
+}

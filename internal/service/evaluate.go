@@ -1,0 +1,155 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"strconv"
+
+	"github.com/libacs/libacs/internal/eval"
+	"github.com/libacs/libacs/internal/judged"
+	"github.com/libacs/libacs/internal/telemetry"
+	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/wire/value"
+)
+
+// exchange is an evaluation and what its caller wants back.
+type exchange struct {
+	*eval.Evaluation
+	wantsInput, wantsEvents bool
+}
+
+// Evaluate decides a JSON request, using the host's callbacks and waiting on I/O
+// as needed. It appends the JSON result to dst. A nil runtime denies.
+func (r *Runtime) Evaluate(ctx context.Context, dst, request []byte) ([]byte, *wire.Result) {
+	if r == nil {
+		result := wire.Denied(errNoRuntime)
+		return appendDenial(dst, errNoRuntime), &result
+	}
+	x := r.start(ctx, request)
+	for x.Need() != eval.Done {
+		callback := r.host.Annotator
+		if x.Need() == eval.NeedPolicy {
+			callback = r.host.Policy
+		}
+		switch {
+		case x.Need() == eval.NeedIO:
+			x.RunIO(ctx, r.host.Getenv)
+		case callback == nil:
+			x.Answer(ctx, nil, errors.New("the runtime has no callback for it; use the stepwise form"))
+		default:
+			output, err := callback(append(appendStep(nil, x.Evaluation), '}'))
+			x.Answer(ctx, output, err)
+		}
+	}
+	return r.appendResult(dst, x), x.Result()
+}
+
+var errNoRuntime = wire.Errorf(wire.RequestInvalid, "the runtime handle is null, freed or from another library")
+
+// Room for the request's members other than the snapshot.
+const envelopeBytes = 1024
+
+func (r *Runtime) start(ctx context.Context, text []byte) exchange {
+	limits := &r.engine.Limits
+	// One level past the limit is read, so that a near miss gets its exact depth.
+	document, err := eval.ParseLimited(text, limits.MaxPolicyInputDepth+2, limits.MaxSnapshotBytes+envelopeBytes)
+	if err != nil {
+		// Whether events were wanted is unknown, and an audit must not miss a refusal.
+		return exchange{Evaluation: r.engine.Refuse(wire.Request{}, unreadable(err, limits)), wantsEvents: true}
+	}
+	var x exchange
+	request, failure := x.readRequest(document)
+	if failure != nil {
+		x.Evaluation = r.engine.Refuse(request, failure)
+	} else {
+		x.Evaluation = r.engine.Start(ctx, request, x.wantsEvents)
+	}
+	return x
+}
+
+func unreadable(err error, limits *wire.Limits) *wire.Error {
+	switch {
+	case errors.Is(err, value.ErrTooLarge):
+		return wire.Errorf(wire.ResourceLimitExceeded, "the request is over max_snapshot_bytes (%d)", limits.MaxSnapshotBytes)
+	case errors.Is(err, value.ErrTooDeep):
+		return wire.Errorf(wire.ResourceLimitExceeded, "the snapshot is nested past max_policy_input_depth (%d)", limits.MaxPolicyInputDepth)
+	case errors.Is(err, value.ErrNumberTooLong):
+		return wire.Errorf(wire.ResourceLimitExceeded, "%v", err)
+	}
+	return wire.Errorf(wire.RequestInvalid, "%v", err)
+}
+
+func (x *exchange) readRequest(document value.Value) (request wire.Request, failure *wire.Error) {
+	require := func(ok bool, problem string) {
+		if !ok && failure == nil {
+			failure = wire.Errorf(wire.RequestInvalid, "%s", problem)
+		}
+	}
+	require(document.Kind() == value.KindObject, "the request must be an object")
+	var point value.Value
+	for name, member := range document.Members() {
+		switch name {
+		case "intervention_point":
+			point, request.Point = member, wire.Point(member.Str())
+		case "snapshot":
+			request.Snapshot = member
+		case "mode":
+			request.Mode = wire.Mode(member.Str())
+			require(!member.IsSet() || request.Mode != "", `mode must be "enforce" or "evaluate_only"`)
+		case "include_policy_input":
+			x.wantsInput = member.IsTrue()
+			require(member.Kind() == value.KindBool, "include_policy_input must be a boolean")
+		case "telemetry":
+			x.wantsEvents = member.IsTrue()
+			require(member.Kind() == value.KindBool, "telemetry must be a boolean")
+		default:
+			require(false, "a request has only intervention_point, snapshot, mode, include_policy_input and telemetry")
+		}
+	}
+	require(point.Kind() == value.KindString, "intervention_point must be a string")
+	return request, failure
+}
+
+func (r *Runtime) appendResult(dst []byte, x exchange) []byte {
+	result := x.Result()
+	dst = result.AppendMembers(append(dst, '{'))
+	switch {
+	case result.PolicyInput == nil && x.wantsInput:
+		dst = append(dst, `,"policy_input":null`...)
+	case x.wantsInput:
+		dst = result.PolicyInput.AppendJSON(append(dst, `,"policy_input":`...))
+	case result.PolicyInput != nil:
+		dst = judged.AppendFrame(append(dst, `,"policy_input_frame":`...), result.PolicyInput)
+	}
+	if x.wantsEvents {
+		// Telemetry never changes a verdict, so events that cannot be written are left out.
+		if events, err := value.From(telemetry.Events(x.Report(), r.telemetryLevel)); err == nil {
+			dst = append(append(dst, `,"events":`...), events.JSON()...)
+		}
+	}
+	return append(dst, '}')
+}
+
+func appendDenial(dst []byte, failure *wire.Error) []byte {
+	result := wire.Denied(failure)
+	return append(result.AppendMembers(append(dst, '{')), '}')
+}
+
+// appendStep appends what a paused evaluation needs, without the closing brace.
+func appendStep(dst []byte, e *eval.Evaluation) []byte {
+	dst = append(append(append(dst, `{"need":"`...), e.Need()...), '"')
+	if e.Need() == eval.NeedIO {
+		var names []value.Value
+		for _, name := range e.EnvNames() {
+			names = append(names, value.String(name))
+		}
+		return append(append(dst, `,"env":`...), value.Array(names...).JSON()...)
+	}
+	dst = strconv.AppendInt(append(dst, `,"timeout_ms":`...), e.Timeout().Milliseconds(), 10)
+	if e.Need() == eval.NeedPolicy {
+		return append(append(dst, `,"invocation":`...), e.Invocation().JSON()...)
+	}
+	dst = value.AppendString(append(dst, `,"name":`...), e.Annotation().Name)
+	dst = append(append(dst, `,"config":`...), e.Annotation().Config.JSON()...)
+	return e.Input().AppendJSON(append(dst, `,"input":`...))
+}

@@ -1,0 +1,133 @@
+// Package service is the runtime as JSON in and JSON out, for the C ABI and the
+// HTTP server. docs/c-abi.md gives the formats.
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/internal/eval"
+	"github.com/libacs/libacs/internal/suggest"
+	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/wire/value"
+)
+
+// Callback answers a step's JSON with an annotation or a verdict. Its error goes
+// into the diagnostics; eval.ErrTimedOut is a timeout.
+type Callback func(step []byte) ([]byte, error)
+
+// Host is what the embedding program provides. The callbacks may be nil.
+type Host struct {
+	Annotator, Policy Callback
+	Getenv            func(string) string
+}
+
+// Runtime is a loaded runtime. It is safe for concurrent use.
+type Runtime struct {
+	engine         *engine.Engine
+	host           Host
+	telemetryLevel int
+	paused         pausedSet
+}
+
+type config struct {
+	wire.Source
+	wire.Options
+	Captured       string            `json:"captured"`
+	HostAnnotators bool              `json:"host_annotators"`
+	HostPolicies   bool              `json:"host_policies"`
+	PerfTelemetry  int               `json:"perf_telemetry"`
+	Env            map[string]string `json:"env"`
+}
+
+// New loads a runtime from a JSON configuration. Its error is a *wire.Error.
+func New(ctx context.Context, configJSON []byte, host Host) (*Runtime, error) {
+	c, err := readConfig(configJSON)
+	if err != nil {
+		return nil, wire.Errorf(wire.ManifestInvalid, "configuration: %v", err)
+	}
+	hostGetenv := host.Getenv
+	host.Getenv = func(name string) string {
+		if text, given := c.Env[name]; given {
+			return text
+		}
+		return hostGetenv(name)
+	}
+	loaded, err := engine.New(ctx, engine.Config{
+		Source: c.Source, Options: c.Options, Captured: c.Captured, Getenv: host.Getenv,
+		HostAnnotators: c.HostAnnotators || host.Annotator != nil, HostPolicies: c.HostPolicies || host.Policy != nil,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Runtime{engine: loaded, host: host, telemetryLevel: c.PerfTelemetry}, nil
+}
+
+// FromEngine serves an engine that is already loaded.
+func FromEngine(loaded *engine.Engine, host Host) *Runtime {
+	return &Runtime{engine: loaded, host: host}
+}
+
+func readConfig(text []byte) (config, error) {
+	var c config
+	document, err := eval.ParseLimited(text, value.MaxDepth, maxArgumentBytes)
+	if err != nil {
+		return c, err
+	}
+	if document.Kind() != value.KindObject {
+		return c, errors.New("it must be an object")
+	}
+	known := memberNames(reflect.TypeFor[config]())
+	for name, member := range document.Members() {
+		if !slices.Contains(known, name) {
+			if nearest, ok := suggest.Nearest(name, known); ok {
+				return c, fmt.Errorf("unknown option %q; did you mean %q?", name, nearest)
+			}
+			return c, fmt.Errorf("unknown option %q", name)
+		}
+		if value.Object(map[string]value.Value{name: member}).Decode(&c) != nil {
+			return c, fmt.Errorf("%s has the wrong type or is out of range", name)
+		}
+	}
+	if c.PerfTelemetry < 0 || c.PerfTelemetry > 2 {
+		return c, errors.New("perf_telemetry must be 0, 1 or 2")
+	}
+	return c, nil
+}
+
+func memberNames(structType reflect.Type) (names []string) {
+	for _, field := range reflect.VisibleFields(structType) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Close drops the paused evaluations and interrupts those waiting on I/O.
+func (r *Runtime) Close() { r.paused.close() }
+
+type description struct {
+	Points       map[wire.Point]pointDescription `json:"points"`
+	Approval     value.Value                     `json:"approval"`
+	PolicyDigest string                          `json:"policy_digest"`
+	Limits       wire.Limits                     `json:"limits"`
+}
+
+type pointDescription struct {
+	PolicyID   string   `json:"policy_id"`
+	Annotators []string `json:"annotators"`
+}
+
+func (r *Runtime) describe() description {
+	points := map[wire.Point]pointDescription{}
+	for name, point := range r.engine.Points {
+		points[name] = pointDescription{point.Policy.ID, point.AnnotatorNames()}
+	}
+	return description{points, r.engine.Manifest.Approval, r.engine.Digest, r.engine.Limits}
+}

@@ -1,0 +1,142 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/libacs/libacs/internal/eval"
+	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/wire/value"
+)
+
+// An unanswered step is kept this long past its timeout, so that a host which
+// reports the timeout a little late still gets the right reason.
+const abandonGrace = 10 * time.Second
+
+// pausedSet holds a runtime's paused evaluations by step id.
+type pausedSet struct {
+	mu     sync.Mutex
+	lastID int64
+	steps  map[int64]*pausedStep
+	closed bool
+}
+
+type pausedStep struct {
+	exchange
+	expiry *time.Timer
+	// interrupt is set once a resume has claimed the step.
+	interrupt context.CancelFunc
+}
+
+func (s *pausedSet) add(x exchange) (id int64, ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return 0, false
+	}
+	if s.steps == nil {
+		s.steps = map[int64]*pausedStep{}
+	}
+	s.lastID++
+	id = s.lastID
+	s.steps[id] = &pausedStep{exchange: x, expiry: time.AfterFunc(x.Timeout()+abandonGrace, func() { s.drop(id) })}
+	return id, true
+}
+
+// claim gives a step to the first caller only.
+func (s *pausedSet) claim(id int64, interrupt context.CancelFunc) (exchange, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	step := s.steps[id]
+	if step == nil || step.interrupt != nil {
+		return exchange{}, false
+	}
+	step.expiry.Stop()
+	step.interrupt = interrupt
+	return step.exchange, true
+}
+
+func (s *pausedSet) drop(id int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if step := s.steps[id]; step != nil {
+		step.stop()
+		delete(s.steps, id)
+	}
+}
+
+func (s *pausedSet) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, step := range s.steps {
+		step.stop()
+	}
+	s.steps, s.closed = nil, true
+}
+
+func (p *pausedStep) stop() {
+	p.expiry.Stop()
+	if p.interrupt != nil {
+		p.interrupt()
+	}
+}
+
+// appendProgress appends the result, or pauses the evaluation and appends its step.
+func (r *Runtime) appendProgress(dst []byte, x exchange) []byte {
+	if x.Need() == eval.Done {
+		return r.appendResult(dst, x)
+	}
+	// The step is written first: once it has an id, another thread can resume it.
+	withStep := appendStep(dst, x.Evaluation)
+	id, ok := r.paused.add(x)
+	if !ok {
+		return appendDenial(dst, errNoRuntime)
+	}
+	return append(strconv.AppendInt(append(withStep, `,"id":`...), id, 10), '}')
+}
+
+func (r *Runtime) resume(ctx context.Context, dst []byte, arguments value.Value) []byte {
+	ctx, interrupt := context.WithCancel(ctx)
+	defer interrupt()
+	id, _ := arguments.Get("id").AsInt()
+	x, ok := r.paused.claim(id, interrupt)
+	if !ok {
+		return appendDenial(dst, wire.Errorf(wire.RequestInvalid, "no evaluation waits on this id: it was answered, cancelled or left past its timeout"))
+	}
+	defer r.paused.drop(id)
+	if x.Need() == eval.NeedIO {
+		x.RunIO(ctx, r.resumeEnv(arguments.Get("env")))
+	} else {
+		output, err := readAnswer(arguments)
+		x.Answer(ctx, output, err)
+	}
+	return r.appendProgress(dst, x)
+}
+
+// resumeEnv trusts a host that lists variables, so that one it has unset stays unset.
+func (r *Runtime) resumeEnv(env value.Value) func(string) string {
+	if !env.IsSet() {
+		return r.host.Getenv
+	}
+	return func(name string) string { return env.Get(name).Str() }
+}
+
+func readAnswer(arguments value.Value) ([]byte, error) {
+	failure := arguments.Get("failure")
+	output, answered := arguments.Get("output").AsString()
+	detail := arguments.Get("detail").Str()
+	switch {
+	case failure.Str() == "timed_out":
+		return nil, eval.ErrTimedOut
+	case failure.IsSet() && detail != "":
+		return nil, errors.New(detail)
+	case failure.IsSet():
+		return nil, errors.New("the host reported a failure")
+	case !answered:
+		return nil, errors.New("resume needs output, as a string of JSON, or failure")
+	}
+	return []byte(output), nil
+}
