@@ -1,4 +1,4 @@
-GO_SOURCES := VERSION go.mod go.sum include/acs.h \
+GO_SOURCES := VERSION version.go go.mod go.sum include/acs.h \
 	$(shell find capi cmd core internal wire -type f ! -name '*_test.go' ! -path '*/testdata/*' 2>/dev/null)
 GO_RELEASE_FLAGS := -trimpath -tags netgo,osusergo -ldflags '-s -w'
 GOLANGCI_LINT := $(TOOLS)/bin/golangci-lint
