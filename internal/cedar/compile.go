@@ -15,6 +15,7 @@ import (
 
 	"github.com/libacs/libacs/internal/load"
 	"github.com/libacs/libacs/internal/manifest"
+	"github.com/libacs/libacs/internal/suggest"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -65,6 +66,8 @@ func (c *compiler) readSchema(file *load.File) {
 	parse := parsed.UnmarshalCedar
 	if strings.HasPrefix(strings.TrimSpace(file.Text), "{") {
 		parse = parsed.UnmarshalJSON
+	} else if !c.withinLimits(*file) {
+		return
 	}
 	err := parse([]byte(file.Text))
 	if err != nil {
@@ -79,6 +82,9 @@ func (c *compiler) readSchema(file *load.File) {
 }
 
 func (c *compiler) readStatements(file load.File) {
+	if !c.withinLimits(file) {
+		return
+	}
 	statements, err := cedargo.NewPolicyListFromBytes(file.Name, []byte(file.Text))
 	if err != nil {
 		c.problems = append(c.problems, syntaxProblem(file.Name, err))
@@ -92,6 +98,11 @@ func (c *compiler) readStatements(file load.File) {
 
 func (c *compiler) checkRule(r *rule) {
 	tree := (*ast.Policy)(r.AST())
+	for _, annotation := range tree.Annotations {
+		if _, isTypo := suggest.Typo(string(annotation.Key), []string{"advice"}); isTypo {
+			c.problem(r.position, "@%s would be ignored; did you mean @advice?", annotation.Key)
+		}
+	}
 	if c.policy.query.context == nil && readsEnvelope(tree) {
 		c.problem(r.position, `%q reads context.envelope, which the context leaves out; to keep it, give the policy query: {context: $snap}`, r.name)
 	}
@@ -135,8 +146,6 @@ func (c *compiler) readEntities(file *load.File) {
 		switch {
 		case err != nil:
 			c.problem(at, "entity %d, %s: %v", i+1, element.Get("uid").JSON(), err)
-		case entity.UID.IsZero():
-			c.problem(at, "entity %d has no uid", i+1)
 		case repeated:
 			c.problem(at, "%s is listed twice", entity.UID)
 		default:
