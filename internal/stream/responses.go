@@ -177,6 +177,7 @@ func (r *responses) addWhole(item int, list partList, name string, event members
 func (r *responses) addText(text streamedText, stage string, item int, event members) error {
 	owner, err := text.list.locate(item, event)
 	at := slot{owner, text.member}
+	r.claim(slot{owner, "type"}, value.String(text.owner))
 	if stage == "done" {
 		r.claim(at, take(event, text.member))
 		return err
