@@ -51,7 +51,7 @@ func (e *Evaluation) decide(output value.Value, err error) *wire.Error {
 		return failure
 	}
 	e.step = stepVerdict
-	verdict, failure := readVerdict(output, e.plan.Manifest.Version04)
+	verdict, failure := ReadVerdict(output, e.plan.Manifest.Version04)
 	if failure != nil {
 		return failure
 	}

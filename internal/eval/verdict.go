@@ -12,8 +12,8 @@ const maxEvidenceBytes = 4096
 // verdictReader keeps the first problem, so that reading is a plain list of members.
 type verdictReader struct{ failure *wire.Error }
 
-// readVerdict checks and normalises a policy's output.
-func readVerdict(output value.Value, version04 bool) (wire.Verdict, *wire.Error) {
+// ReadVerdict checks and normalises a policy's output.
+func ReadVerdict(output value.Value, version04 bool) (wire.Verdict, *wire.Error) {
 	var r verdictReader
 	var verdict wire.Verdict
 	var transform, approval, warnings value.Value

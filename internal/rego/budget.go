@@ -25,6 +25,10 @@ type budget struct {
 	spent         *wire.Error
 }
 
+func newBudget(ctx context.Context, timeout time.Duration) *budget {
+	return &budget{ctx: ctx, started: time.Now(), timeout: timeout, nextHeapCheck: min(heapCheckInterval, timeout)}
+}
+
 // Cancel is part of topdown.Cancel.
 func (b *budget) Cancel() {
 	b.spent = wire.Errorf(wire.PolicyInvocationFailed, "the evaluation was cancelled")

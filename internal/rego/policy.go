@@ -43,19 +43,8 @@ func (p *Policy) evaluate(ctx context.Context, input *wire.PolicyInput, tracer t
 		defer cancel()
 	}
 	inputTerm := p.projection.inputTerm(input)
-	budget := &budget{ctx: ctx, started: time.Now(), timeout: timeout, nextHeapCheck: min(heapCheckInterval, timeout)}
-	query := topdown.NewQuery(p.query).
-		WithQueryCompiler(p.queryCompiler).
-		WithCompiler(p.program.compiler).
-		WithStore(p.program.store).
-		WithTransaction(p.program.txn).
-		WithBuiltins(p.program.ours).
-		WithRuntime(p.program.runtime).
-		WithStrictBuiltinErrors(options.StrictBuiltinErrors == nil || *options.StrictBuiltinErrors).
-		WithMetrics(metrics.NoOp()).
-		WithTime(budget.started).
-		WithCancel(budget).
-		WithInput(inputTerm)
+	budget := newBudget(ctx, timeout)
+	query := p.program.newQuery(p.query, budget).WithQueryCompiler(p.queryCompiler).WithInput(inputTerm)
 	if tracer != nil {
 		query = query.WithQueryTracer(tracer)
 	}
@@ -79,6 +68,19 @@ func (p *Policy) evaluate(ctx context.Context, input *wire.PolicyInput, tracer t
 		return value.Value{}, p.failure("%s is undefined for this input: no rule matched and it has no default", p.text)
 	}
 	return outputValue(result.Value, options.Limits)
+}
+
+func (p *Program) newQuery(body ast.Body, budget *budget) *topdown.Query {
+	return topdown.NewQuery(body).
+		WithCompiler(p.compiler).
+		WithStore(p.store).
+		WithTransaction(p.txn).
+		WithBuiltins(p.ours).
+		WithRuntime(p.runtime).
+		WithStrictBuiltinErrors(p.options.StrictBuiltinErrors == nil || *p.options.StrictBuiltinErrors).
+		WithMetrics(metrics.NoOp()).
+		WithTime(budget.started).
+		WithCancel(budget)
 }
 
 func (p *Policy) failure(format string, args ...any) *wire.Error {

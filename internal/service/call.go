@@ -11,6 +11,7 @@ import (
 	"github.com/libacs/libacs/internal/manifest"
 	"github.com/libacs/libacs/internal/stream"
 	"github.com/libacs/libacs/internal/telemetry"
+	"github.com/libacs/libacs/internal/validate"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -30,7 +31,7 @@ var operations = func() map[string]operation {
 			return value.Object(map[string]value.Value{"policy_input": input}), err
 		},
 	}
-	for _, more := range []map[string]operation{host.Operations, stream.Operations, telemetry.Operations, manifest.Operations} {
+	for _, more := range []map[string]operation{host.Operations, stream.Operations, telemetry.Operations, manifest.Operations, validate.Operations} {
 		maps.Copy(all, more)
 	}
 	return all

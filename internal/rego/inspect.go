@@ -1,0 +1,67 @@
+package rego
+
+import (
+	"context"
+	"strings"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/storage"
+
+	"github.com/libacs/libacs/wire"
+)
+
+// These give static checks a view of compiled code, which they must not change.
+
+// Program returns the program that the policy queries.
+func (p *Policy) Program() *Program { return p.program }
+
+// Query returns the compiled query and the term that holds its result.
+func (p *Policy) Query() (ast.Body, *ast.Term) { return p.query, ast.NewTerm(resultVariable) }
+
+// Rules returns the rules that a reference can lead to, with each else as a rule
+// of its own.
+func (p *Program) Rules(ref ast.Ref) (rules []*ast.Rule) {
+	if !ref[0].Equal(ast.DefaultRootDocument) {
+		return nil
+	}
+	seen := map[*ast.Rule]bool{}
+	for _, rule := range p.compiler.GetRulesDynamicWithOpts(ref, ast.RulesOptions{IncludeHiddenModules: true}) {
+		for ; rule != nil && !seen[rule]; rule = rule.Else {
+			seen[rule], rules = true, append(rules, rule)
+		}
+	}
+	return rules
+}
+
+// Data returns what the data files hold at a ground reference, or nil.
+func (p *Program) Data(ctx context.Context, ref ast.Ref) ast.Value {
+	path, err := storage.NewPathForRef(ref)
+	if err != nil {
+		return nil
+	}
+	stored, err := p.store.Read(ctx, p.txn, path)
+	if err != nil {
+		return nil
+	}
+	found, _ := stored.(ast.Value)
+	return found
+}
+
+// Builtin returns the built-in function that an expression calls, or nil.
+func (p *Program) Builtin(expr *ast.Expr) *ast.Builtin {
+	if !expr.IsCall() {
+		return nil
+	}
+	name := expr.Operator().String()
+	if ours := p.ours[name]; ours != nil {
+		return ours.Decl
+	}
+	return ast.BuiltinMap[name]
+}
+
+// AuthorsPosition returns a place in a policy's own files. It reports false for
+// the library and for code that has no file.
+func AuthorsPosition(location *ast.Location) (wire.Position, bool) {
+	at := position(location)
+	return at, at.File != "" && !strings.HasPrefix(at.File, LibraryPrefix)
+}

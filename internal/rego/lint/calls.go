@@ -1,0 +1,104 @@
+package lint
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/types"
+)
+
+// patternOperand says which operand of a built-in is a regular expression.
+var patternOperand = map[string]int{
+	"regex.match": 0, "re_match": 0, "regex.split": 0, "regex.find_n": 0,
+	"regex.find_all_string_submatch_n": 0, "regex.replace": 1,
+}
+
+// varying says what makes a built-in's answer change between calls.
+var varying = map[string]string{
+	"time.now_ns":          "reads the clock",
+	"io.jwt.decode_verify": "reads the clock",
+	"crypto.x509.parse_and_verify_certificates":              "reads the clock",
+	"crypto.x509.parse_and_verify_certificates_with_options": "reads the clock",
+	"rand.intn":              "is random",
+	"uuid.rfc4122":           "is random",
+	"io.jwt.encode_sign":     "can be random",
+	"io.jwt.encode_sign_raw": "can be random",
+}
+
+func (c *checker) checkCall(s *scope, call *ast.Expr) {
+	if !call.IsCall() {
+		return
+	}
+	operands, builtin := call.Operands(), c.program.Builtin(call)
+	if builtin == nil {
+		c.checkFindings(s, call)
+		return
+	}
+	switch builtin.Name {
+	case ast.Equality.Name, ast.Equal.Name, ast.NotEqual.Name:
+		left, right := c.origins(s, operands[0]), c.origins(s, operands[1])
+		c.checkComparison(s, left, right)
+		c.checkComparison(s, right, left)
+	case ast.Member.Name:
+		c.checkComparison(s, c.origins(s, operands[0]), c.elements(c.origins(s, operands[1])))
+	case "acs.redact.found":
+		c.checkPatterns(c.elements(c.origins(s, operands[1])), call.Location)
+	case "acs.redact.apply":
+		c.checkPatterns(c.elements(c.descend(s, c.origins(s, operands[1]), []*ast.Term{ast.StringTerm("patterns")})), call.Location)
+	case ast.ObjectGet.Name:
+		c.checkReads(s, c.objectGet(s, operands[0], operands[1]), call.Location)
+	}
+	if cause, varies := varying[builtin.Name]; varies {
+		c.warn("nondeterministic", at(call.Location),
+			"%s %s, so one snapshot can get different verdicts; have the host put the value in the snapshot", builtin.Name, cause)
+	}
+	if index, takesPattern := patternOperand[builtin.Name]; takesPattern {
+		patterns := c.origins(s, operands[index])
+		c.checkPatterns(patterns, call.Location)
+		c.checkOrder(builtin.Name, patterns, c.origins(s, operands[1-index]), call.Location)
+	}
+	c.checkOperandTypes(s, builtin, call)
+}
+
+func (c *checker) checkOperandTypes(s *scope, builtin *ast.Builtin, call *ast.Expr) {
+	for i, declared := range builtin.Decl.FuncArgs().Args {
+		if i >= len(call.Operands()) || types.Compare(declared, types.S) != 0 && types.Compare(declared, types.N) != 0 {
+			continue
+		}
+		for _, place := range c.origins(s, call.Operand(i)) {
+			if hint := objectHint(place); hint != "" {
+				c.warn("type_mismatch", at(call.Operand(i).Location, call.Location),
+					"%s takes a %s, and %s is an object; %s", builtin.Name, types.Sprint(declared), spell(place.input), hint)
+			}
+		}
+	}
+}
+
+var unsupportedSyntax = regexp.MustCompile(`\(\?<?[=!]|\\[1-9]`)
+
+func (c *checker) checkOrder(function string, patterns, subjects []origin, call *ast.Location) {
+	if len(patterns) == 1 && patterns[0].isInput() && len(subjects) == 1 && !subjects[0].isInput() {
+		if names := patterns[0].names(); len(names) > 0 && names[0] == "policy_target" {
+			c.warn("regex_swapped", at(call), "%s takes its pattern from the target and searches a fixed text; are its arguments swapped?", function)
+		}
+	}
+}
+
+func (c *checker) checkPatterns(patterns []origin, call *ast.Location) {
+	for _, literal := range patterns {
+		pattern, isText := literal.text()
+		if !isText {
+			continue
+		}
+		if _, err := regexp.Compile(pattern); err != nil {
+			problem := strings.TrimPrefix(err.Error(), "error parsing regexp: ")
+			if unsupportedSyntax.MatchString(pattern) {
+				problem = "Rego's syntax (RE2) has no look-ahead, look-behind or back-references"
+			}
+			c.warn("regex_invalid", at(literal.at, call), "the regular expression %#q does not compile: %s", pattern, problem)
+		} else if strings.Contains(pattern, "\b") {
+			c.warn("regex_backspace", at(literal.at, call), `in double quotes \b is a backspace, not a word boundary; write \\b, or use back quotes`)
+		}
+	}
+}

@@ -1,0 +1,268 @@
+package lint
+
+import (
+	"context"
+	"slices"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/libacs/libacs/internal/rego"
+)
+
+// maxOrigins bounds the work per term. A check misses what lies past it.
+const maxOrigins = 512
+
+// scope is the query, one rule, or one else of a rule.
+type scope struct {
+	rule *ast.Rule // nil for a query
+	body ast.Body
+	// bindings holds what each variable is unified with or computed from.
+	bindings map[ast.Var][]binding
+	// resolved also marks a variable that is being resolved, which ends a cycle.
+	resolved map[ast.Var][]origin
+}
+
+type binding func() []origin
+
+// origin is something that a term can stand for: a place in the input, or a literal.
+type origin struct {
+	// input holds the steps below input. It is set when literal is nil.
+	input []*ast.Term
+	// optional marks a place that is read with a fallback.
+	optional bool
+
+	literal *ast.Term
+	scope   *scope // of the variables inside literal
+	at      *ast.Location
+}
+
+func (o origin) isInput() bool { return o.literal == nil }
+
+func (o origin) text() (string, bool) {
+	if o.isInput() {
+		return "", false
+	}
+	text, ok := o.literal.Value.(ast.String)
+	return string(text), ok
+}
+
+// flow follows values through the variables, rules and calls of compiled code. It
+// ignores conditions, so it says what a term can be and not what it must be.
+type flow struct {
+	ctx     context.Context
+	program *rego.Program
+	scopes  map[*ast.Rule]*scope
+}
+
+func (f *flow) scopeOf(rule *ast.Rule) *scope {
+	if f.scopes[rule] == nil {
+		f.scopes[rule] = f.newScope(rule, rule.Body)
+	}
+	return f.scopes[rule]
+}
+
+func (f *flow) newScope(rule *ast.Rule, body ast.Body) *scope {
+	s := &scope{rule: rule, body: body, bindings: map[ast.Var][]binding{}, resolved: map[ast.Var][]origin{}}
+	s.walk(func(node any) bool {
+		switch node := node.(type) {
+		case *ast.Every:
+			s.bind(node.Value, func() []origin { return f.elements(f.origins(s, node.Domain)) })
+		case *ast.Expr:
+			if node.IsCall() && len(node.With) == 0 {
+				f.bindCall(s, node)
+			}
+		}
+		return false
+	})
+	return s
+}
+
+// walk visits the scope's own code, without the else that follows it.
+func (s *scope) walk(visit func(node any) (skip bool)) {
+	visitor := ast.NewGenericVisitor(visit)
+	if s.rule != nil {
+		visitor.Walk(s.rule.Head)
+	}
+	visitor.Walk(s.body)
+}
+
+func (s *scope) bind(term *ast.Term, b binding) {
+	if variable, ok := term.Value.(ast.Var); ok {
+		s.bindings[variable] = append(s.bindings[variable], b)
+	}
+}
+
+func (f *flow) bindCall(s *scope, call *ast.Expr) {
+	operands := call.Operands()
+	switch builtin := f.program.Builtin(call); {
+	case builtin == nil:
+		for _, function := range f.program.Rules(call.Operator()) {
+			callee := f.scopeOf(function)
+			for i, parameter := range function.Head.Args {
+				// A function may serve several shapes, so places in the input do not flow into it.
+				callee.bind(parameter, func() []origin {
+					return slices.DeleteFunc(slices.Clone(f.origins(s, operands[i])), origin.isInput)
+				})
+			}
+			if len(operands) > len(function.Head.Args) {
+				s.bind(operands[len(operands)-1], func() []origin { return f.origins(callee, function.Head.Value) })
+			}
+		}
+	case call.Negated:
+	case builtin.Name == ast.Equality.Name:
+		s.bind(operands[0], func() []origin { return f.origins(s, operands[1]) })
+		s.bind(operands[1], func() []origin { return f.origins(s, operands[0]) })
+	case builtin.Name == ast.ObjectGet.Name && len(operands) == 4:
+		s.bind(operands[3], func() []origin { return f.objectGet(s, operands[0], operands[1]) })
+	}
+}
+
+func (f *flow) objectGet(s *scope, object, key *ast.Term) []origin {
+	path := []*ast.Term{key}
+	if steps, isPath := key.Value.(*ast.Array); isPath {
+		path = nil
+		steps.Foreach(func(step *ast.Term) { path = append(path, step) })
+	}
+	found := slices.Clone(f.descend(s, f.origins(s, object), path))
+	for i := range found {
+		found[i].optional = true
+	}
+	return found
+}
+
+func (f *flow) origins(s *scope, term *ast.Term) []origin {
+	if term == nil {
+		return nil
+	}
+	switch v := term.Value.(type) {
+	case ast.Var:
+		return f.variable(s, v)
+	case ast.Ref:
+		if v[0].Equal(ast.DefaultRootDocument) {
+			return f.document(s, v, term.Location)
+		}
+		return f.descend(s, f.origins(s, v[0]), v[1:])
+	case ast.Null, ast.Boolean, ast.Number, ast.String, *ast.Array, ast.Set, ast.Object:
+		return []origin{{literal: term, scope: s, at: term.Location}}
+	case *ast.ArrayComprehension:
+		return collectionOf(v.Term, s, term.Location)
+	case *ast.SetComprehension:
+		return collectionOf(v.Term, s, term.Location)
+	}
+	return nil
+}
+
+func collectionOf(element *ast.Term, s *scope, at *ast.Location) []origin {
+	return []origin{{literal: ast.SetTerm(element), scope: s, at: at}}
+}
+
+func (f *flow) variable(s *scope, variable ast.Var) []origin {
+	if variable.Equal(ast.InputRootDocument.Value) {
+		return []origin{{}}
+	}
+	found, done := s.resolved[variable]
+	if !done {
+		s.resolved[variable] = nil
+		for _, bound := range s.bindings[variable] {
+			found = merge(found, bound())
+		}
+		s.resolved[variable] = found
+	}
+	return found
+}
+
+// document follows a reference below data into rules or data files.
+func (f *flow) document(s *scope, ref ast.Ref, at *ast.Location) (found []origin) {
+	rules := f.program.Rules(ref)
+	if prefix := ref.GroundPrefix(); len(rules) == 0 {
+		if stored := f.program.Data(f.ctx, prefix); stored != nil {
+			return f.descend(s, []origin{{literal: ast.NewTerm(stored), scope: s, at: at}}, ref[len(prefix):])
+		}
+	}
+	for _, rule := range rules {
+		name := rule.Ref()
+		if len(rule.Head.Args) > 0 || len(ref) < len(name) {
+			continue
+		}
+		values := f.origins(f.scopeOf(rule), rule.Head.Value)
+		if rule.Head.RuleKind() == ast.MultiValue {
+			values = collectionOf(rule.Head.Key, f.scopeOf(rule), rule.Location)
+		}
+		found = merge(found, f.descend(s, values, ref[len(name):]))
+	}
+	return found
+}
+
+func (f *flow) descend(s *scope, from []origin, path []*ast.Term) []origin {
+	for _, step := range path {
+		var next []origin
+		for _, parent := range from {
+			next = merge(next, f.member(s, parent, step))
+		}
+		from = next
+	}
+	return from
+}
+
+func (f *flow) member(s *scope, parent origin, step *ast.Term) (found []origin) {
+	if parent.isInput() {
+		parent.input = append(slices.Clip(parent.input), step)
+		return []origin{parent}
+	}
+	object, isObject := parent.literal.Value.(ast.Object)
+	if !isObject {
+		if array, ok := parent.literal.Value.(*ast.Array); ok && step.IsGround() {
+			return f.child(parent, array.Get(step))
+		}
+		return f.elements([]origin{parent})
+	}
+	keys := slices.DeleteFunc(slices.Clone(f.origins(s, step)), origin.isInput)
+	if len(keys) == 0 {
+		return f.elements([]origin{parent})
+	}
+	for _, key := range keys {
+		found = merge(found, f.child(parent, object.Get(key.literal)))
+	}
+	return found
+}
+
+// child gives the parts of a data file, which have no place, that of their reader.
+func (f *flow) child(parent origin, term *ast.Term) []origin {
+	found := slices.Clone(f.origins(parent.scope, term))
+	for i := range found {
+		if found[i].at == nil {
+			found[i].at = parent.at
+		}
+	}
+	return found
+}
+
+// elements returns the values inside the literal collections.
+func (f *flow) elements(collections []origin) (found []origin) {
+	for _, parent := range collections {
+		if parent.isInput() {
+			continue
+		}
+		add := func(element *ast.Term) { found = merge(found, f.child(parent, element)) }
+		switch collection := parent.literal.Value.(type) {
+		case *ast.Array:
+			collection.Foreach(add)
+		case ast.Set:
+			collection.Foreach(add)
+		case ast.Object:
+			collection.Foreach(func(_, element *ast.Term) { add(element) })
+		}
+	}
+	return found
+}
+
+func merge(into, more []origin) []origin {
+	for _, o := range more {
+		if len(into) < maxOrigins && !slices.ContainsFunc(into, func(other origin) bool {
+			return o.literal == other.literal && slices.Equal(o.input, other.input)
+		}) {
+			into = append(into, o)
+		}
+	}
+	return into
+}

@@ -1,0 +1,72 @@
+package validate
+
+import (
+	"context"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/libacs/libacs/internal/document"
+	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/internal/rego"
+	"github.com/libacs/libacs/internal/rego/lint"
+	"github.com/libacs/libacs/wire"
+)
+
+// Files loads a manifest and what it names, exactly as a runtime would, and then
+// looks for mistakes in its Rego.
+func Files(ctx context.Context, config engine.Config) Report {
+	var report Report
+	loaded, err := engine.New(ctx, config)
+	if err != nil {
+		return LoadFailure(err)
+	}
+	report.addWarnings(lint.Check(ctx, loaded.Manifest, RegoPolicies(loaded)))
+	texts := map[string]string{}
+	for _, sources := range loaded.Package.Rego {
+		for _, file := range slices.Concat(sources.Bundle, sources.Data) {
+			texts[file.Name] = file.Text
+		}
+	}
+	return report.finish(func(source string) string { return texts[source] })
+}
+
+// LoadFailure turns the error of engine.New into a report.
+func LoadFailure(err error) Report {
+	var report Report
+	failure := wire.AsError(err, wire.ManifestInvalid)
+	for _, problem := range failure.Diagnostics {
+		diagnostic := newDiagnostic("manifest", strings.TrimPrefix(failure.Reason, wire.ReservedPrefix), problem)
+		switch path.Ext(problem.File) {
+		case ".rego":
+			diagnostic = regoDiagnostic(problem)
+		case ".cedar", ".cedarschema":
+			diagnostic.Component, diagnostic.Code = "cedar", "cedar_invalid"
+		}
+		report.Diagnostics = append(report.Diagnostics, diagnostic)
+	}
+	return report.finish(readSource)
+}
+
+// readSource gives no text for a source that is not a file, such as a URL.
+func readSource(name string) string {
+	const largest = 16 << 20
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() || info.Size() > largest {
+		return ""
+	}
+	saved, _ := os.ReadFile(name)
+	text, _ := document.Text(name, string(saved))
+	return text
+}
+
+// RegoPolicies returns the policy of each point that runs Rego.
+func RegoPolicies(loaded *engine.Engine) map[wire.Point]*rego.Policy {
+	policies := map[wire.Point]*rego.Policy{}
+	for name, point := range loaded.Points {
+		if policy, isRego := point.Engine.(*rego.Policy); isRego {
+			policies[name] = policy
+		}
+	}
+	return policies
+}

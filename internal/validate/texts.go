@@ -1,0 +1,176 @@
+package validate
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/libacs/libacs/internal/document"
+	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/internal/load"
+	"github.com/libacs/libacs/internal/manifest"
+	"github.com/libacs/libacs/internal/rego"
+	"github.com/libacs/libacs/internal/rego/lint"
+	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/wire/value"
+)
+
+const (
+	manifestName   = "manifest"
+	maxModules     = 64
+	maxModuleBytes = 1 << 20 // in total
+)
+
+var stageCodes = map[string]string{
+	"parse": "manifest_parse_error", "root": "manifest_root_invalid", "schema": "manifest_schema_error",
+	"semantic": "manifest_semantic_error", "limit": "manifest_resource_limit",
+}
+
+// Operations are the acs_call operations of this package.
+var Operations = map[string]func(value.Value) (any, error){"validate": validateTexts}
+
+// validateTexts reads no file and no URL.
+func validateTexts(arguments value.Value) (any, error) {
+	for name := range arguments.Members() {
+		if name != "manifest" && name != "rego" {
+			return nil, wire.Errorf(wire.RequestInvalid, "validate has no argument %.64q", name)
+		}
+	}
+	text, isText := arguments.Get("manifest").AsString()
+	if !isText {
+		return nil, wire.Errorf(wire.RequestInvalid, "validate needs manifest, as YAML or JSON text")
+	}
+	v := textValidation{manifest: text, modules: map[string]string{}}
+	for _, problem := range manifest.Check(manifestName, text) {
+		diagnostic := newDiagnostic("manifest", stageCodes[string(problem.Stage)], problem.Diagnostic)
+		diagnostic.Source, diagnostic.Path = manifestName, problem.Pointer
+		v.Diagnostics = append(v.Diagnostics, diagnostic)
+	}
+	if modules := arguments.Get("rego"); modules.IsSet() {
+		v.checkRego(context.Background(), modules)
+	}
+	return v.finish(func(source string) string {
+		if module, ok := v.modules[source]; ok {
+			return module
+		}
+		return document.Normalize(text)
+	}), nil
+}
+
+type textValidation struct {
+	Report
+	manifest string
+	modules  map[string]string
+}
+
+func (v *textValidation) refuse(code, source, format string, args ...any) {
+	v.Diagnostics = append(v.Diagnostics, Diagnostic{Component: "rego", Code: code, Message: fmt.Sprintf(format, args...), Source: source})
+}
+
+func (v *textValidation) checkRego(ctx context.Context, given value.Value) {
+	before := len(v.Diagnostics)
+	if !v.readModules(given) {
+		return
+	}
+	definitions := v.regoDefinitions()
+	if len(v.modules) == 0 && len(v.Diagnostics) == before && definitions > 0 {
+		v.refuse("rego_missing", "rego", "the manifest has a Rego policy, and no module was given")
+	}
+	if len(v.modules) == 0 {
+		return
+	}
+	// With the host running everything, loading reads nothing. It fails for a
+	// manifest that is invalid or extends another, and then only the Rego is checked.
+	var queries []string
+	loaded, err := engine.New(ctx, engine.Config{
+		Source: wire.Source{Text: v.manifest}, HostAnnotators: true, HostPolicies: true, Getenv: func(string) string { return "" },
+	})
+	if err == nil {
+		for _, point := range loaded.Points {
+			queries = append(queries, point.Policy.Query)
+		}
+	}
+	// Which built-ins the host will allow is not known here.
+	options := wire.Options{Limits: wire.Limits{}.WithDefaults(), Modules: v.modules, AllowBuiltins: rego.AllowableBuiltins()}
+	program, compileErr := rego.Compile(ctx, &load.RegoSources{}, queries, options)
+	if compileErr != nil {
+		v.addCompileProblems(compileErr, definitions > 1)
+	} else if err == nil {
+		v.checkQueries(ctx, loaded.Manifest, program)
+	}
+}
+
+// readModules reports false if the modules as a whole are refused.
+func (v *textValidation) readModules(given value.Value) bool {
+	if given.Kind() != value.KindObject {
+		v.refuse("rego_source_invalid", "rego", "rego must map module names to their source")
+		return false
+	}
+	sources, size := maps.Collect(given.Members()), 0
+	for _, source := range sources {
+		size += len(source.Str())
+	}
+	switch {
+	case len(sources) > maxModules:
+		v.refuse("rego_module_limit_exceeded", "rego", "there are %d modules, over the limit of %d", len(sources), maxModules)
+		return false
+	case size > maxModuleBytes:
+		v.refuse("rego_size_exceeded", "rego", "the modules have %d bytes, over the limit of %d", size, maxModuleBytes)
+		return false
+	}
+	for _, name := range slices.Sorted(maps.Keys(sources)) {
+		source, isText := sources[name].AsString()
+		switch source = document.Normalize(source); {
+		case !isText || strings.TrimSpace(name) == "":
+			v.refuse("rego_source_invalid", name, "a module needs a name, and its source as text")
+		case strings.TrimSpace(source) == "":
+			v.refuse("rego_empty", name, "the module is empty")
+		default:
+			v.modules[name] = source
+		}
+	}
+	return true
+}
+
+func (v *textValidation) regoDefinitions() (count int) {
+	// A manifest that does not parse has been reported, and has none.
+	root, _ := document.Parse(manifestName, v.manifest, wire.Limits{}.WithDefaults().MaxMergedManifestBytes)
+	for _, policy := range root.Get("policies").All() {
+		if policy.Get("type").Str() == manifest.Rego {
+			count++
+		}
+	}
+	return count
+}
+
+// addCompileProblems only warns where the runtime might compile something else:
+// further files, or the modules of several policies apart.
+func (v *textValidation) addCompileProblems(err error, severalPolicies bool) {
+	for _, problem := range wire.AsError(err, wire.ManifestInvalid).Diagnostics {
+		diagnostic := regoDiagnostic(problem)
+		if diagnostic.Code != "rego_parse_error" && (severalPolicies || strings.HasPrefix(diagnostic.Message, "undefined function data.")) {
+			v.Warnings = append(v.Warnings, diagnostic)
+		} else {
+			v.Diagnostics = append(v.Diagnostics, diagnostic)
+		}
+	}
+}
+
+func (v *textValidation) checkQueries(ctx context.Context, m *manifest.Manifest, program *rego.Program) {
+	policies := map[wire.Point]*rego.Policy{}
+	for name, point := range m.Points {
+		if point.Policy.Type != manifest.Rego {
+			continue
+		}
+		at := point.Policy.QueryPosition
+		at.File = manifestName
+		var err error
+		if policies[name], err = program.Prepare(ctx, point.Policy.Query, at); err != nil {
+			// The rule may be in a file that was not given.
+			v.Warnings = append(v.Warnings, newDiagnostic("manifest", "query_unresolved", wire.AsError(err, wire.ManifestInvalid).Diagnostics[0]))
+		}
+	}
+	v.addWarnings(lint.Check(ctx, m, policies))
+}
