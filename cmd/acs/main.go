@@ -11,12 +11,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/libacs/libacs"
+	"github.com/libacs/libacs/cmd/acs/internal/author"
 	"github.com/libacs/libacs/cmd/acs/internal/cli"
 )
 
 func commands() []*cobra.Command {
 	return []*cobra.Command{
-		// One constructor a line, in the order that help lists them.
+		author.InitCommand(),
+		author.ValidateCommand(),
+		author.EvalCommand(),
+		author.TestCommand(),
 	}
 }
 
