@@ -13,6 +13,9 @@ import (
 	"github.com/libacs/libacs"
 	"github.com/libacs/libacs/cmd/acs/internal/author"
 	"github.com/libacs/libacs/cmd/acs/internal/cli"
+	"github.com/libacs/libacs/cmd/acs/internal/mcpproxy"
+	"github.com/libacs/libacs/cmd/acs/internal/replay"
+	"github.com/libacs/libacs/cmd/acs/internal/serve"
 )
 
 func commands() []*cobra.Command {
@@ -21,6 +24,9 @@ func commands() []*cobra.Command {
 		author.ValidateCommand(),
 		author.EvalCommand(),
 		author.TestCommand(),
+		replay.Command(),
+		serve.Command(),
+		mcpproxy.Command(),
 	}
 }
 

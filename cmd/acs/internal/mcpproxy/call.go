@@ -1,0 +1,211 @@
+package mcpproxy
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/wire/value"
+)
+
+// The types of a result, from protocol 2026-07-28.
+const (
+	complete      = "complete"
+	inputRequired = "input_required"
+)
+
+// toolCall is one tools/call, from its judging to its answer.
+type toolCall struct {
+	*exchange
+	// params are those of the client's latest try.
+	params value.Value
+}
+
+func (p *proxy) startToolCall(ctx context.Context, request *jsonrpc.Request) error {
+	params, err := value.Parse(request.Params)
+	state := params.Get("requestState")
+	if state.IsSet() && request.IsCall() && p.resume(state.Str(), retry{request.ID, params}) {
+		return nil
+	}
+	return p.start(ctx, request, func(ctx context.Context, x *exchange) {
+		c := toolCall{x, params}
+		if blocked := c.admit(err); blocked != nil {
+			c.stop(ctx, blocked)
+		} else if blocked := c.run(ctx); blocked != nil {
+			c.stop(ctx, blocked)
+		}
+	})
+}
+
+func (c *toolCall) admit(parseErr error) *block {
+	name, named := c.params.Get("name").AsString()
+	arguments := c.params.Get("arguments")
+	switch {
+	case parseErr != nil:
+		return failure(wire.PreToolCall, wire.RequestInvalid, "the call's params: %v", parseErr)
+	case !named || arguments.IsSet() && arguments.Kind() != value.KindObject:
+		return failure(wire.PreToolCall, wire.RequestInvalid, "a call needs a name, and an object as its arguments")
+	case c.params.Get("task").IsSet():
+		return failure(wire.PreToolCall, wire.AdapterUnsupported, noTasks)
+	case c.params.Get("requestState").IsSet():
+		return failure(wire.PreToolCall, wire.ApprovalResolverFailed, "no call waits on the retry's requestState").
+			noting("The request for input has expired, or was already answered. The tool may have run.")
+	case !c.lists(name):
+		return failure(wire.PreToolCall, wire.ToolUnknown, "the tool is not in the manifest's catalog")
+	}
+	return nil
+}
+
+// run answers the call, or returns what blocks it.
+func (c *toolCall) run(ctx context.Context) *block {
+	arguments := c.params.Get("arguments")
+	if !arguments.IsSet() {
+		arguments = value.Object(nil)
+	}
+	snapshot, blocked := c.enforce(ctx, wire.PreToolCall,
+		c.Snapshot.With("tool_call", value.Object(object{"name": c.params.Get("name"), "args": arguments})))
+	if blocked != nil {
+		return blocked
+	}
+	if snapshot.Get("tool_call").Get("args").Kind() != value.KindObject {
+		return failure(wire.PreToolCall, wire.TransformInvalid, "the arguments of an MCP tool must stay an object")
+	}
+	result, protocolError, blocked := c.execute(ctx, snapshot.Get("tool_call"))
+	if blocked != nil {
+		return blocked
+	}
+	if snapshot, blocked = c.enforce(ctx, wire.PostToolCall, snapshot.With("tool_result", result)); blocked != nil {
+		return blocked
+	}
+	switch released := snapshot.Get("tool_result"); {
+	case released != result:
+		if released, blocked = reconcile(result, released); blocked == nil {
+			c.finish(ctx, released)
+		}
+	case protocolError != nil:
+		c.answer(ctx, nil, protocolError)
+	default:
+		c.finish(ctx, result)
+	}
+	return blocked
+}
+
+// enforce returns the snapshot to go on with.
+func (c *toolCall) enforce(ctx context.Context, point wire.Point, snapshot value.Value) (value.Value, *block) {
+	if !c.binds(point) {
+		return snapshot, nil
+	}
+	switch result := c.evaluate(ctx, point, snapshot); result.Verdict.Decision {
+	case wire.Allow:
+		return snapshot, nil
+	case wire.Warn:
+		c.log("warned", point)
+		return snapshot, nil
+	case wire.Transform:
+		c.log("transformed", point)
+		return c.transformed(ctx, result)
+	case wire.Escalate:
+		return snapshot, c.approve(ctx, result)
+	default:
+		return snapshot, blockOf(point, result)
+	}
+}
+
+// execute calls the server with params built afresh, so that it reads nothing but
+// what was judged: not a second "Name", say, which some JSON decoders would prefer.
+// A protocol error can quote data too, so it is also returned as a result to judge.
+func (c *toolCall) execute(ctx context.Context, judged value.Value) (result value.Value, protocolError *jsonrpc.Error, blocked *block) {
+	params := object{"name": judged.Get("name"), "arguments": judged.Get("args")}
+	for {
+		params["_meta"] = without(c.params.Get("_meta"), mcp.MetaKeyClientCapabilities, "extensions", tasksExtension)
+		response, err := c.server.call(ctx, methodCallTool, raw(params))
+		if err != nil {
+			return result, nil, failure(wire.PostToolCall, wire.RequestInvalid, "the MCP server did not answer")
+		}
+		if protocolError, failed := errors.AsType[*jsonrpc.Error](response.Error); failed {
+			result, protocolError = readProtocolError(protocolError)
+			return result, protocolError, nil
+		}
+		if result, err = value.Parse(response.Result); err != nil || result.Kind() != value.KindObject {
+			return result, nil, failure(wire.PostToolCall, wire.RequestInvalid, "the tool's result is not a well-formed JSON object")
+		}
+		switch kind := result.Get("resultType"); {
+		case !kind.IsSet() || kind.Str() == complete:
+			return without(result, "resultType"), nil, nil
+		case kind.Str() != inputRequired || !c.retries():
+			return result, nil, failure(wire.PostToolCall, wire.AdapterUnsupported, "the tool's result has a resultType that cannot be judged")
+		}
+		responses, err := c.askAgain(ctx, result.Get("inputRequests"), defaultPatience)
+		if err != nil {
+			return result, nil, failure(wire.PreToolCall, wire.RequestInvalid, "the server's request for input: %v", err)
+		}
+		params["inputResponses"], params["requestState"] = responses, result.Get("requestState")
+	}
+}
+
+// readProtocolError returns the error as a result, and with only what that result holds.
+func readProtocolError(given *jsonrpc.Error) (value.Value, *jsonrpc.Error) {
+	result := textResult(given.Message).With("isError", value.Bool(true))
+	kept := &jsonrpc.Error{Code: given.Code, Message: given.Message}
+	if data, err := value.Parse(given.Data); err == nil {
+		result, kept.Data = result.With("structuredContent", data), json.RawMessage(data.JSON())
+	}
+	return result, kept
+}
+
+// reconcile makes a transformed result fit to send. Servers give the same data as
+// content and as structuredContent, so the copy that a transform missed must go.
+func reconcile(before, after value.Value) (value.Value, *block) {
+	if text, isString := after.AsString(); isString {
+		return textResult(text).With("isError", before.Get("isError")), nil
+	}
+	structured := after.Get("structuredContent")
+	sameContent, sameStructured := after.Get("content") == before.Get("content"), structured == before.Get("structuredContent")
+	switch {
+	case after.Get("content").Kind() != value.KindArray:
+		return after, failure(wire.PostToolCall, wire.TransformInvalid, "a transformed MCP result must be a string, or an object with a content array")
+	case sameContent && !sameStructured && structured.Exists():
+		after = after.With("content", textResult(structured.JSON()).Get("content"))
+	case !sameContent && sameStructured:
+		after = without(after, "structuredContent")
+	}
+	return without(after, "resultType"), nil
+}
+
+// retries reports whether the client speaks a protocol version in which it gives
+// input by retrying the call.
+func (c *toolCall) retries() bool {
+	return c.params.Get("_meta").Get(mcp.MetaKeyProtocolVersion).Str() >= "2026-07-28"
+}
+
+func (c *toolCall) finish(ctx context.Context, result value.Value) {
+	if c.retries() {
+		result = result.With("resultType", value.String(complete))
+	}
+	c.answer(ctx, json.RawMessage(result.JSON()), nil)
+}
+
+func (c *toolCall) stop(ctx context.Context, blocked *block) {
+	if ctx.Err() != nil {
+		return
+	}
+	var details []any
+	// A policy's own reason can quote the snapshot, so it stays out of the log.
+	for _, diagnostic := range blocked.diagnostics {
+		details = append(details, "error", blocked.reason+": "+diagnostic.String())
+	}
+	c.log("blocked", blocked.point, details...)
+	c.finish(ctx, blocked.toolError())
+}
+
+// log names a tool only if the manifest does.
+func (c *toolCall) log(event string, point wire.Point, details ...any) {
+	if name := c.params.Get("name").Str(); c.Engine.Manifest.Tools[name].Exists() {
+		details = append([]any{"tool", name}, details...)
+	}
+	c.Log.With("intervention_point", point).Info(event, details...)
+}

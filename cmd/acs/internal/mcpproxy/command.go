@@ -1,0 +1,101 @@
+package mcpproxy
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/spf13/cobra"
+
+	"github.com/libacs/libacs/cmd/acs/internal/cli"
+	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/wire/value"
+)
+
+// Clients give a server about two seconds to exit before they signal it.
+const serverExitGrace = time.Second
+
+// Command returns acs mcp-proxy.
+func Command() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "mcp-proxy [manifest] -- COMMAND [ARG...]",
+		Short: "Guard the tools of an MCP server",
+		Long: `Start an MCP server that uses standard input and output, and stand in for it.
+Give this command to the MCP client in place of the server's own.
+
+Each tool call is judged at pre_tool_call and its result at post_tool_call. Tools
+that are not in the manifest's catalog are hidden. A deny is a tool error, and an
+escalation asks the client's user. Resources, prompts and sampling are not judged.`,
+		Example: "  acs mcp-proxy -- python server.py\n  acs mcp-proxy /etc/acs/manifest.yaml -- node server.mjs",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if dash := cmd.ArgsLenAtDash(); dash < 0 || dash > 1 || dash == len(args) {
+				return errors.New("put the server's command after --, as in: acs mcp-proxy manifest.yaml -- python server.py")
+			}
+			return nil
+		},
+	}
+	host, flags := cli.AddHostFlags(cmd), cmd.Flags()
+	unbound := flags.String("unbound-points", "block", "with only one tool point bound: `block` (refuse to start) or skip the other")
+	snapshotFile := flags.String("snapshot", "", "add the members of this JSON `file` to every snapshot")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if *unbound != "block" && *unbound != "skip" {
+			return errors.New("--unbound-points must be block or skip")
+		}
+		config := Config{SkipUnbound: *unbound == "skip", Log: slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))}
+		if config.Snapshot, err = readSnapshot(*snapshotFile); err != nil {
+			return err
+		}
+		load, dash := engine.Config{Getenv: os.Getenv}, cmd.ArgsLenAtDash()
+		if load.Source, err = cli.ManifestArgument(args[:dash]); err != nil {
+			return err
+		}
+		if load.Options, err = host.Options(); err != nil {
+			return err
+		}
+		if config.Engine, err = engine.New(cmd.Context(), load); err != nil {
+			return err
+		}
+
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		server := exec.Command(args[dash], args[dash+1:]...)
+		server.Stderr, server.WaitDelay = cmd.ErrOrStderr(), serverExitGrace
+		// A message somewhat over the snapshot limit must still be read, to be denied.
+		maxLine := max(4*config.Engine.Limits.MaxSnapshotBytes, mcp.DefaultMaxLineLength)
+		return Run(ctx, config,
+			&mcp.IOTransport{Reader: io.NopCloser(cmd.InOrStdin()), Writer: keptOpen{cmd.OutOrStdout()}, MaxLineLength: maxLine},
+			&mcp.CommandTransport{Command: server, TerminateDuration: serverExitGrace, MaxLineLength: maxLine})
+	}
+	return cmd
+}
+
+type keptOpen struct{ io.Writer }
+
+func (keptOpen) Close() error { return nil }
+
+func readSnapshot(name string) (value.Value, error) {
+	if name == "" {
+		return value.Value{}, nil
+	}
+	text, err := os.ReadFile(name)
+	if err != nil {
+		return value.Value{}, fmt.Errorf("--snapshot: %w", err)
+	}
+	snapshot, err := value.Parse(bytes.TrimPrefix(text, []byte("\ufeff")))
+	switch {
+	case err != nil:
+		return snapshot, fmt.Errorf("%s: %w", name, err)
+	case snapshot.Kind() != value.KindObject || snapshot.Get("tool_call").Exists() || snapshot.Get("tool_result").Exists():
+		return snapshot, fmt.Errorf("%s must be a JSON object without tool_call or tool_result", name)
+	}
+	return snapshot, nil
+}

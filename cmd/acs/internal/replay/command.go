@@ -1,0 +1,128 @@
+package replay
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+
+	"github.com/libacs/libacs/cmd/acs/internal/cli"
+	"github.com/libacs/libacs/internal/engine"
+)
+
+// Command returns acs replay.
+func Command() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "replay REQUESTS [manifest [candidate]]",
+		Short: "Run recorded requests against a manifest, or compare two",
+		Long: `Run recorded requests against a manifest, and count the decisions by reason.
+With a second manifest, also list the requests whose verdict changes.
+
+REQUESTS is a JSON Lines file, or - for standard input. Each line is
+{"intervention_point": ..., "snapshot": {...}}. A bad line is reported by number,
+the rest go on, and the exit code is 1.`,
+		Example: `  acs replay requests.jsonl
+  acs replay requests.jsonl manifest.yaml next/manifest.yaml --fail-on-change`,
+		Args: cobra.RangeArgs(1, 3),
+	}
+	var config Config
+	host, asJSON, flags := cli.AddHostFlags(cmd), cli.AddJSONFlag(cmd), cmd.Flags()
+	failOnChange := flags.Bool("fail-on-change", false, "exit with 1 if any verdict changes")
+	flags.BoolVar(&config.Recorded, "recorded-annotations", false, `take annotations from each line's "annotations" member, and call no annotator`)
+	flags.IntVar(&config.Workers, "workers", runtime.GOMAXPROCS(0), "evaluate this many lines at once")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		switch {
+		case config.Workers < 1 || config.Workers > maxWorkers:
+			return fmt.Errorf("--workers must be between 1 and %d", maxWorkers)
+		case *failOnChange && len(args) < 3:
+			return errors.New("--fail-on-change needs two manifests to compare")
+		}
+		input, size, err := open(args[0], cmd.InOrStdin())
+		if err != nil {
+			return err
+		}
+		defer input.Close()
+		if config.Engines, err = loadEngines(cmd, host, args[1:], config.Recorded); err != nil {
+			return err
+		}
+		bar := newProgressBar(cmd.ErrOrStderr(), size)
+		report := report{name: args[0], out: cmd.OutOrStdout(), problems: cmd.ErrOrStderr(), asJSON: *asJSON}
+		config.Found = func(finding Finding) error { return errors.Join(bar.Clear(), report.finding(finding)) }
+		summary, err := Run(cmd.Context(), io.TeeReader(input, lenientWriter{bar}), config)
+		_ = bar.Finish()
+		if err != nil {
+			return err
+		}
+		if summary.Requests+summary.BadLines == 0 {
+			return fmt.Errorf("%s has no requests", args[0])
+		}
+		if err := report.summary(summary); err != nil {
+			return err
+		}
+		if summary.BadLines > 0 || *failOnChange && summary.Changed > 0 {
+			return cli.ExitFailed
+		}
+		return nil
+	}
+	return cmd
+}
+
+const maxWorkers = 1024
+
+// open gives a size of -1 if it is unknown.
+func open(name string, stdin io.Reader) (io.ReadCloser, int64, error) {
+	if name == "-" {
+		return io.NopCloser(stdin), -1, nil
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, 0, fmt.Errorf("cannot read the requests: %w", err)
+	}
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+		return file, info.Size(), nil
+	}
+	return file, -1, nil
+}
+
+func loadEngines(cmd *cobra.Command, host *cli.HostFlags, names []string, recorded bool) ([]*engine.Engine, error) {
+	options, err := host.Options()
+	if err != nil {
+		return nil, err
+	}
+	engines := make([]*engine.Engine, max(len(names), 1))
+	for i := range engines {
+		source, err := cli.ManifestArgument(names[i:])
+		if err != nil {
+			return nil, err
+		}
+		engines[i], err = engine.New(cmd.Context(), engine.Config{Source: source, Options: options, HostAnnotators: recorded, Getenv: os.Getenv})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return engines, nil
+}
+
+func newProgressBar(out io.Writer, size int64) *progressbar.ProgressBar {
+	if !cli.IsTerminal(out) {
+		out = io.Discard
+	}
+	return progressbar.NewOptions64(size,
+		progressbar.OptionSetWriter(out), progressbar.OptionSetVisibility(out != io.Discard),
+		progressbar.OptionSetDescription("replaying"), progressbar.OptionShowBytes(true), progressbar.OptionSetWidth(20),
+		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+}
+
+// lenientWriter ignores the bar's error about a file that grows while it is read.
+type lenientWriter struct{ bar *progressbar.ProgressBar }
+
+func (w lenientWriter) Write(read []byte) (int, error) {
+	_ = w.bar.Add(len(read))
+	return len(read), nil
+}

@@ -1,0 +1,196 @@
+// Package replay evaluates a file of requests against one manifest or two.
+package replay
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/internal/service"
+	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/wire/value"
+)
+
+// Config says what to replay against.
+type Config struct {
+	// Engines are the baseline and, optionally, a candidate to compare with it.
+	Engines []*engine.Engine
+	// Recorded answers annotators from each line's "annotations" member. The
+	// engines must then have been loaded for host annotators.
+	Recorded bool
+	Workers  int
+	// Found gets each bad line and each change, in the file's order.
+	Found func(Finding) error
+}
+
+// Finding is a line that is not a request, or one whose verdict changes.
+type Finding struct {
+	Line    int    `json:"line"`
+	Problem string `json:"problem,omitempty"`
+	// Differs names the verdict's members that changed.
+	Differs []string `json:"differs,omitempty"`
+	Before  *Outcome `json:"before,omitempty"`
+	After   *Outcome `json:"after,omitempty"`
+}
+
+// Outcome is a decision and its reason.
+type Outcome struct {
+	Decision wire.Decision `json:"decision"`
+	Reason   string        `json:"reason,omitempty"`
+}
+
+func outcomeOf(result *wire.Result) Outcome {
+	return Outcome{result.Verdict.Decision, result.Verdict.ReasonText()}
+}
+
+// Lines that are read but not yet reported are bounded in number and in size.
+const (
+	linesAheadPerWorker = 128
+	bytesAhead          = 32 << 20
+)
+
+type job struct {
+	line
+	results []*wire.Result
+	done    chan struct{}
+}
+
+func (j *job) weight() int64 { return min(int64(len(j.text)), bytesAhead) }
+
+// Run replays every line of input. Its memory does not grow with the input's length.
+func Run(ctx context.Context, input io.Reader, config Config) (*Summary, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	room := semaphore.NewWeighted(bytesAhead)
+	inOrder := make(chan *job, config.Workers*linesAheadPerWorker)
+	// One more than inOrder, so that sending to it never blocks.
+	toJudge := make(chan *job, cap(inOrder)+1)
+
+	group.Go(func() error {
+		defer close(inOrder)
+		defer close(toJudge)
+		return readLines(input, config.maxLineBytes(), func(l line) error {
+			j := &job{line: l, done: make(chan struct{})}
+			if err := room.Acquire(ctx, j.weight()); err != nil {
+				return err
+			}
+			select {
+			case inOrder <- j:
+				toJudge <- j
+				return nil
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		})
+	})
+	for range config.Workers {
+		group.Go(func() error {
+			scratch := make([]byte, 0, 4096)
+			for j := range toJudge {
+				if j.problem == "" {
+					j.results, j.problem = config.judge(ctx, scratch, j.text)
+				}
+				close(j.done)
+			}
+			return nil
+		})
+	}
+	summary := newSummary(len(config.Engines))
+	group.Go(func() error {
+		for j := range inOrder {
+			<-j.done
+			room.Release(j.weight())
+			// An interrupted evaluation denies, which is not the policy's answer.
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			if finding := summary.add(j); finding != nil {
+				if err := config.Found(*finding); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	err := group.Wait()
+	summary.finish()
+	return summary, err
+}
+
+// maxLineBytes leaves room for escapes, since the snapshot limit is on canonical JSON.
+func (c Config) maxLineBytes() (limit int) {
+	for _, loaded := range c.Engines {
+		limit = max(limit, 6*loaded.Limits.MaxSnapshotBytes+64<<10)
+	}
+	return limit
+}
+
+func (c Config) judge(ctx context.Context, scratch, request []byte) (results []*wire.Result, problem string) {
+	host := service.Host{Getenv: os.Getenv}
+	if c.Recorded {
+		request, host.Annotator = splitAnnotations(request)
+	}
+	for _, loaded := range c.Engines {
+		_, result := service.FromEngine(loaded, host).Evaluate(ctx, scratch, request)
+		if result.Verdict.ReasonText() == wire.RequestInvalid {
+			return nil, explain(request, result)
+		}
+		results = append(results, result)
+	}
+	return results, ""
+}
+
+func explain(request []byte, result *wire.Result) string {
+	if document, err := value.Parse(request); err == nil && document.Get("annotations").Exists() {
+		return `"annotations" is read only with --recorded-annotations`
+	}
+	return firstDiagnostic(result, "not a request")
+}
+
+func firstDiagnostic(result *wire.Result, otherwise string) string {
+	if len(result.Diagnostics) == 0 {
+		return otherwise
+	}
+	return result.Diagnostics[0].String()
+}
+
+// splitAnnotations leaves a malformed request as it is, for the runtime to explain.
+func splitAnnotations(request []byte) ([]byte, service.Callback) {
+	document, _ := value.Parse(request)
+	recorded := document.Get("annotations")
+	if recorded.Exists() {
+		members := maps.Collect(document.Members())
+		delete(members, "annotations")
+		request = []byte(value.Object(members).JSON())
+	}
+	return request, func(step []byte) ([]byte, error) {
+		asked, err := value.Parse(step)
+		if annotation := recorded.Get(asked.Get("name").Str()); err == nil && annotation.Exists() {
+			return []byte(annotation.JSON()), nil
+		}
+		return nil, errors.New(`the line's "annotations" has no member for it`)
+	}
+}
+
+// differences leaves out the message and the evidence, which change no action.
+func differences(before, after wire.Verdict) (names []string) {
+	if before.Decision != after.Decision {
+		names = append(names, "decision")
+	}
+	if before.ReasonText() != after.ReasonText() {
+		names = append(names, "reason")
+	}
+	if before.Transform != nil && after.Transform != nil && *before.Transform != *after.Transform {
+		names = append(names, "transform")
+	}
+	if !slices.Equal(before.ResultLabels, after.ResultLabels) {
+		names = append(names, "result_labels")
+	}
+	return names
+}

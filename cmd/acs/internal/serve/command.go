@@ -1,0 +1,97 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/libacs/libacs/cmd/acs/internal/cli"
+	"github.com/libacs/libacs/internal/engine"
+)
+
+const tokenVariable = "ACS_SERVE_TOKEN"
+
+// Command returns acs serve.
+func Command() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve [manifest]",
+		Short: "Answer evaluation requests over HTTP",
+		Long: `Answer evaluation requests over HTTP, for hosts that cannot load the library.
+
+  POST /v1/evaluate   a request in, a result out
+  GET  /v1/describe   the points, limits and digest of the policy in use
+  GET  /healthz, /readyz, /metrics
+
+SIGHUP reloads the manifest, token and certificate, and keeps the old ones if any
+is bad. SIGTERM or Ctrl-C finishes the requests under way, then exits with 0.`,
+		Example: `  acs serve
+  acs serve prod/manifest.yaml --listen :8443 --token-file token --tls-cert cert.pem --tls-key key.pem`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	var config Config
+	host, flags := cli.AddHostFlags(cmd), cmd.Flags()
+	flags.StringVar(&config.Listen, "listen", "127.0.0.1:8181", "listen on `HOST:PORT`; port 0 picks a free one")
+	flags.StringVar(&config.TokenFile, "token-file", "", "require the bearer token in this `file` (or set "+tokenVariable+")")
+	flags.BoolVar(&config.NoAuth, "no-auth", false, "serve beyond loopback without a token")
+	flags.StringVar(&config.CertFile, "tls-cert", "", "serve HTTPS with this PEM certificate `file`")
+	flags.StringVar(&config.KeyFile, "tls-key", "", "the certificate's PEM key `file`")
+	flags.Int64Var(&config.MaxBodyBytes, "max-body-bytes", 0, "refuse a larger request (default: 3 times max_snapshot_bytes)")
+	flags.IntVar(&config.MaxConcurrent, "max-concurrent", 256, "evaluate this many requests at once; others wait")
+	flags.DurationVar(&config.Timeout, "timeout", time.Minute, "deny a request that takes longer, waiting included")
+	flags.DurationVar(&config.DrainDelay, "drain-delay", 0, "on stopping, report unready for this long before closing the port")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		var hasToken bool
+		config.Token, hasToken = os.LookupEnv(tokenVariable)
+		// An empty value is usually a secret that failed to arrive.
+		if config.TokenFile == "" && (flags.Changed("token-file") || hasToken && config.Token == "") {
+			return errors.New("--token-file or " + tokenVariable + " is set but empty")
+		}
+		load := engine.Config{Getenv: os.Getenv}
+		if load.Source, err = cli.ManifestArgument(args); err != nil {
+			return err
+		}
+		if load.Options, err = host.Options(); err != nil {
+			return err
+		}
+		config.Load = func(ctx context.Context) (*engine.Engine, error) { return engine.New(ctx, load) }
+		config.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+		return run(cmd, config)
+	}
+	return cmd
+}
+
+func run(cmd *cobra.Command, config Config) error {
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// A second signal then ends the process at once.
+	context.AfterFunc(ctx, stop)
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+
+	server, err := Listen(ctx, config)
+	if err != nil {
+		return err
+	}
+	go func() {
+		for {
+			select {
+			case <-hangups:
+				// Reload logs its own failure.
+				_ = server.Reload(ctx)
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	fmt.Fprintln(cmd.OutOrStdout(), "listening on", server.URL())
+	return server.Serve(ctx)
+}
