@@ -12,7 +12,7 @@ import (
 
 func TestMistakesAreRefusedAtLoad(t *testing.T) {
 	for config, want := range map[string]string{
-		`"type":"llm","modell":"m"`:                                          `"modell"; did you mean "model"?`,
+		`"type":"llm","modell":"m"`:                                         `"modell"; did you mean "model"?`,
 		`"type":"endpoint","header":{}`:                                     `did you mean "headers"?`,
 		`"type":"classifier","category_threshold":{}`:                       `did you mean "category_thresholds"?`,
 		classifier + `"provider":"aacs","provider_config":{"categorie":[]}`: `did you mean "categories"?`,

@@ -1,6 +1,7 @@
 package cedar
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -61,11 +62,27 @@ func (c *compiler) problem(at wire.Position, format string, args ...any) {
 	c.problems = append(c.problems, wire.Diagnostic{Message: fmt.Sprintf(format, args...), Position: at})
 }
 
+// readJSON returns an absent value for a file that is not JSON.
+func (c *compiler) readJSON(file *load.File) value.Value {
+	parsed, err := value.Parse([]byte(file.Text))
+	if err == nil {
+		return parsed
+	}
+	at := wire.Position{File: file.Name}
+	if syntax, ok := errors.AsType[*value.SyntaxError](err); ok {
+		at.Line = 1 + strings.Count(file.Text[:min(syntax.Offset, len(file.Text))], "\n")
+	}
+	c.problem(at, "%v", err)
+	return value.Value{}
+}
+
 func (c *compiler) readSchema(file *load.File) {
 	var parsed schema.Schema
 	parse := parsed.UnmarshalCedar
 	if strings.HasPrefix(strings.TrimSpace(file.Text), "{") {
-		parse = parsed.UnmarshalJSON
+		if parse = parsed.UnmarshalJSON; !c.readJSON(file).Exists() {
+			return
+		}
 	} else if !c.withinLimits(*file) {
 		return
 	}
@@ -132,9 +149,8 @@ func readsEnvelope(tree *ast.Policy) (found bool) {
 
 func (c *compiler) readEntities(file *load.File) {
 	at := wire.Position{File: file.Name}
-	list, err := value.Parse([]byte(file.Text))
-	if err != nil {
-		c.problem(at, "the entities are not JSON: %v", err)
+	list := c.readJSON(file)
+	if !list.Exists() {
 		return
 	}
 	if list.Kind() != value.KindArray {

@@ -63,13 +63,16 @@ func withoutValues(message string) string {
 
 var syntaxPlace = regexp.MustCompile(`(?s)^.*?<input>:(\d+):(\d+):? (.*)$`)
 
+// invisible matches characters such as the no-break space of pasted text.
+var invisible = regexp.MustCompile(`[^\pL\pM\pN\pP\pS ]`)
+
 // syntaxProblem moves the place that cedar-go writes into a message to its position.
 func syntaxProblem(file string, err error) wire.Diagnostic {
 	problem := wire.Diagnostic{Message: err.Error(), Position: wire.Position{File: file}}
 	if match := syntaxPlace.FindStringSubmatch(problem.Message); match != nil {
 		problem.Line, _ = strconv.Atoi(match[1])
 		problem.Column, _ = strconv.Atoi(match[2])
-		problem.Message = "Cedar syntax: " + match[3]
+		problem.Message = "Cedar syntax: " + invisible.ReplaceAllStringFunc(match[3], strconv.QuoteToASCII)
 	}
 	return problem
 }
