@@ -1,0 +1,42 @@
+"""Puts the library and the `acs` command into the wheel, and tags it for this platform."""
+
+import os
+import platform
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+LIBRARY = {"win32": "acs.dll", "darwin": "libacs.dylib"}.get(sys.platform, "libacs.so")
+COMMAND = "acs.exe" if sys.platform == "win32" else "acs"
+
+
+class NativeFilesHook(BuildHookInterface[Any]):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        checkout = Path(self.root).resolve().parents[1]
+        if not (checkout / "go.mod").is_file():
+            raise RuntimeError("build from a whole checkout of libacs, which has the Go sources")
+        # The Makefile sets this, having built both already.
+        if not os.environ.get("ACS_PREBUILT"):
+            subprocess.run(["make", "library", "command"], cwd=checkout, check=True)
+        built = checkout / "build"
+        build_data["force_include"] |= {
+            str(built / LIBRARY): f"agent_control_specification/{LIBRARY}",
+        }
+        build_data["shared_scripts"][str(built / COMMAND)] = COMMAND
+        build_data["extra_metadata"][str(checkout / "LICENSE")] = "LICENSE"
+        build_data["pure_python"] = False
+        build_data["tag"] = f"py3-none-{platform_tag(checkout)}"
+
+
+def platform_tag(checkout: Path) -> str:
+    machine = platform.machine()
+    if sys.platform == "darwin":
+        return f"macosx_12_0_{machine}"  # The oldest that Go supports.
+    # Only with its map of symbol versions is the library linked for an older glibc.
+    if platform.libc_ver()[0] == "glibc" and (checkout / f"packaging/glibc/{machine}.map").exists():
+        return f"manylinux_2_28_{machine}"
+    return sysconfig.get_platform().replace("-", "_").replace(".", "_")

@@ -1,0 +1,140 @@
+"""The Agent Control Specification for Python hosts. Start with `AgentControl`."""
+
+from ._client import NativeRuntimeClient
+from ._concurrency import run_sync
+from ._control import AgentControl, GuardedSession, HostOptions
+from ._errors import (
+    AdapterUnsupportedError,
+    AgentControlBlocked,
+    AgentControlInterruption,
+    AgentControlSuspended,
+)
+from ._guards import (
+    FullCoverageAgentAdapter,
+    ModelInterventionPointMiddleware,
+    UnsupportedFrameworkAdapter,
+    guard_agent_method,
+    guard_model_call,
+    guard_run,
+    guard_tool,
+)
+from ._http import HttpRuntimeClient
+from ._labels import LabelTracker
+from ._library import AgentControlError
+from ._models import run_model_call, run_model_turn
+from ._protocols import AnnotatorDispatcher, ApprovalResolver, PolicyDispatcher, RuntimeClient
+from ._results import (
+    InterventionPointResult,
+    ModelCallResult,
+    ModelStreamResult,
+    ModelTurnResult,
+    ResumeResult,
+    RunResult,
+    ToolRunResult,
+    action_identity,
+)
+from ._session import DEFAULT_APPROVAL_TIMEOUT_SECONDS, HostSession
+from ._snapshots import SnapshotBuilder
+from ._streams import run_model_stream
+from ._telemetry import (
+    DEFAULT_OTEL_METER_NAME,
+    InMemoryTelemetrySink,
+    JsonStdoutTelemetrySink,
+    MultiSink,
+    OtelMetricsTelemetrySink,
+    TelemetryEvent,
+    TelemetryEventType,
+    TelemetrySink,
+)
+from ._types import (
+    ApprovalOutcome,
+    ApprovalResolution,
+    Decision,
+    Diagnostic,
+    EnforcementMode,
+    Evidence,
+    InterventionPoint,
+    InterventionPointRequest,
+    JsonObject,
+    JsonValue,
+    PerfTelemetry,
+    Transform,
+    Verdict,
+)
+from .validation import (
+    ArtifactValidationResult,
+    ValidationDiagnostic,
+    parse_manifest,
+    validate_acs_artifacts,
+    validate_acs_manifest,
+    validate_manifest,
+    validate_manifest_overlay,
+)
+
+__all__ = [
+    "DEFAULT_APPROVAL_TIMEOUT_SECONDS",
+    "DEFAULT_OTEL_METER_NAME",
+    "AdapterUnsupportedError",
+    "AgentControl",
+    "AgentControlBlocked",
+    "AgentControlError",
+    "AgentControlInterruption",
+    "AgentControlSuspended",
+    "AnnotatorDispatcher",
+    "ApprovalOutcome",
+    "ApprovalResolution",
+    "ApprovalResolver",
+    "ArtifactValidationResult",
+    "Decision",
+    "Diagnostic",
+    "EnforcementMode",
+    "Evidence",
+    "FullCoverageAgentAdapter",
+    "GuardedSession",
+    "HostOptions",
+    "HostSession",
+    "HttpRuntimeClient",
+    "InMemoryTelemetrySink",
+    "InterventionPoint",
+    "InterventionPointRequest",
+    "InterventionPointResult",
+    "JsonObject",
+    "JsonStdoutTelemetrySink",
+    "JsonValue",
+    "LabelTracker",
+    "ModelCallResult",
+    "ModelInterventionPointMiddleware",
+    "ModelStreamResult",
+    "ModelTurnResult",
+    "MultiSink",
+    "NativeRuntimeClient",
+    "OtelMetricsTelemetrySink",
+    "PerfTelemetry",
+    "PolicyDispatcher",
+    "ResumeResult",
+    "RunResult",
+    "RuntimeClient",
+    "SnapshotBuilder",
+    "TelemetryEvent",
+    "TelemetryEventType",
+    "TelemetrySink",
+    "ToolRunResult",
+    "Transform",
+    "UnsupportedFrameworkAdapter",
+    "ValidationDiagnostic",
+    "Verdict",
+    "action_identity",
+    "guard_agent_method",
+    "guard_model_call",
+    "guard_run",
+    "guard_tool",
+    "parse_manifest",
+    "run_model_call",
+    "run_model_stream",
+    "run_model_turn",
+    "run_sync",
+    "validate_acs_artifacts",
+    "validate_acs_manifest",
+    "validate_manifest",
+    "validate_manifest_overlay",
+]

@@ -1,0 +1,201 @@
+"""The runtime in this process."""
+
+from __future__ import annotations
+
+import copy
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from typing import Any, Self, Unpack
+
+from ._json import encode
+from ._library import AgentControlError
+from ._protocols import AnnotatorDispatcher, PolicyDispatcher, RuntimeOptions
+from ._results import InterventionPointResult, read_result, refusal, unencodable
+from ._runtime import Handle, Runtime, manifest_text
+from ._steps import answer_steps
+from ._types import InterventionPointRequest, JsonObject, JsonValue
+
+Manifest = Mapping[str, JsonValue] | str | bytes
+
+
+class DescribedClient(ABC):
+    """A client that speaks the library's JSON and can say what its runtime has loaded."""
+
+    async def evaluate_intervention_point(
+        self, request: InterventionPointRequest
+    ) -> InterventionPointResult:
+        """Decides one request. Any failure is a result that denies."""
+        return await self._evaluate(wire_request(request))
+
+    @abstractmethod
+    async def _evaluate(self, request: JsonObject) -> InterventionPointResult: ...
+
+    @abstractmethod
+    async def _describe(self) -> JsonObject:
+        """Returns the answer of the `describe` operation, or raises AgentControlError."""
+
+
+def wire_request(request: InterventionPointRequest) -> JsonObject:
+    return {
+        "intervention_point": request.intervention_point,
+        "mode": request.mode,
+        "snapshot": request.snapshot,
+    }
+
+
+class _Source(dict[str, object]):
+    """A manifest source other than text, as members of the configuration."""
+
+
+class NativeRuntimeClient(DescribedClient):
+    """Loads a manifest and compiles its policies. Threads and event loops may share it.
+
+    A manifest or option that is refused raises `AgentControlError`.
+    """
+
+    def __init__(
+        self,
+        manifest: Manifest,
+        annotator_dispatcher: AnnotatorDispatcher | None = None,
+        policy_dispatcher: PolicyDispatcher | None = None,
+        perf_telemetry: int = 0,
+        loader: None = None,
+        **options: Unpack[RuntimeOptions],
+    ) -> None:
+        if loader is not None:
+            raise TypeError("loader is not supported; use from_path, from_url or a manifest chain")
+        self._callbacks = {
+            need: _method(dispatcher, name)
+            for need, dispatcher, name in (
+                ("annotator", annotator_dispatcher, "dispatch"),
+                ("policy", policy_dispatcher, "evaluate"),
+            )
+            if dispatcher is not None
+        }
+        is_source = isinstance(manifest, _Source)
+        self._runtime = Runtime(
+            {
+                **options,
+                **(manifest if is_source else {"manifest": manifest_text(manifest)}),  # type: ignore[dict-item]
+                "host_annotators": annotator_dispatcher is not None,
+                "host_policies": policy_dispatcher is not None,
+                "perf_telemetry": perf_telemetry,
+            }
+        )
+        policies_wait = policy_dispatcher is not None or bool(options.get("allow_builtins"))
+        self._waiting_points = {
+            name
+            for name, point in self._runtime.description["points"].items()
+            if policies_wait or point["annotators"]
+        }
+
+    @classmethod
+    def from_path(
+        cls,
+        path: str | os.PathLike[str],
+        annotator_dispatcher: AnnotatorDispatcher | None = None,
+        policy_dispatcher: PolicyDispatcher | None = None,
+        perf_telemetry: int = 0,
+        **options: Unpack[RuntimeOptions],
+    ) -> Self:
+        source = _Source(manifest_path=os.fspath(path))
+        return cls(source, annotator_dispatcher, policy_dispatcher, perf_telemetry, **options)
+
+    @classmethod
+    def from_manifest_chain(
+        cls,
+        manifests: Sequence[Manifest],
+        annotator_dispatcher: AnnotatorDispatcher | None = None,
+        policy_dispatcher: PolicyDispatcher | None = None,
+        perf_telemetry: int = 0,
+        **options: Unpack[RuntimeOptions],
+    ) -> Self:
+        if isinstance(manifests, str | bytes | Mapping):
+            raise TypeError("manifests must be a list of manifests")
+        source = _Source(manifest_chain=[manifest_text(manifest) for manifest in manifests])
+        return cls(source, annotator_dispatcher, policy_dispatcher, perf_telemetry, **options)
+
+    @classmethod
+    def from_url(
+        cls,
+        url: str,
+        sha256: str | None = None,
+        annotator_dispatcher: AnnotatorDispatcher | None = None,
+        policy_dispatcher: PolicyDispatcher | None = None,
+        perf_telemetry: int = 0,
+        *,
+        max_url_bytes: int | None = None,
+        url_timeout_ms: int | None = None,
+        max_url_redirects: int | None = None,
+        **options: Unpack[RuntimeOptions],
+    ) -> Self:
+        if sha256 == "":
+            # The library reads an empty pin as none, and an unset variable must not unpin.
+            raise ValueError("sha256 is empty; pass None to load without a pin")
+        members = {
+            "manifest_url": url,
+            "manifest_sha256": sha256,
+            "max_manifest_url_bytes": max_url_bytes,
+            "manifest_url_timeout_ms": url_timeout_ms,
+            "max_manifest_url_redirects": max_url_redirects,
+        }
+        source = _Source({name: value for name, value in members.items() if value is not None})
+        return cls(source, annotator_dispatcher, policy_dispatcher, perf_telemetry, **options)
+
+    def policy_labels(self) -> dict[str, JsonObject]:
+        """Returns `{point: {policy_id, annotators}}` for the points that are bound."""
+        return {
+            name: {"policy_id": point["policy_id"], "annotators": list(point["annotators"] or ())}
+            for name, point in self._runtime.description["points"].items()
+        }
+
+    @property
+    def approval(self) -> JsonObject | None:
+        """A copy of the manifest's `approval` section, with the fatigue fields."""
+        return copy.deepcopy(self._runtime.description["approval"])  # type: ignore[no-any-return]
+
+    @property
+    def policy_digest(self) -> str:
+        """Identifies the loaded manifest and policies."""
+        return str(self._runtime.description["policy_digest"])
+
+    def close(self) -> None:
+        """Frees the runtime now instead of when it is collected. Later requests are denied."""
+        self._runtime.handle.free()
+
+    async def _describe(self) -> JsonObject:
+        return self._runtime.description
+
+    async def _evaluate(self, request: JsonObject) -> InterventionPointResult:
+        progress = self._start(request)
+        return progress if isinstance(progress, InterventionPointResult) else await progress
+
+    def _start(
+        self, request: JsonObject
+    ) -> InterventionPointResult | Coroutine[Any, Any, InterventionPointResult]:
+        """Decides on this thread, or returns the rest of an evaluation that has to wait."""
+        try:
+            text = encode(request)
+        except Exception as error:
+            return unencodable(error)
+        handle = self._runtime.handle
+        if handle.library.inherited:
+            try:
+                handle = self._runtime.rebuild()
+            except AgentControlError as error:
+                return refusal("policy_invocation_failed", f"after a fork: {error}")
+        answer = handle.library.call(handle.id, b"evaluate", text)
+        if answer.startswith(b'{"verdict":'):
+            return read_result(answer, text)
+        return self._finish(handle, answer, text)
+
+    async def _finish(self, handle: Handle, step: bytes, request: bytes) -> InterventionPointResult:
+        return read_result(await answer_steps(handle, step, self._callbacks), request)
+
+
+def _method(dispatcher: object, name: str) -> Callable[..., Any]:
+    method: Callable[..., Any] | None = getattr(dispatcher, name, None)
+    if not callable(method):
+        raise TypeError(f"{type(dispatcher).__qualname__} has no {name}() method")
+    return method

@@ -1,0 +1,206 @@
+"""Takes an action through its intervention points and obeys each verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from ._concurrency import settled
+from ._edits import UnmappableError, apply_edits
+from ._errors import AgentControlBlocked
+from ._json import encode
+from ._library import AgentControlError, operate
+from ._protocols import ApprovalResolver, Execute
+from ._results import InterventionPointResult, judged_input, refusal, result_from
+from ._types import Decision, EnforcementMode, InterventionPoint, JsonObject, JsonValue, Verdict
+
+if TYPE_CHECKING:
+    from ._control import AgentControl
+
+Point = InterventionPoint
+RUN = (Point.INPUT, Point.OUTPUT)
+TOOL = (Point.PRE_TOOL_CALL, Point.POST_TOOL_CALL)
+MODEL = (Point.PRE_MODEL_CALL, Point.POST_MODEL_CALL)
+TURN = (Point.INPUT, *MODEL, Point.OUTPUT)
+LIFE = (Point.AGENT_STARTUP, Point.AGENT_SHUTDOWN)
+
+# Where each point's snapshot holds the value that the host acts on, or its `args` does.
+_SUBJECT_KEYS = {
+    Point.AGENT_STARTUP: "agent",
+    Point.INPUT: "input",
+    Point.PRE_MODEL_CALL: "model_request",
+    Point.POST_MODEL_CALL: "model_response",
+    Point.PRE_TOOL_CALL: "tool_call",
+    Point.POST_TOOL_CALL: "tool_result",
+    Point.OUTPUT: "output",
+    Point.AGENT_SHUTDOWN: "summary",
+}
+
+_SKIPPED = InterventionPointResult(Verdict(Decision.ALLOW))
+
+
+class Flow:
+    """One guarded action. Each subject that passes stays in the snapshot of later points."""
+
+    def __init__(
+        self,
+        control: AgentControl,
+        points: Sequence[InterventionPoint],
+        snapshot: Mapping[str, JsonValue] | None = None,
+        mode: EnforcementMode | str = EnforcementMode.ENFORCE,
+        approval_resolver: ApprovalResolver | None = None,
+    ) -> None:
+        self.enforcing = EnforcementMode(mode) is EnforcementMode.ENFORCE
+        self.snapshot: JsonObject = dict(snapshot or {})
+        self.description: JsonObject = {}
+        self._control, self._points = control, points
+        self._mode, self._resolver = mode, approval_resolver
+        self._plan: JsonObject | None = None
+
+    async def around(
+        self, subject: Any, execute: Execute
+    ) -> tuple[Any, InterventionPointResult, InterventionPointResult]:
+        """Runs an action between a flow's two points."""
+        before, after = self._points
+        subject, first = await self.judge(before, subject)
+        outcome, last = await self.judge(after, await settled(execute(subject)))
+        return outcome, first, last
+
+    async def judge(
+        self, point: InterventionPoint, subject: Any
+    ) -> tuple[Any, InterventionPointResult]:
+        """Returns the subject to act on, after any transform, or raises an interruption."""
+        with blocking_on_error(point):
+            plan = self._plan if self._plan is not None else await self.prepare()
+            self._place(point, subject)
+            result = _SKIPPED
+            if point not in plan.get("skip", ()):
+                subject, result = await self._evaluate(point, subject)
+                self._place(point, subject)
+            self.require_later_points()
+            if self._control._label_tracker is not None:
+                self._control._label_tracker.record(result)
+        return subject, result
+
+    async def prepare(self) -> JsonObject:
+        """Learns what the runtime has loaded, and what to do about unbound points."""
+        try:
+            self.description = await self._control._describe()
+        except AgentControlError as error:
+            if self.enforcing:
+                denial = refusal("policy_invocation_failed", str(error))
+                self._control._report(self._points[0], self._mode, denial)
+                raise AgentControlBlocked(self._points[0], denial) from None
+        self._plan = {}
+        bound = self.description.get("points", self._points)
+        if not all(point in bound for point in self._points):
+            unbound = self._control._unbound_points
+            arguments = {"points": self._points, "bound": list(bound), "unbound_points": unbound}
+            self._plan = operate("plan_flow", arguments)
+        return self._plan
+
+    def require_later_points(self) -> None:
+        """Blocks before the action if its outcome could not be judged."""
+        if self.enforcing and self._plan and (blocked := self._plan.get("blocked")):
+            raise AgentControlBlocked(blocked["intervention_point"], result_from(blocked["result"]))
+
+    async def obey(
+        self,
+        point: InterventionPoint,
+        result: InterventionPointResult,
+        has_changed: Callable[[], bool],
+    ) -> None:
+        """Raises unless the verdict permits the action or an approver does."""
+        if result.verdict.decision == Decision.ESCALATE:
+            if self._plan is None:
+                await self.prepare()
+            # Nobody is asked to approve an action that would then be blocked.
+            self.require_later_points()
+            approvals = self._control._approvals
+            await approvals.settle(point, result, self.description, self._resolver, has_changed)
+        elif not Decision(result.verdict.decision).permits:
+            raise AgentControlBlocked(point, result)
+        elif has_changed():
+            detail = "the value changed while it was being judged"
+            raise AgentControlBlocked(point, refusal("approval_action_mismatch", detail))
+
+    async def _evaluate(
+        self, point: InterventionPoint, subject: Any
+    ) -> tuple[Any, InterventionPointResult]:
+        control, tracker = self._control, self._control._label_tracker
+        snapshot = dict(self.snapshot) if tracker is None else tracker.apply(self.snapshot)
+        # Other tasks can change the subject only while this one waits.
+        has_changed = _watch(subject) if self.enforcing and control._may_wait(point) else None
+        result = await control.evaluate_intervention_point(point, snapshot, self._mode)
+        if not self.enforcing:
+            return subject, result
+        if has_changed is None and result.verdict.decision == Decision.ESCALATE:
+            has_changed = _watch(subject)
+        await self.obey(point, result, has_changed or unchanged)
+        if result.verdict.decision == Decision.TRANSFORM:
+            subject = _write_back(point, subject, result)
+        return subject, result
+
+    def _place(self, point: InterventionPoint, subject: Any) -> None:
+        if point is Point.PRE_TOOL_CALL:
+            subject = {**self.snapshot["tool_call"], "args": subject}
+        self.snapshot[_SUBJECT_KEYS[point]] = subject
+
+
+def tool_call(name: str, call_id: str | None) -> JsonObject:
+    """Returns a snapshot's `tool_call`, whose `args` a flow fills in."""
+    if call_id is None:
+        return {"name": name}
+    if not isinstance(call_id, str):
+        raise TypeError("tool_call_id must be a string")
+    if not call_id:
+        raise ValueError("tool_call_id must not be empty")
+    return {"name": name, "id": call_id}
+
+
+def merged(*snapshots: Mapping[str, JsonValue] | None) -> JsonObject:
+    return {key: value for snapshot in snapshots for key, value in (snapshot or {}).items()}
+
+
+@contextmanager
+def blocking_on_error(point: InterventionPoint) -> Iterator[None]:
+    """Turns a host operation that fails into a block."""
+    try:
+        yield
+    except AgentControlError as error:
+        denial = refusal(error.reason.removeprefix("runtime_error:"), str(error))
+        raise AgentControlBlocked(point, replace(denial, diagnostics=error.diagnostics)) from None
+
+
+def unchanged() -> bool:
+    return False
+
+
+def _watch(subject: Any) -> Callable[[], bool]:
+    def fingerprint() -> object:
+        try:
+            return encode(subject)
+        except Exception:
+            return object()
+
+    before = fingerprint()
+    return lambda: fingerprint() != before
+
+
+def _write_back(point: InterventionPoint, subject: Any, result: InterventionPointResult) -> Any:
+    target = result.transformed_policy_target
+    if target is None and not result.transformed_policy_target_applied:
+        detail = "the verdict is a transform, but the result has no transformed target"
+        raise AgentControlBlocked(point, refusal("transform_invalid", detail))
+    arguments = {"intervention_point": point, "transformed_policy_target": target}
+    answer = operate("write_back", arguments, judged=judged_input(result))
+    if answer.get("result"):
+        raise AgentControlBlocked(point, result_from(answer["result"]))
+    try:
+        return apply_edits(subject, answer["edits"] or ())
+    except Exception as error:
+        cause = str(error) if isinstance(error, UnmappableError) else type(error).__qualname__
+        detail = f"the transform does not fit the {type(subject).__qualname__}: {cause}"
+        raise AgentControlBlocked(point, refusal("transform_invalid", detail)) from None

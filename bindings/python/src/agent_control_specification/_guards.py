@@ -1,0 +1,196 @@
+"""Wrappers for any callable or object, whatever its framework."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, NoReturn, Protocol, TypeVar, cast, runtime_checkable
+
+from ._control import ENFORCE, AgentControl, Mode, Snapshot
+from ._errors import AdapterUnsupportedError
+from ._flow import MODEL, RUN, TOOL, Flow, merged, tool_call
+from ._protocols import ApprovalResolver
+from ._results import InterventionPointResult
+from ._types import EnforcementMode, InterventionPoint, JsonValue
+
+Guarded = Callable[..., Awaitable[JsonValue]]
+_Agent = TypeVar("_Agent")
+
+SNAPSHOT_KEYWORD = "agent_control_snapshot"
+TOOL_CALL_ID_KEYWORD = "agent_control_tool_call_id"
+_INPUT_KEYWORDS = ("input", "inputs", "prompt", "messages")
+
+_OpenFlow = Callable[[dict[str, Any]], Flow]
+
+
+def guard_run(
+    control: AgentControl,
+    execute: Callable[..., Any],
+    *,
+    snapshot: Snapshot | None = None,
+    mode: Mode = ENFORCE,
+    approval_resolver: ApprovalResolver | None = None,
+) -> Guarded:
+    """Guards a callable at `input` and `output`. Only its first argument is judged."""
+    return _guard(execute, _opener(control, RUN, snapshot, mode, approval_resolver))
+
+
+def guard_model_call(
+    control: AgentControl,
+    execute: Callable[..., Any],
+    *,
+    snapshot: Snapshot | None = None,
+    mode: Mode = ENFORCE,
+    approval_resolver: ApprovalResolver | None = None,
+) -> Guarded:
+    """Guards a callable at the two model points. Only its first argument is judged."""
+    return _guard(execute, _opener(control, MODEL, snapshot, mode, approval_resolver))
+
+
+def guard_tool(
+    control: AgentControl,
+    tool_name: str,
+    execute: Callable[..., Any],
+    *,
+    tool_call_id: str | None = None,
+    snapshot: Snapshot | None = None,
+    mode: Mode = ENFORCE,
+    approval_resolver: ApprovalResolver | None = None,
+) -> Guarded:
+    """Guards a callable at the two tool points. Only its first argument is judged."""
+    open_flow = _opener(control, TOOL, snapshot, mode, approval_resolver)
+
+    def open_tool_flow(keywords: dict[str, Any]) -> Flow:
+        flow, call_id = open_flow(keywords), keywords.pop(TOOL_CALL_ID_KEYWORD, None)
+        call_id = tool_call_id if call_id is None else call_id
+        flow.snapshot["tool_call"] = tool_call(tool_name, call_id)
+        return flow
+
+    return _guard(execute, open_tool_flow)
+
+
+def guard_agent_method(
+    control: AgentControl,
+    agent: _Agent,
+    method_name: str,
+    *,
+    input_kwarg: str | None = None,
+    snapshot: Snapshot | None = None,
+    mode: Mode = ENFORCE,
+    blocked_methods: Sequence[str] = (),
+) -> _Agent:
+    """Returns a proxy whose named method is async and guarded at `input` and `output`.
+
+    `blocked_methods` raise `AdapterUnsupportedError`. Other attributes are not guarded.
+    """
+    method = getattr(agent, method_name, None)
+    if not callable(method):
+        raise AdapterUnsupportedError(f"{type(agent).__qualname__} has no method {method_name!r}")
+    if isinstance(blocked_methods, str):
+        raise TypeError("blocked_methods must be a list of names")
+    open_flow = _opener(control, RUN, snapshot, mode, None)
+    positional = _guard(method, open_flow)
+
+    @functools.wraps(method, updated=())
+    async def guarded(*args: Any, **keywords: Any) -> JsonValue:
+        if args:
+            return await positional(*args, **keywords)
+        flow = open_flow(keywords)
+        for name in (input_kwarg, *_INPUT_KEYWORDS):
+            if name is not None and name in keywords:
+                value, _, _ = await flow.around(keywords.pop(name), by_keyword(name, keywords))
+                return value
+        return (await flow.around(keywords, with_keywords))[0]
+
+    def by_keyword(name: str, others: Mapping[str, Any]) -> Callable[[Any], Any]:
+        return lambda value: method(**others, **{name: value})
+
+    def with_keywords(keywords: Any) -> Any:
+        if not isinstance(keywords, Mapping):
+            raise AdapterUnsupportedError("the transformed input is not an object of keywords")
+        return method(**keywords)
+
+    overrides: dict[str, Any] = {name: _refuser(name, method_name) for name in blocked_methods}
+    return cast(_Agent, _Proxy(agent, overrides | {method_name: guarded}))
+
+
+def _opener(
+    control: AgentControl,
+    points: Sequence[InterventionPoint],
+    snapshot: Snapshot | None,
+    mode: Mode,
+    approval_resolver: ApprovalResolver | None,
+) -> _OpenFlow:
+    """Returns what starts a call's flow, taking our keyword out of the call's own."""
+    defaults, mode = merged(snapshot), EnforcementMode(mode)
+
+    def open_flow(keywords: dict[str, Any]) -> Flow:
+        given = merged(defaults, keywords.pop(SNAPSHOT_KEYWORD, None))
+        return Flow(control, points, given, mode, approval_resolver)
+
+    return open_flow
+
+
+def _guard(execute: Callable[..., Any], open_flow: _OpenFlow) -> Guarded:
+    @functools.wraps(execute, updated=())
+    async def guarded(*args: Any, **keywords: Any) -> JsonValue:
+        if not args:
+            raise AdapterUnsupportedError(
+                "pass the value to judge as the first positional argument"
+            )
+        flow = open_flow(keywords)
+        return (await flow.around(args[0], lambda value: execute(value, *args[1:], **keywords)))[0]
+
+    return guarded
+
+
+def _refuser(name: str, guarded_name: str) -> Callable[..., NoReturn]:
+    def refuse(*_args: Any, **_keywords: Any) -> NoReturn:
+        raise AdapterUnsupportedError(f"{name}() is not guarded; call {guarded_name}()")
+
+    return refuse
+
+
+class _Proxy:
+    def __init__(self, target: object, overrides: Mapping[str, Any]) -> None:
+        vars(self).update(overrides, _guarded_target=target)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_guarded_target"), name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(self._guarded_target, name, value)
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        if "__call__" not in vars(self):
+            raise AdapterUnsupportedError("calling the agent itself is not guarded")
+        return vars(self)["__call__"](*args, **keywords)
+
+
+class UnsupportedFrameworkAdapter:
+    """Stands for a framework that has no adapter, and refuses to wrap its agents."""
+
+    def __init__(self, framework_name: str) -> None:
+        self.framework_name = framework_name
+
+    def guard(self, agent: object, control: AgentControl) -> NoReturn:
+        raise AdapterUnsupportedError(
+            f"there is no adapter for {self.framework_name}; "
+            "use guard_run, guard_model_call and guard_tool"
+        )
+
+
+@runtime_checkable
+class FullCoverageAgentAdapter(Protocol[_Agent]):
+    """An adapter that guards every point of a framework's agent."""
+
+    def guard(self, agent: _Agent, control: AgentControl) -> _Agent: ...
+
+
+@runtime_checkable
+class ModelInterventionPointMiddleware(Protocol):
+    """A framework hook that judges model requests and responses."""
+
+    async def pre_model_call(self, request: JsonValue, /) -> InterventionPointResult: ...
+
+    async def post_model_call(self, response: JsonValue, /) -> InterventionPointResult: ...

@@ -1,0 +1,146 @@
+"""A client for `acs serve`."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import os
+import urllib.parse
+import weakref
+from collections import deque
+from typing import TYPE_CHECKING
+
+from ._client import DescribedClient
+from ._concurrency import in_thread
+from ._json import encode
+from ._library import AgentControlError
+from ._results import InterventionPointResult, refusal, result_from, unencodable
+from ._types import JsonObject, required
+
+if TYPE_CHECKING:
+    import http.client
+    import ssl
+
+_MAX_ANSWER_BYTES = 256 << 20
+_MAX_IDLE_CONNECTIONS = 16
+
+
+class _BadAnswerError(Exception):
+    """The message is our own, so it is safe for diagnostics."""
+
+
+class HttpRuntimeClient(DescribedClient):
+    """Asks an `acs serve` server. Any failure denies with `policy_invocation_failed`.
+
+    It follows no redirect and uses no proxy. `timeout` is in seconds, for a whole request.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        token: str | None = None,
+        timeout: float = 35.0,
+        ssl_context: ssl.SSLContext | None = None,
+    ) -> None:
+        self._url = urllib.parse.urlsplit(url)
+        if self._url.scheme not in ("http", "https") or not self._url.hostname:
+            raise ValueError("url must start with http:// or https:// and name a host")
+        if self._url.username is not None or self._url.query:
+            raise ValueError("url cannot have credentials or a query; pass token instead")
+        self._headers = {"Content-Type": "application/json"}
+        if token is not None:
+            if not (token and token.isascii() and token.isprintable()):
+                raise ValueError("token must be printable ASCII, without a line ending")
+            self._headers["Authorization"] = f"Bearer {token}"
+        self._timeout, self._ssl_context = timeout, ssl_context
+        self._idle: deque[http.client.HTTPConnection] = deque()
+        self._pid = os.getpid()
+        weakref.finalize(self, _close_all, self._idle)
+
+    def close(self) -> None:
+        """Closes the idle connections."""
+        _close_all(self._idle)
+
+    async def _evaluate(self, request: JsonObject) -> InterventionPointResult:
+        try:
+            # A frame could come from another version of the library than this process has.
+            body = encode({**request, "include_policy_input": True})
+        except Exception as error:
+            return unencodable(error)
+        try:
+            members = await self._fetch("POST", "/v1/evaluate", body)
+            result = result_from(members)
+        except Exception as error:
+            return refusal("policy_invocation_failed", self._explain(error))
+        vars(result)["_members"] = members
+        return result
+
+    async def _describe(self) -> JsonObject:
+        # Never cached, because the server can reload.
+        try:
+            description = await self._fetch("GET", "/v1/describe", None)
+            required(description, "points", dict)
+        except Exception as error:
+            raise AgentControlError(self._explain(error)) from None
+        return description
+
+    def _explain(self, error: Exception) -> str:
+        if isinstance(error, _BadAnswerError):
+            cause = str(error)
+        elif isinstance(error, TimeoutError):
+            cause = f"no answer within {self._timeout} seconds"
+        elif isinstance(error, OSError):
+            cause = error.strerror or type(error).__name__
+        else:
+            cause = f"the answer is not that of `acs serve` ({type(error).__name__})"
+        return f"the server at {self._url.netloc}: {cause}"
+
+    async def _fetch(self, method: str, path: str, body: bytes | None) -> JsonObject:
+        if self._pid != os.getpid():
+            # Sharing a parent's socket would cross two processes' answers.
+            self.close()
+            self._pid = os.getpid()
+        async with asyncio.timeout(self._timeout):
+            answer = await in_thread(lambda: self._send(method, path, body))
+        members: JsonObject = json.loads(answer)
+        return members
+
+    def _send(self, method: str, path: str, body: bytes | None) -> bytes:
+        # There may be no idle connection, or the server may have closed it.
+        with contextlib.suppress(IndexError, ConnectionError):
+            return self._exchange(self._idle.pop(), method, path, body)
+        return self._exchange(self._connect(), method, path, body)
+
+    def _connect(self) -> http.client.HTTPConnection:
+        import http.client
+
+        if self._url.scheme == "http":
+            return http.client.HTTPConnection(self._url.netloc, timeout=self._timeout)
+        return http.client.HTTPSConnection(
+            self._url.netloc, timeout=self._timeout, context=self._ssl_context
+        )
+
+    def _exchange(
+        self, connection: http.client.HTTPConnection, method: str, path: str, body: bytes | None
+    ) -> bytes:
+        with contextlib.ExitStack() as cleanup:
+            cleanup.callback(connection.close)
+            connection.request(method, self._url.path.rstrip("/") + path, body, self._headers)
+            with connection.getresponse() as response:
+                if response.status != 200:
+                    raise _BadAnswerError(f"HTTP status {response.status}")
+                answer = response.read(_MAX_ANSWER_BYTES)
+                if response.read(1):
+                    raise _BadAnswerError(f"the answer is over {_MAX_ANSWER_BYTES} bytes")
+            if len(self._idle) < _MAX_IDLE_CONNECTIONS:
+                cleanup.pop_all()
+                self._idle.append(connection)
+            return answer
+
+
+def _close_all(connections: deque[http.client.HTTPConnection]) -> None:
+    with contextlib.suppress(IndexError):
+        while True:
+            connections.pop().close()

@@ -1,0 +1,123 @@
+"""Python values as the JSON that a policy sees. docs/python.md lists the conversions."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+import json
+import numbers
+import os
+from collections import UserList, deque
+from collections.abc import Mapping, Set
+from enum import Enum
+from json.encoder import c_make_encoder, encode_basestring  # type: ignore[attr-defined]
+from types import SimpleNamespace
+from typing import Any
+
+# Matched by name, so that importing the SDK does not import their modules.
+_WRITTEN_AS_TEXT = {
+    "uuid.UUID",
+    "ipaddress._IPAddressBase",
+    "pydantic.networks._BaseUrl",
+    "pydantic_core._pydantic_core.Url",
+}
+
+
+class UnconvertibleError(TypeError):
+    """A value has no JSON form. The message names its type only."""
+
+
+def encode(value: object) -> bytes:
+    # This is json.dumps without its Python layer, which costs as much as a small snapshot.
+    write = c_make_encoder({}, convert, encode_basestring, None, ":", ",", False, False, False)
+    return "".join(write(value, 0)).encode()
+
+
+def decode(text: bytes) -> Any:
+    return _read(text.decode())[0]
+
+
+_read = json.JSONDecoder().raw_decode
+
+
+def splice(members: Mapping[str, object], **encoded: bytes | None) -> bytes:
+    """Encodes an object, adding members that are JSON already."""
+    parts = [encode(members)[1:-1]] if members else []
+    parts += [b'"%b":%b' % (name.encode(), text) for name, text in encoded.items() if text]
+    return b"{%b}" % b",".join(parts)
+
+
+def convert(value: Any) -> Any:
+    """Takes a value that `json` does not know one level towards JSON."""
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, Mapping):
+        return dict(value)
+    if (members := attributes(value)) is not None:
+        return members["root"] if getattr(value, "__pydantic_root_model__", False) else members
+    if isinstance(value, Set):
+        return sorted(value, key=encode)
+    if isinstance(value, deque | UserList):
+        return list(value)
+    return _convert_scalar(value)
+
+
+def attributes(value: Any) -> dict[str, Any] | None:
+    """Returns the fields of a record-like object, or None for anything else."""
+    if isinstance(value, type):
+        return None
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, SimpleNamespace):
+        return dict(vars(value))
+    if is_pydantic(value):
+        # model_dump() would hide excluded fields and those of subclasses from the policy.
+        fields = {name: item for name, item in vars(value).items() if not name.startswith("_")}
+        return fields | (value.__pydantic_extra__ or {})
+    return None
+
+
+def is_pydantic(value: object) -> bool:
+    return hasattr(type(value), "__pydantic_fields_set__")
+
+
+def _convert_scalar(value: Any) -> Any:
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    if isinstance(value, bytes | bytearray | memoryview):
+        return str(value, "utf-8", "backslashreplace")
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    names = {f"{kind.__module__}.{kind.__name__}" for kind in type(value).__mro__}
+    if names & _WRITTEN_AS_TEXT or ("decimal.Decimal" in names and value.is_finite()):
+        return str(value)
+    if callable(getattr(type(value), "model_dump", None)):
+        return value.model_dump()
+    raise UnconvertibleError(f"a value of type {type(value).__qualname__} has no JSON form")
+
+
+def explain(error: Exception) -> str:
+    """Says why `encode` failed without the error's own text, which can quote the value."""
+    if isinstance(error, UnconvertibleError):
+        return str(error)
+    if isinstance(error, RecursionError):
+        return "it is nested far past max_policy_input_depth"
+    if isinstance(error, UnicodeError):
+        return "a string has a lone surrogate"
+    text = error.args[0] if error.args and isinstance(error.args[0], str) else ""
+    for start, cause in _ENCODER_ERRORS.items():
+        if text.startswith(start):
+            return cause
+    return f"converting it raised {type(error).__qualname__}"
+
+
+_ENCODER_ERRORS = {
+    "Circular reference": "it contains itself",
+    "Out of range float": "it has a NaN or an infinity",
+    "Exceeds the limit": "an integer has too many digits",
+    "keys must be": "a key is not a string, number, boolean or None",
+}

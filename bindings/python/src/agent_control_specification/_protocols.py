@@ -1,0 +1,79 @@
+"""What a host can plug in."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias, TypedDict, runtime_checkable
+
+from ._results import InterventionPointResult
+from ._types import (
+    ApprovalOutcome,
+    ApprovalResolution,
+    InterventionPoint,
+    InterventionPointRequest,
+    JsonObject,
+    JsonValue,
+)
+
+_Answer: TypeAlias = ApprovalResolution | ApprovalOutcome
+
+ApprovalResolver: TypeAlias = Callable[
+    [InterventionPoint, InterventionPointResult], _Answer | Awaitable[_Answer]
+]
+"""Answers an escalation. A bare outcome stands for the action that was judged."""
+
+Execute: TypeAlias = Callable[[Any], Any]
+"""The guarded action, sync or async."""
+
+
+@runtime_checkable
+class AnnotatorDispatcher(Protocol):
+    """Answers the manifest's annotators in place of the bundled ones. Sync or async."""
+
+    def dispatch(
+        self,
+        annotator_name: str,
+        annotator_config: JsonObject,
+        preliminary_policy_input: JsonObject,
+        /,
+    ) -> JsonValue: ...
+
+
+@runtime_checkable
+class PolicyDispatcher(Protocol):
+    """Gives a verdict's JSON form in place of the built-in engines. Sync or async."""
+
+    def evaluate(self, invocation: JsonObject, /) -> JsonValue: ...
+
+
+@runtime_checkable
+class RuntimeClient(Protocol):
+    """Decides requests for an `AgentControl`."""
+
+    async def evaluate_intervention_point(
+        self, request: InterventionPointRequest, /
+    ) -> InterventionPointResult: ...
+
+
+class RuntimeOptions(TypedDict, total=False):
+    """The host options of docs/options.md."""
+
+    dispatch_types: Sequence[str]
+    strict_builtin_errors: bool
+    allow_builtins: Sequence[str]
+    modules: Mapping[str, str]
+    data: Mapping[str, JsonValue]
+    max_snapshot_bytes: int
+    max_policy_output_bytes: int
+    max_policy_input_depth: int
+    max_annotators_per_point: int
+    max_annotator_output_bytes: int
+    max_extends_depth: int
+    max_merged_manifest_bytes: int
+    max_manifest_url_bytes: int
+    manifest_url_timeout_ms: int
+    max_manifest_url_redirects: int
+    policy_timeout_ms: int
+    annotator_timeout_ms: int
+    max_stream_bytes: int
+    max_stream_events: int

@@ -1,0 +1,69 @@
+"""Answers the steps of a paused evaluation: annotators, host policies and I/O."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import traceback
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from ._concurrency import call_host, in_thread
+from ._json import decode, encode, explain
+from ._runtime import Handle
+from ._types import JsonObject
+
+Callbacks = Mapping[str, Callable[..., Any]]
+"""A step's `need` to the host function that serves it."""
+
+
+async def answer_steps(handle: Handle, answer: bytes, callbacks: Callbacks) -> bytes:
+    """Resumes an evaluation until the library's answer is a result."""
+    while "need" in (step := decode(answer)):
+        try:
+            if step["need"] == "io":
+                env = {name: os.environ[name] for name in step["env"] if name in os.environ}
+                reply = _encode_env(step["id"], env)
+                answer = await in_thread(partial(handle.call, b"resume", reply))
+            else:
+                outcome = await _ask(callbacks[step["need"]], step)
+                answer = handle.call(b"resume", encode({"id": step["id"], **outcome}))
+        except BaseException:
+            handle.call(b"cancel", encode({"id": step["id"]}))
+            raise
+    return answer
+
+
+def _encode_env(step_id: int, env: Mapping[str, str]) -> bytes:
+    # A variable's bytes need not be UTF-8.
+    readable = {name: text.encode(errors="replace") for name, text in env.items()}
+    return encode({"id": step_id, "env": readable})
+
+
+async def _ask(callback: Callable[..., Any], step: JsonObject) -> JsonObject:
+    members = ("name", "config", "input") if step["need"] == "annotator" else ("invocation",)
+    outcome = await call_host(callback, *map(step.get, members), timeout=step["timeout_ms"] / 1000)
+    if outcome.timed_out or _reports_timeout(outcome.error):
+        return {"failure": "timed_out"}
+    if outcome.error is not None:
+        return {"failure": "failed", "detail": _describe(outcome.error)}
+    try:
+        return {"output": encode(outcome.value).decode()}
+    except Exception as error:
+        return {"failure": "failed", "detail": f"its output is not JSON: {explain(error)}"}
+
+
+def _reports_timeout(error: BaseException | None) -> bool:
+    with contextlib.suppress(Exception):
+        return "runtime_error:annotation_timeout" in str(error)
+    return False
+
+
+def _describe(error: BaseException) -> str:
+    """Names an exception's type and place. Its text could quote the snapshot."""
+    places = [
+        f" at {frame.f_code.co_filename!r}, line {line}"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+    ]
+    return f"it raised {type(error).__qualname__}{''.join(places[-1:])}"

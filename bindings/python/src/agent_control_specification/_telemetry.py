@@ -1,0 +1,279 @@
+"""Telemetry events and their sinks. The library shapes each event; none holds content."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import json
+import logging
+import sys
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from enum import Enum
+from typing import Any, Protocol, TextIO, runtime_checkable
+
+from ._json import decode, encode
+from ._library import operate
+from ._results import InterventionPointResult, wire_members
+from ._types import Decision, EnforcementMode, InterventionPoint, JsonObject
+
+DEFAULT_OTEL_METER_NAME = "agent_control_specification"
+
+_log = logging.getLogger("agent_control_specification")
+
+
+class TelemetryEventType(str, Enum):
+    DECISION = "decision"
+    ANNOTATOR_DISPATCH = "annotator_dispatch"
+    POLICY_EVALUATION = "policy_evaluation"
+    EVALUATION_TIMING = "evaluation_timing"
+    INTERVENTION_POINT_TRANSFORMED = "intervention_point.transformed"
+    ANNOTATOR_FAILED = "annotator_failed"
+    POLICY_FAILED = "policy_failed"
+
+
+@dataclass(frozen=True)
+class TelemetryEvent:
+    """One record for an audit. `metadata["policy_digest"]` says which version decided."""
+
+    event_type: TelemetryEventType
+    intervention_point: InterventionPoint | str
+    decision: Decision | None = None
+    reason_code: str | None = None
+    error_class: str | None = None
+    policy_id: str | None = None
+    annotators: Sequence[str] = ()
+    enforcement_mode: EnforcementMode | None = None
+    duration_ms: float | None = None
+    evidence_artefact: str | None = None
+    evidence_verification_pointer_keys: Sequence[str] = ()
+    action_identity: str | None = None
+    metadata: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def from_result(
+        cls,
+        intervention_point: InterventionPoint | str,
+        mode: EnforcementMode | str | None,
+        result: InterventionPointResult,
+        duration_ms: float | None,
+        policy_id: str | None = None,
+        annotators: Sequence[str] | None = None,
+    ) -> TelemetryEvent:
+        """Returns the `decision` event for a result."""
+        labels = {"policy_id": policy_id, "annotators": annotators}
+        return _decision_event(intervention_point, mode, result, duration_ms, labels)
+
+    def to_dict(self) -> JsonObject:
+        members: JsonObject = decode(encode(self))
+        return members
+
+
+_FIELD_NAMES = [member.name for member in fields(TelemetryEvent)]
+
+
+def _read_event(members: JsonObject) -> TelemetryEvent:
+    values = {name: members.get(name) for name in _FIELD_NAMES}
+    for name, kind in (
+        ("event_type", TelemetryEventType),
+        ("intervention_point", InterventionPoint),
+        ("decision", Decision),
+        ("enforcement_mode", EnforcementMode),
+        ("annotators", tuple),
+        ("evidence_verification_pointer_keys", tuple),
+    ):
+        if values[name] not in (None, "unknown"):
+            values[name] = kind(values[name])  # type: ignore[arg-type]
+    return TelemetryEvent(**values)  # type: ignore[arg-type]
+
+
+def _decision_event(
+    point: object,
+    mode: object,
+    result: InterventionPointResult,
+    duration_ms: float | None,
+    labels: JsonObject,
+) -> TelemetryEvent:
+    verdict, annotators = result.verdict, labels.get("annotators")
+    if not annotators and isinstance(result.policy_input, Mapping):
+        annotators = result.policy_input.get("annotations")
+    arguments = {
+        "intervention_point": point if isinstance(point, str) else None,
+        "mode": mode if isinstance(mode, str) else None,
+        "verdict": {
+            "decision": verdict.decision,
+            "reason": verdict.reason,
+            "evidence": verdict.evidence,
+        },
+        "action_identity": result.action_identity,
+        "duration_ms": duration_ms,
+        "policy_id": labels.get("policy_id"),
+        "annotators": list(annotators or ()),
+        "policy_digest": labels.get("policy_digest"),
+    }
+    return _read_event(operate("telemetry_event", arguments))
+
+
+@runtime_checkable
+class TelemetrySink(Protocol):
+    """Receives events on the thread that evaluated, so `emit` should be quick."""
+
+    def emit(self, event: TelemetryEvent, /) -> None: ...
+
+    def force_flush(self) -> None: ...
+
+    def shutdown(self) -> None: ...
+
+
+def report(
+    sink: TelemetrySink,
+    client: object,
+    point: Any,
+    mode: object,
+    result: InterventionPointResult,
+    duration_ms: float | None,
+) -> None:
+    """Forwards a result's events, or has one shaped if it came without. Never raises."""
+    try:
+        events = [_read_event(event) for event in wire_members(result).get("events") or ()]
+        if not events:
+            events = [_decision_event(point, mode, result, duration_ms, _labels(client, point))]
+    except Exception as error:
+        _log.warning("a telemetry event could not be built: %s", type(error).__qualname__)
+        return
+    for event in events:
+        _shielded(sink, lambda target, event=event: target.emit(event))  # type: ignore[misc]
+
+
+def _labels(client: Any, point: Any) -> JsonObject:
+    labels = {"policy_digest": getattr(client, "policy_digest", None)}
+    with contextlib.suppress(Exception):  # policy_labels() is optional, and the point may be bad.
+        labels |= client.policy_labels()[point]
+    return labels
+
+
+def _shielded(sink: TelemetrySink, use: Callable[[TelemetrySink], object]) -> None:
+    try:
+        use(sink)
+    except Exception as error:
+        # A traceback would chain whatever the host is handling, which can quote content.
+        _log.warning("telemetry sink %s failed: %r", type(sink).__qualname__, error)
+
+
+def as_sink(sink: TelemetrySink | Sequence[TelemetrySink] | None) -> TelemetrySink | None:
+    if sink is None or callable(getattr(sink, "emit", None)):
+        return sink  # type: ignore[return-value]
+    if not isinstance(sink, Sequence):
+        raise TypeError(f"{type(sink).__qualname__} has no emit() method")
+    return MultiSink(sink) if sink else None
+
+
+class InMemoryTelemetrySink:
+    """Keeps every event, for tests."""
+
+    def __init__(self) -> None:
+        self.events: list[TelemetryEvent] = []
+
+    def emit(self, event: TelemetryEvent) -> None:
+        self.events.append(event)
+
+    def clear(self) -> None:
+        self.events.clear()
+
+    def force_flush(self) -> None:
+        pass
+
+    def shutdown(self) -> None:
+        pass
+
+
+class JsonStdoutTelemetrySink:
+    """Writes one line of JSON for each event, to standard output unless given a stream."""
+
+    def __init__(self, stream: TextIO | None = None) -> None:
+        self._stream = stream
+        self._lock = threading.Lock()
+
+    def emit(self, event: TelemetryEvent) -> None:
+        line = json.dumps(event.to_dict(), separators=(",", ":")) + "\n"
+        with self._lock:
+            (self._stream or sys.stdout).write(line)
+
+    def force_flush(self) -> None:
+        (self._stream or sys.stdout).flush()
+
+    def shutdown(self) -> None:
+        self.force_flush()
+
+
+class MultiSink:
+    """Sends each event to several sinks. One that fails does not stop the others."""
+
+    def __init__(self, sinks: Iterable[TelemetrySink]) -> None:
+        self.sinks = tuple(sinks)
+        for sink in self.sinks:
+            if not callable(getattr(sink, "emit", None)):
+                raise TypeError(f"{type(sink).__qualname__} has no emit() method")
+
+    def emit(self, event: TelemetryEvent) -> None:
+        self._each(lambda sink: sink.emit(event))
+
+    def force_flush(self) -> None:
+        self._each(lambda sink: sink.force_flush())
+
+    def shutdown(self) -> None:
+        self._each(lambda sink: sink.shutdown())
+
+    def _each(self, use: Callable[[TelemetrySink], object]) -> None:
+        for sink in self.sinks:
+            _shielded(sink, use)
+
+
+class OtelMetricsTelemetrySink:
+    """Counts and times decisions with OpenTelemetry. Without it, warns and does nothing."""
+
+    def __init__(
+        self, meter_name: str = DEFAULT_OTEL_METER_NAME, *, meter_provider: Any = None
+    ) -> None:
+        self.meter_name = meter_name
+        self._provider = meter_provider
+        self._counters: dict[Decision, Any] = {}
+        if self._provider is None:
+            try:
+                from opentelemetry import metrics
+            except ImportError:
+                _warn_of_missing_opentelemetry()
+                return
+            self._provider = metrics.get_meter_provider()
+        meter = self._provider.get_meter(meter_name)
+        for decision in Decision:
+            name = f"acs_intervention_{decision.value}_total"
+            self._counters[decision] = meter.create_counter(name)
+        self._durations = meter.create_histogram("acs_intervention_duration_ms")
+
+    @property
+    def available(self) -> bool:
+        return bool(self._counters)
+
+    def emit(self, event: TelemetryEvent) -> None:
+        if not self.available or event.event_type != TelemetryEventType.DECISION:
+            return
+        attributes = operate("telemetry_attributes", vars(event))["attributes"]
+        if event.decision is not None:
+            self._counters[event.decision].add(1.0, attributes)
+        if event.duration_ms is not None:
+            self._durations.record(event.duration_ms, attributes)
+
+    def force_flush(self) -> None:
+        if flush := getattr(self._provider, "force_flush", None):
+            flush()
+
+    def shutdown(self) -> None:
+        """Flushes. The provider is the host's to shut down."""
+        self.force_flush()
+
+
+@functools.cache
+def _warn_of_missing_opentelemetry() -> None:
+    _log.warning("opentelemetry-api is not installed, so OtelMetricsTelemetrySink records nothing")

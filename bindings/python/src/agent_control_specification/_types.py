@@ -1,0 +1,218 @@
+"""Names, verdicts and the other plain data of the SDK."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, IntEnum
+from typing import Any, TypeAlias, TypeVar
+
+JsonValue: TypeAlias = Any
+"""JSON data, or a value that the SDK converts to it."""
+
+JsonObject: TypeAlias = dict[str, JsonValue]
+
+_T = TypeVar("_T")
+
+
+class InterventionPoint(str, Enum):
+    """A place in an agent's life where the host asks for a verdict."""
+
+    AGENT_STARTUP = "agent_startup"
+    INPUT = "input"
+    PRE_MODEL_CALL = "pre_model_call"
+    POST_MODEL_CALL = "post_model_call"
+    PRE_TOOL_CALL = "pre_tool_call"
+    POST_TOOL_CALL = "post_tool_call"
+    OUTPUT = "output"
+    AGENT_SHUTDOWN = "agent_shutdown"
+
+    @property
+    def is_tool_intervention_point(self) -> bool:
+        return self in (InterventionPoint.PRE_TOOL_CALL, InterventionPoint.POST_TOOL_CALL)
+
+
+class EnforcementMode(str, Enum):
+    """Whether verdicts are obeyed or only reported."""
+
+    ENFORCE = "enforce"
+    EVALUATE_ONLY = "evaluate_only"
+
+
+class Decision(str, Enum):
+    """What the host must do."""
+
+    ALLOW = "allow"
+    DENY = "deny"
+    WARN = "warn"
+    ESCALATE = "escalate"
+    TRANSFORM = "transform"
+
+    @property
+    def permits(self) -> bool:
+        """Whether the action may go ahead without approval."""
+        return self in (Decision.ALLOW, Decision.WARN, Decision.TRANSFORM)
+
+    @property
+    def applies_transform(self) -> bool:
+        return self is Decision.TRANSFORM
+
+    @property
+    def applies_effects(self) -> bool:
+        """Deprecated name of `applies_transform`."""
+        warnings.warn("use Decision.applies_transform", DeprecationWarning, stacklevel=2)
+        return self.applies_transform
+
+
+class ApprovalOutcome(str, Enum):
+    """An approver's answer to an escalation."""
+
+    ALLOW = "allow"
+    DENY = "deny"
+    SUSPEND = "suspend"
+
+
+class PerfTelemetry(IntEnum):
+    """Which timing events are built beside the decision events."""
+
+    OFF = 0
+    EXTERNAL = 1
+    FULL = 2
+
+
+@dataclass(frozen=True)
+class Transform:
+    """A new value for a place in the policy target."""
+
+    path: str
+    value: JsonValue
+
+    @classmethod
+    def from_mapping(cls, value: Mapping[str, JsonValue]) -> Transform:
+        path = required(value, "path", str)
+        if "value" not in value:
+            raise ValueError("a transform needs a value")
+        return cls(path, value["value"])
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Points an auditor to what supports a verdict."""
+
+    artefact: str | None = None
+    verification_pointers: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def from_mapping(cls, value: Mapping[str, JsonValue]) -> Evidence:
+        pointers = optional(value, "verification_pointers", dict) or {}
+        if not all(isinstance(text, str) for pair in pointers.items() for text in pair):
+            raise ValueError("verification_pointers must map strings to strings")
+        return cls(optional(value, "artefact", str), dict(pointers))
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A policy's answer, or the runtime's deny. Only 0.4 manifests give `warnings`."""
+
+    decision: Decision
+    reason: str | None = None
+    message: str | None = None
+    transform: Transform | None = None
+    evidence: Evidence | None = None
+    result_labels: Sequence[str] = ()
+    warnings: Sequence[Mapping[str, str]] = ()
+
+    @classmethod
+    def from_mapping(cls, value: Mapping[str, JsonValue]) -> Verdict:
+        """Reads a verdict's JSON form. A bad shape is a ValueError."""
+        decision = Decision(required(value, "decision", str))
+        transform, evidence = value.get("transform"), value.get("evidence")
+        return cls(
+            decision,
+            optional(value, "reason", str),
+            optional(value, "message", str),
+            None if transform is None else Transform.from_mapping(transform),
+            None if evidence is None else Evidence.from_mapping(evidence),
+            _items(value, "result_labels", str),
+            _items(value, "warnings", dict),
+        )
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """What went wrong and where. It names types and places, never snapshot values."""
+
+    message: str
+    step: str | None = None
+    file: str | None = None
+    line: int | None = None
+    column: int | None = None
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line, self.column) if part)
+        return f"{place}: {self.message}" if self.file else self.message
+
+
+@dataclass(frozen=True)
+class InterventionPointRequest:
+    """What a `RuntimeClient` is asked to decide."""
+
+    intervention_point: InterventionPoint | str
+    snapshot: Mapping[str, JsonValue]
+    mode: EnforcementMode = EnforcementMode.ENFORCE
+
+
+@dataclass(frozen=True)
+class ApprovalResolution:
+    """An approver's answer, bound to the identity of the action that they saw."""
+
+    outcome: ApprovalOutcome
+    handle: JsonValue = None
+    action_identity: str | None = None
+
+    @classmethod
+    def allow(cls, action_identity: str | None) -> ApprovalResolution:
+        return cls(ApprovalOutcome.ALLOW, action_identity=action_identity)
+
+    @classmethod
+    def deny(cls) -> ApprovalResolution:
+        return cls(ApprovalOutcome.DENY)
+
+    @classmethod
+    def suspend(
+        cls, handle: JsonValue = None, action_identity: str | None = None
+    ) -> ApprovalResolution:
+        return cls(ApprovalOutcome.SUSPEND, handle, action_identity)
+
+
+def read_diagnostics(holder: Mapping[str, JsonValue]) -> tuple[Diagnostic, ...]:
+    return tuple(
+        Diagnostic(item["message"], *map(item.get, ("step", "file", "line", "column")))
+        for item in holder.get("diagnostics") or ()
+    )
+
+
+def optional(holder: object, name: str, kind: type[_T]) -> _T | None:
+    if not isinstance(holder, (dict, Mapping)):
+        raise ValueError(f"expected a mapping, not {type(holder).__name__}")
+    member = holder.get(name)
+    if member is None or isinstance(member, kind):
+        return member
+    raise ValueError(f"{name} must be a {kind.__name__}, not {type(member).__name__}")
+
+
+def required(holder: object, name: str, kind: type[_T]) -> _T:
+    member = optional(holder, name, kind)
+    if member is None:
+        raise ValueError(f"{name} is missing")
+    return member
+
+
+def _items(holder: Mapping[str, JsonValue], name: str, kind: type[_T]) -> tuple[_T, ...]:
+    items = holder.get(name)
+    if items is None:
+        return ()
+    if not isinstance(items, list | tuple) or not all(isinstance(item, kind) for item in items):
+        raise ValueError(f"{name} must be a list of {kind.__name__}")
+    return tuple(items)

@@ -1,0 +1,20 @@
+import asyncio
+import inspect
+import os
+from pathlib import Path
+
+import pytest
+
+if not Path(os.environ.get("ACS_LIBRARY", "")).is_file():
+    raise pytest.UsageError("run `make test-python`, which builds the library and names it")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """Runs each async test in its own event loop."""
+    test = pyfuncitem.obj
+    if not inspect.iscoroutinefunction(test):
+        return None
+    arguments = {name: pyfuncitem.funcargs[name] for name in inspect.signature(test).parameters}
+    asyncio.run(asyncio.wait_for(test(**arguments), 120))
+    return True

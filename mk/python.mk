@@ -1,0 +1,38 @@
+PYTHON_ENV := $(TOOLS)/python
+PYTHON_BIN := $(PYTHON_ENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+PYTHON_READY := $(PYTHON_ENV)/installed
+# Runs the SDK from the checkout, with nothing installed.
+WITH_PYTHON_SDK := ACS_LIBRARY="$(CURDIR)/$(LIBRARY)" PYTHONPATH="$(CURDIR)/bindings/python/src"
+PYTHON_BENCH_ARGS ?= examples/demo/manifest.yaml bench/python/request.json
+
+.PHONY: demo test-python lint-python dist-python bench-python soak soak-python
+test: test-python
+lint: lint-python
+dist: dist-python
+bench: bench-python
+soak: soak-python
+
+$(PYTHON_READY): bindings/python/requirements-dev.txt
+	$(PYTHON) -m venv "$(PYTHON_ENV)"
+	"$(PYTHON_BIN)/python" -m pip install --quiet --disable-pip-version-check --no-compile -r $<
+	touch $@
+
+demo: $(LIBRARY) ## Run the example agent
+	@$(WITH_PYTHON_SDK) $(PYTHON) examples/demo/main.py
+
+test-python: $(LIBRARY) $(COMMAND) $(PYTHON_READY)
+	cd bindings/python && $(WITH_PYTHON_SDK) "$(PYTHON_BIN)/python" -m pytest -q $(PYTEST_ARGS)
+
+lint-python: $(PYTHON_READY)
+	"$(PYTHON_BIN)/ruff" check
+	"$(PYTHON_BIN)/ruff" format --check
+	cd bindings/python && "$(PYTHON_BIN)/mypy"
+
+dist-python: $(LIBRARY) $(COMMAND) $(PYTHON_READY)
+	cd bindings/python && ACS_PREBUILT=1 "$(PYTHON_BIN)/hatchling" build -t wheel -d "$(CURDIR)/dist"
+
+bench-python: $(LIBRARY)
+	$(WITH_PYTHON_SDK) $(PYTHON) bench/python/bench.py $(PYTHON_BENCH_ARGS)
+
+soak-python: $(LIBRARY)
+	$(WITH_PYTHON_SDK) $(PYTHON) bench/python/soak.py $(PYTHON_SOAK_ARGS)
