@@ -72,6 +72,10 @@ func (r *Report) finish(read func(source string) string) Report {
 	slices.SortStableFunc(r.Warnings, func(a, b Diagnostic) int {
 		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 	})
+	// OPA reports one slip once for each construct that it broke.
+	r.Diagnostics = slices.CompactFunc(r.Diagnostics, func(a, b Diagnostic) bool {
+		return a.Code == "rego_parse_error" && b.Code == a.Code && a.Position() == b.Position()
+	})
 	lines := map[string][]string{}
 	complete := func(all []Diagnostic) []Diagnostic {
 		kept := append([]Diagnostic{}, all[:min(len(all), maxDiagnostics)]...)

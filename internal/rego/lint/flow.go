@@ -184,7 +184,7 @@ func (f *flow) document(s *scope, ref ast.Ref, at *ast.Location) (found []origin
 		if len(rule.Head.Args) > 0 || len(ref) < len(name) {
 			continue
 		}
-		values := f.origins(f.scopeOf(rule), rule.Head.Value)
+		values := f.child(origin{scope: f.scopeOf(rule), at: rule.Location}, rule.Head.Value)
 		if rule.Head.RuleKind() == ast.MultiValue {
 			values = collectionOf(rule.Head.Key, f.scopeOf(rule), rule.Location)
 		}
@@ -226,7 +226,7 @@ func (f *flow) member(s *scope, parent origin, step *ast.Term) (found []origin) 
 	return found
 }
 
-// child gives the parts of a data file, which have no place, that of their reader.
+// child gives its parent's place to a term that has none, as in a data file.
 func (f *flow) child(parent origin, term *ast.Term) []origin {
 	found := slices.Clone(f.origins(parent.scope, term))
 	for i := range found {

@@ -55,7 +55,7 @@ func caseFiles(paths []string) (files []string, err error) {
 				if entry.IsDir() {
 					return fs.SkipDir
 				}
-			case !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+			case !entry.IsDir() && slices.Contains(append(yamlExtensions, ".json"), strings.ToLower(filepath.Ext(name))):
 				files = append(files, filepath.Join(path, name))
 			}
 			return nil

@@ -1,11 +1,19 @@
 package author
 
 import (
+	"errors"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/libacs/libacs/internal/document"
+	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/wire/value"
 )
+
+var yamlExtensions = []string{".yaml", ".yml"}
 
 // readDocument reads YAML or JSON of at most maxBytes as canonical JSON.
 func readDocument(name string, from io.Reader, maxBytes int) (*document.Node, error) {
@@ -14,7 +22,25 @@ func readDocument(name string, from io.Reader, maxBytes int) (*document.Node, er
 	if err != nil {
 		return nil, err
 	}
-	return document.Parse(name, string(saved), maxBytes)
+	root, err := document.Parse(name, string(saved), maxBytes)
+	if err != nil {
+		return nil, err
+	}
+	return root, checkJSON(name, document.Normalize(string(saved)))
+}
+
+// checkJSON holds text that starts as JSON to JSON's rules. YAML would take a slip
+// such as None or NaN for a string, and judge a snapshot that no host could send.
+func checkJSON(name, text string) error {
+	if !strings.HasPrefix(strings.TrimSpace(text), "{") || slices.Contains(yamlExtensions, strings.ToLower(filepath.Ext(name))) {
+		return nil
+	}
+	_, err := value.Parse([]byte(text))
+	if syntax, ok := errors.AsType[*value.SyntaxError](err); ok {
+		at := wire.Position{File: name, Line: 1 + strings.Count(text[:min(syntax.Offset, len(text))], "\n")}
+		return wire.ErrorAt(wire.RequestInvalid, at, "not valid JSON: %v", syntax)
+	}
+	return err
 }
 
 func readDocumentFile(name string, maxBytes int) (*document.Node, error) {
