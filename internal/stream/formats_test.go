@@ -110,6 +110,33 @@ func TestResponsesGiveTheFinalResponse(t *testing.T) {
 	assert.JSONEq(t, want.JSON(), responseOf(t, assemble(t, responses, events...)).JSON(), "the last event has no output")
 }
 
+func TestResponsesCheckShellCommandsAndTheirOutput(t *testing.T) {
+	const output = `[{"type":"shell_call","action":{"commands":["ls -l"]}},{"type":"shell_call_output","output":[{"stdout":"a b","stderr":""}]}]`
+	events := []string{
+		outputEvent("shell_call_command.added", `"command_index":0,"command":""`),
+		outputEvent("shell_call_command.delta", `"command_index":0,"delta":"ls"`),
+		outputEvent("shell_call_command.delta", `"command_index":0,"delta":" -l"`),
+		outputEvent("shell_call_command.done", `"command_index":0,"command":"ls -l"`),
+		`{"type":"response.shell_call_output_content.delta","output_index":1,"command_index":0,"delta":{"stdout":"a b","stderr":null}}`,
+		`{"type":"response.shell_call_output_content.done","output_index":1,"command_index":0,"output":[{"stdout":"a b"}]}`,
+		`{"type":"response.completed","response":{"output":` + output + `}}`,
+	}
+	assert.JSONEq(t, output, responseOf(t, assemble(t, responses, events...)).Get("output").JSON())
+	assertMarkersAreJudgedOrBlock(t, responses, events)
+}
+
+func TestMessagesKeepACompactionWhole(t *testing.T) {
+	events := []string{
+		messageStart, `{"type":"content_block_start","index":0,"content_block":{"type":"compaction","content":null}}`,
+		blockDelta(`{"type":"compaction_delta","content":"So far.","encrypted_content":"e"}`),
+		`{"type":"content_block_stop","index":0,"incomplete":false}`, messageStop,
+	}
+	whole := responseOf(t, assemble(t, messages, events...))
+	assert.JSONEq(t, `[{"type":"compaction","content":"So far.","encrypted_content":"e"}]`, whole.Get("content").JSON())
+	assert.JSONEq(t, events[2], synthesize(t, messages, "events", whole, whole).Get("events").Index(2).JSON())
+	assertMarkersAreJudgedOrBlock(t, messages, events)
+}
+
 func TestResponsesSynthesisDropsACopyOfTheOldText(t *testing.T) {
 	template := value.MustParse(completed("secret")).Get("response").With("output_text", value.String("secret"))
 	redacted := template.With("output", value.MustParse(completed("hidden")).Get("response").Get("output"))
@@ -203,20 +230,25 @@ func elements(array value.Value) (all []value.Value) {
 	return all
 }
 
-func TestAMarkerAnywhereInAStreamIsJudgedOrBlocks(t *testing.T) {
-	for _, format := range formats {
-		events, judged := sample(t, format), 0
-		for i, event := range events {
-			for _, changed := range marked(value.MustParse(event)) {
-				answer := assemble(t, format, slices.Replace(slices.Clone(events), i, i+1, changed.JSON())...)
-				if response := answer.Get("response"); response.Exists() {
-					judged++
-					assert.Contains(t, response.JSON(), "MARKER", "%s releases %s", format, changed.JSON())
-				} else {
-					assertBlocked(t, answer, wire.StreamingUnsupported, "")
-				}
+func assertMarkersAreJudgedOrBlock(t *testing.T, format string, events []string) {
+	t.Helper()
+	judged := 0
+	for i, event := range events {
+		for _, changed := range marked(value.MustParse(event)) {
+			answer := assemble(t, format, slices.Replace(slices.Clone(events), i, i+1, changed.JSON())...)
+			if response := answer.Get("response"); response.Exists() {
+				judged++
+				assert.Contains(t, response.JSON(), "MARKER", "%s releases %s", format, changed.JSON())
+			} else {
+				assertBlocked(t, answer, wire.StreamingUnsupported, "")
 			}
 		}
-		assert.Positive(t, judged, format)
+	}
+	assert.Positive(t, judged, format)
+}
+
+func TestAMarkerAnywhereInAStreamIsJudgedOrBlocks(t *testing.T) {
+	for _, format := range formats {
+		assertMarkersAreJudgedOrBlock(t, format, sample(t, format))
 	}
 }

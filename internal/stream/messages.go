@@ -30,6 +30,9 @@ var blockDeltas = []blockDelta{
 	{"compaction_delta", "compaction", "content", "content"},
 }
 
+// sealed is a member of a compaction block that comes whole, beside its content.
+const sealed = "encrypted_content"
+
 // messages assembles the events of Anthropic's Messages API.
 type messages struct {
 	extras         *extras
@@ -132,9 +135,16 @@ func (m *messages) addToBlock(eventType string, event members) error {
 			return errors.New("its index names no block that has started")
 		}
 		if eventType == "content_block_stop" {
+			// With incomplete: true, clients drop a block that the policy would count on.
+			if event["incomplete"] == value.Bool(false) {
+				delete(event, "incomplete")
+			}
 			return nil
 		}
-		return m.blocks[index].add(membersOf(take(event, "delta")))
+		delta := membersOf(take(event, "delta"))
+		m.extras.keep("replayed", take(event, "replayed"))
+		m.extras.keep("estimated_tokens", take(delta, "estimated_tokens"))
+		return m.blocks[index].add(delta)
 	}
 	return unknownEvent(eventType)
 }
@@ -154,6 +164,9 @@ func (b *contentBlock) add(delta members) error {
 		return fmt.Errorf("%s is not a string", kind.from)
 	default:
 		b.texts[kind.into] = append(b.texts[kind.into], piece.Str()...)
+	}
+	if !isEmpty(delta[sealed]) && isEmpty(b.members[sealed]) {
+		b.members[sealed] = take(delta, sealed)
 	}
 	return refuseRest(delta)
 }
@@ -249,7 +262,7 @@ func blockEvents(index, whole value.Value) []value.Value {
 			pieces, block[kind.into] = []value.Value{content}, value.String("")
 		}
 		for _, piece := range pieces {
-			delta := typedEvent(kind.name, members{kind.from: piece})
+			delta := typedEvent(kind.name, members{kind.from: piece, sealed: take(block, sealed)})
 			deltas = append(deltas, typedEvent("content_block_delta", members{"index": index, "delta": delta}))
 		}
 	}

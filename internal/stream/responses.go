@@ -3,19 +3,21 @@ package stream
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/libacs/libacs/wire/value"
 )
 
-// partList is a list of parts in an output item, and the event that adds to it.
+// partList is a list in an output item, by its dotted path, and the event that
+// adds to it.
 type partList struct{ name, event, indexName string }
 
 var (
-	contentParts = partList{"content", "response.content_part", "content_index"}
-	summaryParts = partList{"summary", "response.reasoning_summary_part", "summary_index"}
+	contentParts  = partList{"content", "response.content_part", "content_index"}
+	summaryParts  = partList{"summary", "response.reasoning_summary_part", "summary_index"}
+	shellCommands = partList{"action.commands", "response.shell_call_command", "command_index"}
+	shellOutputs  = partList{"output", "response.shell_call_output_content", "command_index"}
 )
 
 // streamedText is a member of an item or a part that arrives as deltas.
@@ -40,7 +42,7 @@ var streamedTexts = []streamedText{
 
 var (
 	// A response or an item passes through the first, and ends in one of the second.
-	passingStates = []string{"created", "queued", "in_progress", "searching", "interpreting", "generating"}
+	passingStates = []string{"created", "queued", "in_progress", "searching", "interpreting", "generating", "compacting"}
 	finalStates   = []string{"completed", "incomplete", "failed"}
 )
 
@@ -124,6 +126,7 @@ func (r *responses) addToOutput(eventType string, event members) error {
 	r.claim(slot{place{item: item}, "id"}, take(event, "item_id"))
 	r.claim(slot{place{item: item}, "name"}, take(event, "name"))
 	r.extras.keep("logprobs", take(event, "logprobs"))
+	r.extras.keep("status", take(event, "status"))
 	isWhole := stage == "added" || stage == "done"
 	text := slices.IndexFunc(streamedTexts, func(t streamedText) bool { return t.event == subject })
 	switch {
@@ -136,6 +139,10 @@ func (r *responses) addToOutput(eventType string, event members) error {
 		return r.addWhole(item, contentParts, "part", event)
 	case subject == summaryParts.event && isWhole:
 		return r.addWhole(item, summaryParts, "part", event)
+	case subject == shellCommands.event && (isWhole || stage == "delta"):
+		return r.addShellCommand(stage, item, event)
+	case subject == shellOutputs.event && (stage == "done" || stage == "delta"):
+		return r.addShellOutput(stage, item, event)
 	case eventType == "response.output_text.annotation.added":
 		return r.addAnnotation(item, event)
 	case slices.Contains(hostedTools, subject) && (slices.Contains(passingStates, stage) || slices.Contains(finalStates, stage)):
@@ -147,7 +154,7 @@ func (r *responses) addToOutput(eventType string, event members) error {
 // hostedTools report their progress in events that carry no content.
 var hostedTools = []string{
 	"response.web_search_call", "response.file_search_call", "response.code_interpreter_call",
-	"response.image_generation_call", "response.mcp_call", "response.mcp_list_tools",
+	"response.image_generation_call", "response.mcp_call", "response.mcp_list_tools", "response.compaction",
 }
 
 func (l partList) locate(item int, event members) (place, error) {
@@ -182,12 +189,38 @@ func (r *responses) addText(text streamedText, stage string, item int, event mem
 		r.claim(at, take(event, text.member))
 		return err
 	}
-	delta, isString := take(event, "delta").AsString()
-	if !isString {
+	return cmp.Or(err, r.addDelta(at, take(event, "delta")))
+}
+
+func (r *responses) addDelta(at slot, delta value.Value) error {
+	if !isOptional(delta, value.KindString) {
 		return errors.New("delta is not a string")
 	}
-	r.texts[at] = append(r.texts[at], delta...)
+	r.texts[at] = append(r.texts[at], delta.Str()...)
+	return nil
+}
+
+func (r *responses) addShellCommand(stage string, item int, event members) error {
+	command, err := shellCommands.locate(item, event)
+	if stage == "delta" {
+		return cmp.Or(err, r.addDelta(slot{place: command}, take(event, "delta")))
+	}
+	r.claim(slot{place: command}, take(event, "command"))
 	return err
+}
+
+func (r *responses) addShellOutput(stage string, item int, event members) error {
+	at, err := shellOutputs.locate(item, event)
+	if stage == "delta" && event["delta"].Kind() == value.KindObject {
+		delta := membersOf(take(event, "delta"))
+		return cmp.Or(err, r.addDelta(slot{at, "stdout"}, take(delta, "stdout")), r.addDelta(slot{at, "stderr"}, take(delta, "stderr")), refuseRest(delta))
+	}
+	outputs, listErr := objectsOf(take(event, "output"), "output")
+	for _, output := range outputs {
+		r.claim(slot{place: at}, output)
+		at.part++
+	}
+	return cmp.Or(err, listErr)
 }
 
 func (r *responses) addAnnotation(item int, event members) error {
@@ -198,62 +231,4 @@ func (r *responses) addAnnotation(item int, event members) error {
 	}
 	r.claims = append(r.claims, claim{slot{at, "annotations"}, index, take(event, "annotation")})
 	return err
-}
-
-func (r *responses) finish() (value.Value, error) {
-	response := r.final
-	switch {
-	case response.Exists():
-		r.extras.keep("error", r.failure)
-	case !r.failure.Exists():
-		return value.Value{}, errors.New("the stream ends without response.completed")
-	case len(r.snapshots) > 0:
-		response = r.snapshots[len(r.snapshots)-1].With("error", r.failure)
-	default:
-		response = value.Object(members{"error": r.failure})
-	}
-	for _, at := range slices.SortedFunc(maps.Keys(r.texts), compareSlots) {
-		r.claim(at, value.String(string(r.texts[at])))
-	}
-	if isEmpty(response.Get("output")) {
-		response = response.With("output", r.rebuildOutput())
-	}
-	return response, r.verify(&tree{value: response})
-}
-
-func comparePlaces(a, b place) int {
-	return cmp.Or(cmp.Compare(a.item, b.item), cmp.Compare(a.list, b.list), cmp.Compare(a.part, b.part))
-}
-
-func compareSlots(a, b slot) int {
-	return cmp.Or(comparePlaces(a.place, b.place), cmp.Compare(a.member, b.member))
-}
-
-// rebuildOutput makes the output from the events. What it misplaces fails verify.
-func (r *responses) rebuildOutput() value.Value {
-	for at, text := range r.texts {
-		if r.latest[at.place].Exists() && !r.done[at.item] {
-			r.latest[at.place] = r.latest[at.place].With(at.member, value.String(string(text)))
-		}
-	}
-	places := slices.SortedFunc(maps.Keys(r.latest), comparePlaces)
-	parts := map[place][]value.Value{}
-	for _, at := range places {
-		list := place{item: at.item, list: at.list}
-		parts[list] = append(parts[list], r.latest[at])
-	}
-	var output []value.Value
-	for _, at := range places {
-		if at.list != "" {
-			continue
-		}
-		item := r.latest[at]
-		for _, list := range []string{contentParts.name, summaryParts.name} {
-			if found := parts[place{item: at.item, list: list}]; len(found) > 0 && !r.done[at.item] {
-				item = item.With(list, value.Array(found...))
-			}
-		}
-		output = append(output, item)
-	}
-	return value.Array(output...)
 }

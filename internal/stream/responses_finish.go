@@ -1,9 +1,12 @@
 package stream
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/libacs/libacs/wire/value"
 )
@@ -35,10 +38,68 @@ func (t *tree) element(index int) *tree {
 			t.elements = append(t.elements, &tree{value: element})
 		}
 	}
-	if index < len(t.elements) {
+	if index >= 0 && index < len(t.elements) {
 		return t.elements[index]
 	}
 	return new(tree)
+}
+
+func (r *responses) finish() (value.Value, error) {
+	response := r.final
+	switch {
+	case response.Exists():
+		r.extras.keep("error", r.failure)
+	case !r.failure.Exists():
+		return value.Value{}, errors.New("the stream ends without response.completed")
+	case len(r.snapshots) > 0:
+		response = r.snapshots[len(r.snapshots)-1].With("error", r.failure)
+	default:
+		response = value.Object(members{"error": r.failure})
+	}
+	for _, at := range slices.SortedFunc(maps.Keys(r.texts), compareSlots) {
+		r.claim(at, value.String(string(r.texts[at])))
+	}
+	if isEmpty(response.Get("output")) {
+		response = response.With("output", r.rebuildOutput())
+	}
+	return response, r.verify(&tree{value: response})
+}
+
+func comparePlaces(a, b place) int {
+	return cmp.Or(cmp.Compare(a.item, b.item), cmp.Compare(a.list, b.list), cmp.Compare(a.part, b.part))
+}
+
+func compareSlots(a, b slot) int {
+	return cmp.Or(comparePlaces(a.place, b.place), cmp.Compare(a.member, b.member))
+}
+
+// rebuildOutput makes the output from the events. What it misplaces fails verify.
+func (r *responses) rebuildOutput() value.Value {
+	for at, text := range r.texts {
+		if r.latest[at.place].Exists() && !r.done[at.item] {
+			r.latest[at.place] = r.latest[at.place].With(at.member, value.String(string(text)))
+		}
+	}
+	places := slices.SortedFunc(maps.Keys(r.latest), comparePlaces)
+	parts := map[place][]value.Value{}
+	for _, at := range places {
+		list := place{item: at.item, list: at.list}
+		parts[list] = append(parts[list], r.latest[at])
+	}
+	var output []value.Value
+	for _, at := range places {
+		if at.list != "" {
+			continue
+		}
+		item := r.latest[at]
+		for _, list := range []string{contentParts.name, summaryParts.name} {
+			if found := parts[place{item: at.item, list: list}]; len(found) > 0 && !r.done[at.item] {
+				item = item.With(list, value.Array(found...))
+			}
+		}
+		output = append(output, item)
+	}
+	return value.Array(output...)
 }
 
 // verify checks that the response holds all that the earlier events said.
@@ -58,7 +119,10 @@ func (r *responses) verify(response *tree) error {
 	for _, c := range r.claims {
 		at, path := output.element(c.item), fmt.Sprintf("output[%d]", c.item)
 		if c.list != "" {
-			at, path = at.member(c.list).element(c.part), fmt.Sprintf("%s.%s[%d]", path, c.list, c.part)
+			for name := range strings.SplitSeq(c.list, ".") {
+				at = at.member(name)
+			}
+			at, path = at.element(c.part), fmt.Sprintf("%s.%s[%d]", path, c.list, c.part)
 		}
 		if c.member != "" {
 			at, path = at.member(c.member), path+"."+c.member
