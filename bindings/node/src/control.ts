@@ -1,0 +1,191 @@
+import { enforce } from "./enforcement.js";
+import * as flows from "./flows.js";
+import { Host } from "./host.js";
+import { type Manifest, NativeRuntimeClient } from "./native-client.js";
+import {
+  type AgentControlOptions,
+  checkMode,
+  CONTROL_OPTIONS,
+  type ControlOptions,
+  mergeOptions,
+  pick,
+  readArguments,
+  refuseUnknown,
+  type RunOptions,
+  RUNTIME_OPTIONS,
+  type RuntimeOptions,
+  type ToolRunOptions,
+} from "./options.js";
+import type {
+  AnnotatorDispatcher,
+  ApprovalResolution,
+  ApprovalResolver,
+  Awaitable,
+  EnforcementMode,
+  InterventionPoint,
+  InterventionPointResult,
+  JsonValue,
+  PerfTelemetry,
+  PolicyDispatcher,
+  ResumeResult,
+  RunResult,
+  RuntimeClient,
+  Snapshot,
+  SuspensionRecord,
+  ToolRunResult,
+} from "./types.js";
+
+export interface UrlLimits {
+  maxBytes?: number;
+  timeoutMs?: number;
+  maxRedirects?: number;
+}
+
+type Sinks = ControlOptions["telemetrySink"];
+type Leading = [
+  annotatorDispatcher?: AnnotatorDispatcher,
+  policyDispatcher?: PolicyDispatcher,
+  approvalResolver?: ApprovalResolver,
+  perfTelemetry?: PerfTelemetry,
+];
+type FactoryArguments = [options: AgentControlOptions] | [...Leading, telemetrySink?: Sinks];
+type UrlArguments = [options: AgentControlOptions] | [...Leading, urlLimits?: UrlLimits, telemetrySink?: Sinks];
+
+const LEADING = ["annotatorDispatcher", "policyDispatcher", "approvalResolver", "perfTelemetry"];
+const ALL_OPTIONS = [...RUNTIME_OPTIONS, ...CONTROL_OPTIONS];
+
+/** Evaluates a manifest's policies and enforces their verdicts around an agent's actions. */
+export class AgentControl {
+  readonly runtimeClient: RuntimeClient;
+  readonly #host: Host;
+
+  constructor(
+    runtimeClient: RuntimeClient,
+    ...given: [options: ControlOptions] | [approvalResolver?: ApprovalResolver, telemetrySink?: Sinks]
+  ) {
+    const options: ControlOptions = readArguments(given, ["approvalResolver", "telemetrySink"], CONTROL_OPTIONS);
+    this.runtimeClient = runtimeClient;
+    this.#host = new Host(this, runtimeClient, { ...options });
+  }
+
+  /** Loads a manifest given as text or data. Its paths are relative to the working directory. */
+  static fromNative(manifest: Manifest, ...given: FactoryArguments): AgentControl {
+    return AgentControl.#load(readOptions(given), (options) => new NativeRuntimeClient(manifest, options));
+  }
+
+  static fromPath(path: string | URL, ...given: FactoryArguments): AgentControl {
+    return AgentControl.#load(readOptions(given), (options) => NativeRuntimeClient.fromPath(path, options));
+  }
+
+  static fromManifestChain(manifests: readonly Manifest[], ...given: FactoryArguments): AgentControl {
+    return AgentControl.#load(readOptions(given), (options) => NativeRuntimeClient.fromManifestChain(manifests, options));
+  }
+
+  /** Fetches a manifest over HTTPS. It blocks until then, so call it at start-up. */
+  static fromUrl(url: string | URL, sha256?: string, ...given: UrlArguments): AgentControl {
+    const read = readArguments(given, [...LEADING, "urlLimits", "telemetrySink"], ALL_OPTIONS);
+    const { urlLimits = {}, ...rest } = read as AgentControlOptions & { urlLimits?: UrlLimits };
+    refuseUnknown(urlLimits, ["maxBytes", "timeoutMs", "maxRedirects"]);
+    const limits: RuntimeOptions = {
+      maxManifestUrlBytes: urlLimits.maxBytes,
+      manifestUrlTimeoutMs: urlLimits.timeoutMs,
+      maxManifestUrlRedirects: urlLimits.maxRedirects,
+    };
+    return AgentControl.#load({ ...limits, ...rest }, (options) => NativeRuntimeClient.fromUrl(url, sha256, options));
+  }
+
+  static #load(options: AgentControlOptions, open: (options: RuntimeOptions) => RuntimeClient): AgentControl {
+    return new AgentControl(open(pick(options, RUNTIME_OPTIONS)), pick(options, CONTROL_OPTIONS));
+  }
+
+  /** Returns the verdict without enforcing it. A failure is a result that denies. */
+  async evaluateInterventionPoint(
+    interventionPoint: InterventionPoint,
+    snapshot: Snapshot,
+    mode: EnforcementMode = "enforce",
+    options?: { signal?: AbortSignal },
+  ): Promise<InterventionPointResult> {
+    const request = { interventionPoint, snapshot, mode, signal: options?.signal };
+    if (this.#host.sink === undefined) return await this.runtimeClient.evaluateInterventionPoint(request);
+    const started = performance.now();
+    const result = await this.runtimeClient.evaluateInterventionPoint({ ...request, telemetry: true });
+    this.#host.report(interventionPoint, mode, result, performance.now() - started);
+    return result;
+  }
+
+  /** Rejects unless the result permits the action or its escalation is approved. It applies no transform. */
+  async enforce(
+    interventionPoint: InterventionPoint,
+    result: InterventionPointResult,
+    mode?: EnforcementMode,
+    approvalResolver?: ApprovalResolver,
+  ): Promise<void> {
+    if (checkMode(mode) === "enforce") await enforce(this.#host, interventionPoint, result, { approvalResolver });
+  }
+
+  /** Runs an agent between `input` and `output`. */
+  run<In, Out>(input: In, execute: (input: In) => Awaitable<Out>, options?: RunOptions): Promise<RunResult<Out>> {
+    return flows.run(this, input, execute, options);
+  }
+
+  /** Runs a tool between `pre_tool_call` and `post_tool_call`. */
+  runTool<In, Out>(
+    toolName: string,
+    args: In,
+    execute: (args: In) => Awaitable<Out>,
+    options?: ToolRunOptions,
+  ): Promise<ToolRunResult<Out>> {
+    return flows.runTool(this, toolName, args, execute, options);
+  }
+
+  /** Returns a function that calls `runTool`. */
+  protectTool<In, Out>(
+    toolName: string,
+    execute: (args: In) => Awaitable<Out>,
+    options: ToolRunOptions = {},
+  ): (args: In, options?: ToolRunOptions) => Promise<ToolRunResult<Out>> {
+    checkMode(options.mode);
+    // The mode is fixed here, so that whoever calls the tool cannot turn enforcement off.
+    return (args, given) => this.runTool(toolName, args, execute, { ...mergeOptions(options, given), mode: options.mode });
+  }
+
+  async agentStartup(agent: unknown, options?: RunOptions): Promise<InterventionPointResult> {
+    return (await flows.passAlone(this, "agent_startup", "agent", agent, options)).result;
+  }
+
+  async agentShutdown(summary: unknown = {}, options?: RunOptions): Promise<InterventionPointResult> {
+    return (await flows.passAlone(this, "agent_shutdown", "summary", summary, options)).result;
+  }
+
+  /** Runs `body` between `agent_startup` and `agent_shutdown`. If it throws, shutdown is not evaluated. */
+  withSession<Agent, Out>(
+    agent: Agent,
+    body: (session: flows.GuardedSession<Agent>) => Awaitable<Out>,
+    options?: RunOptions,
+  ): Promise<Out> {
+    return flows.withSession(this, agent, body, options);
+  }
+
+  /**
+   * Continues a suspended action, in any process that has the same manifest and policies.
+   * Before an action, it runs `execute` on the approved value and judges the outcome; after
+   * one, it returns the approved value. The host must see that a record is used only once.
+   */
+  resume<Out = JsonValue>(
+    record: SuspensionRecord,
+    resolution: ApprovalResolution,
+    execute?: (approved: never) => Awaitable<Out>,
+    options?: Omit<RunOptions, "mode">,
+  ): Promise<ResumeResult<Out>> {
+    return flows.resume(this, record, resolution, execute as flows.Execute<JsonValue, Out> | undefined, options);
+  }
+
+  /** Frees the runtime without waiting for the garbage collector. Later evaluations deny. */
+  close(): void {
+    this.runtimeClient.close?.();
+  }
+}
+
+function readOptions(given: FactoryArguments): AgentControlOptions {
+  return readArguments(given, [...LEADING, "telemetrySink"], ALL_OPTIONS);
+}

@@ -1,0 +1,148 @@
+// Takes an action's values through the points around it.
+import { stillEquals, toJson } from "./convert.js";
+import { applyEdits, type Edit } from "./edits.js";
+import { blockedBy, enforce } from "./enforcement.js";
+import { AgentControlBlockedError } from "./errors.js";
+import { type Evaluator, Host, operateOrBlock, orBlock } from "./host.js";
+import { checkMode, type RunOptions } from "./options.js";
+import { judgedInput, refusal, refusalFor, type WireResult } from "./results.js";
+import type { EnforcementMode, InterventionPoint, InterventionPointResult, JsonValue, Snapshot } from "./types.js";
+
+interface Plan {
+  skip: InterventionPoint[];
+  blocked?: { intervention_point: InterventionPoint; result: WireResult };
+}
+
+/** A value that may be acted on. */
+export interface Released<T> {
+  value: T;
+  /** The value as later snapshots show it, whatever the action does to `value`. */
+  shown: unknown;
+  result: InterventionPointResult;
+}
+
+/** Call it with no `await` before the action, since it checks that the value is still what was judged. */
+export type Release<T> = () => Released<T>;
+
+export class Flow {
+  readonly #host: Host;
+  readonly #options: RunOptions;
+  readonly #snapshot: Snapshot;
+  readonly #mode: EnforcementMode;
+  #plan: Plan = { skip: [] };
+  /** The runtime's limits under their JSON names, if its client gives them. */
+  limits: Readonly<Record<string, number>> = {};
+
+  private constructor(host: Host, options: RunOptions) {
+    this.#host = host;
+    this.#options = options;
+    this.#snapshot = { ...options.snapshot };
+    this.#mode = checkMode(options.mode);
+  }
+
+  /** `points` are all that the flow will pass, in order. */
+  static async open(
+    control: Evaluator,
+    points: readonly [InterventionPoint, ...InterventionPoint[]],
+    options: RunOptions = {},
+  ): Promise<Flow> {
+    const flow = new Flow(Host.of(control), options);
+    try {
+      await flow.#makePlan(points);
+    } catch (error) {
+      if (!flow.enforcing) return flow;
+      if (error instanceof AgentControlBlockedError) flow.#host.report(points[0], flow.#mode, error.result, 0);
+      throw error;
+    }
+    return flow;
+  }
+
+  get enforcing(): boolean {
+    return this.#mode === "enforce";
+  }
+
+  skips(point: InterventionPoint): boolean {
+    return this.#plan.skip.includes(point);
+  }
+
+  async #makePlan(points: readonly [InterventionPoint, ...InterventionPoint[]]): Promise<void> {
+    const description = await this.#host.describe(points[0]);
+    if (description === undefined) return;
+    this.limits = description.limits;
+    if (points.every((point) => point in description.points)) return;
+    this.#plan = operateOrBlock(points[0], "plan_flow", {
+      points,
+      bound: Object.keys(description.points),
+      unbound_points: this.#host.options.unboundPoints,
+    }) as Plan;
+  }
+
+  /** Judges `value` and enforces the verdict. `place` gives the snapshot members that hold it. */
+  async pass<T>(point: InterventionPoint, value: T, place: (shown: unknown) => Snapshot): Promise<Release<T>> {
+    this.#options.signal?.throwIfAborted();
+    if (this.skips(point)) return () => untouched(value, value, skipped());
+    let judged: JsonValue;
+    let snapshot: Snapshot;
+    try {
+      judged = toJson(value, this.limits.max_snapshot_bytes);
+      snapshot = { ...this.#snapshot, ...place(judged) };
+      snapshot = this.#options.labelTracker?.apply(snapshot) ?? snapshot;
+    } catch (cause) {
+      const result = this.refuse(point, refusalFor(cause), { cause });
+      return () => untouched(value, value, result);
+    }
+    const result = await this.#host.control.evaluateInterventionPoint(point, snapshot, this.#mode, this.#options);
+    if (this.enforcing) {
+      await enforce(this.#host, point, result, this.#options, () => !stillEquals(value, judged));
+      this.requireLaterPoints();
+    }
+    return () => {
+      const released = this.enforcing ? release(point, value, judged, result) : untouched(value, judged, result);
+      this.#options.labelTracker?.record(result);
+      return released;
+    };
+  }
+
+  /** Blocks before an action whose outcome would be denied for want of a policy. */
+  requireLaterPoints(): void {
+    const { blocked } = this.#plan;
+    if (blocked) throw blockedBy(blocked.intervention_point, blocked.result);
+  }
+
+  /** Stands in for the evaluation of something that cannot be judged. It returns only in evaluate_only. */
+  refuse(point: InterventionPoint, result: InterventionPointResult, options?: ErrorOptions): InterventionPointResult {
+    this.#host.report(point, this.#mode, result, 0);
+    if (this.enforcing) throw new AgentControlBlockedError(point, result, options);
+    return result;
+  }
+}
+
+/** The result for a point that `unboundPoints: "skip"` left out. */
+export function skipped(): InterventionPointResult {
+  return { verdict: { decision: "allow" }, transformedPolicyTargetApplied: false, diagnostics: [] };
+}
+
+function untouched<T>(value: T, shown: unknown, result: InterventionPointResult): Released<T> {
+  return { value, shown, result };
+}
+
+function release<T>(point: InterventionPoint, value: T, judged: JsonValue, result: InterventionPointResult): Released<T> {
+  if (!stillEquals(value, judged)) {
+    throw new AgentControlBlockedError(point, refusal("approval_action_mismatch", "the value changed after it was judged"));
+  }
+  if (result.verdict.decision !== "transform") return untouched(value, judged, result);
+  const target = result.transformedPolicyTarget;
+  if (target === undefined || (target === null && result.transformedPolicyTargetApplied !== true)) {
+    throw new AgentControlBlockedError(point, refusal("transform_invalid", "the result has no transformed target"));
+  }
+  const answer = operateOrBlock(point, "write_back", {
+    intervention_point: point,
+    transformed_policy_target: target,
+    judged: orBlock(point, () => judgedInput(result)),
+  }) as { edits: Edit[] } | { result: WireResult };
+  if ("result" in answer) throw blockedBy(point, answer.result);
+  return orBlock(point, () => {
+    const edited = applyEdits(value, answer.edits) as T;
+    return { value: edited, shown: toJson(edited), result };
+  });
+}

@@ -1,0 +1,149 @@
+// Wrappers for any framework: each judges a call's first argument and its result.
+import { isPlainObject } from "./convert.js";
+import { unsupportedRoute } from "./errors.js";
+import { checkToolCallId, type Execute, passAlone, run, runModel, runTool } from "./flows.js";
+import { type Evaluator, Host } from "./host.js";
+import { checkMode, mergeOptions, type RunOptions, type ToolRunOptions } from "./options.js";
+import { guardObject, type Method, type Route, unguarded } from "./proxy.js";
+import type { InterventionPointResult, ModelRunResult } from "./types.js";
+
+export interface AdapterOptions extends ToolRunOptions {
+  toolName?: string;
+  /** The one method to guard, in place of the usual ones. */
+  methodName?: string;
+  /** The methods to guard, in place of the usual ones. A nested one is written `chat.create`. */
+  methods?: readonly string[];
+  /** Methods that reach no model or tool, and so may be called as they are. */
+  unguardedMethods?: readonly string[];
+}
+
+type Guarded<Args extends unknown[], Out> = (...args: Args) => Promise<Awaited<Out>>;
+type RunFlow = (value: unknown, execute: Execute<unknown, unknown>, options: AdapterOptions) => Promise<{ value: unknown }>;
+
+const MODEL_METHODS = ["invoke", "call", "complete", "generate", "create"];
+
+/** Splits a framework's options argument into this package's per-call options and what to pass on. */
+export function takeCallOptions<T extends RunOptions>(defaults: T, argument: unknown): [T, unknown] {
+  if (!isPlainObject(argument)) return [defaults, argument];
+  const { agentControl, agent_control: alias, ...rest } = argument;
+  const nested = isPlainObject(argument.configurable) ? argument.configurable.agentControl : undefined;
+  const given = (agentControl ?? alias ?? nested) as Partial<T> | undefined;
+  if (given === undefined) return [defaults, argument];
+  // The wrapper fixes the mode, so that a caller cannot turn enforcement off.
+  return [{ ...mergeOptions(defaults, given), mode: defaults.mode }, rest];
+}
+
+function route(control: Evaluator, options: AdapterOptions, flow: RunFlow): Route {
+  Host.of(control);
+  checkMode(options.mode);
+  return (original) =>
+    async function (this: unknown, first, ...rest) {
+      const [merged, passedOn] = takeCallOptions(options, rest[0]);
+      if (rest.length > 0) rest[0] = passedOn;
+      return (await flow(first, (value) => original.call(this, value, ...rest), merged)).value;
+    };
+}
+
+function runRoute(control: Evaluator, options: AdapterOptions): Route {
+  return route(control, options, (...given) => run(control, ...given));
+}
+
+function modelRoute(control: Evaluator, options: AdapterOptions): Route {
+  return route(control, options, (...given) => runModel(control, ...given));
+}
+
+/** Wraps a function in `input` and `output`. */
+export function guardRun<Args extends unknown[], Out>(
+  control: Evaluator,
+  execute: (...args: Args) => Out,
+  options: AdapterOptions = {},
+): Guarded<Args, Out> {
+  return runRoute(control, options)(execute as Method) as Guarded<Args, Out>;
+}
+
+/** Wraps a function in `pre_model_call` and `post_model_call`. */
+export function guardModelCall<Args extends unknown[], Out>(
+  control: Evaluator,
+  execute: (...args: Args) => Out,
+  options: AdapterOptions = {},
+): Guarded<Args, Out> {
+  return modelRoute(control, options)(execute as Method) as Guarded<Args, Out>;
+}
+
+/** Wraps a function in `pre_tool_call` and `post_tool_call`. */
+export function guardTool<Args extends unknown[], Out>(
+  control: Evaluator,
+  toolName: string,
+  execute: (...args: Args) => Out,
+  options: AdapterOptions = {},
+): Guarded<Args, Out> {
+  checkToolCallId(options.toolCallId);
+  const toolRoute = route(control, options, (...given) => runTool(control, toolName, ...given));
+  return toolRoute(execute as Method) as Guarded<Args, Out>;
+}
+
+function guardMethods<T extends object>(target: T, paths: readonly string[], guard: Route, options: AdapterOptions): T {
+  const member = (path: string) =>
+    path.split(".").reduce<unknown>((value, name) => (name === "" ? value : Reflect.get(Object(value), name)), target);
+  const present = paths.filter((path) => typeof member(path) === "function");
+  if (present.length === 0) throw new TypeError(`the object has none of the methods ${paths.join(", ")}`);
+  const routes = new Map((options.unguardedMethods ?? []).map((path) => [path, unguarded]));
+  for (const path of present) routes.set(path, guard);
+  return guardObject(target, routes);
+}
+
+/** Wraps one method of an agent in `input` and `output`, and refuses its other methods. */
+export function guardAgentMethod<T extends object>(
+  control: Evaluator,
+  agent: T,
+  methodName: string,
+  options: AdapterOptions = {},
+): T {
+  return guardMethods(agent, [methodName], runRoute(control, options), options);
+}
+
+/** Guards a model function, or an object's `invoke`, `call`, `complete`, `generate` and `create`. Others are refused. */
+export function wrapModel<T extends object>(control: Evaluator, model: T, options: AdapterOptions = {}): T {
+  const named = options.methodName === undefined ? options.methods : [options.methodName];
+  const paths = named ?? MODEL_METHODS;
+  return guardMethods(model, typeof model === "function" ? ["", ...paths] : paths, modelRoute(control, options), options);
+}
+
+/** Returns a function that calls `runModel`. */
+export function protectModel<In, Out>(
+  control: Evaluator,
+  execute: Execute<In, Out>,
+  options: AdapterOptions = {},
+): (request: In, options?: RunOptions) => Promise<ModelRunResult<Out>> {
+  checkMode(options.mode);
+  return (request, given) => runModel(control, request, execute, { ...mergeOptions(options, given), mode: options.mode });
+}
+
+export interface ModelMiddleware {
+  /** Enforces the point. Go on with `value`, which has any transform applied. */
+  preModelCall<T>(request: T, options?: RunOptions): Promise<{ value: T; result: InterventionPointResult }>;
+  postModelCall<T>(response: T, options?: RunOptions): Promise<{ value: T; result: InterventionPointResult }>;
+  run<In, Out>(request: In, execute: Execute<In, Out>, options?: RunOptions): Promise<ModelRunResult<Out>>;
+  wrap<T extends object>(model: T, options?: AdapterOptions): T;
+}
+
+/** For frameworks that have a hook before a model call and another after it. */
+export function createModelMiddleware(control: Evaluator, defaults: AdapterOptions = {}): ModelMiddleware {
+  const merge = (given?: AdapterOptions) => mergeOptions(defaults, given);
+  return {
+    preModelCall: (request, given) => passAlone(control, "pre_model_call", "model_request", request, merge(given)),
+    postModelCall: (response, given) => passAlone(control, "post_model_call", "model_response", response, merge(given)),
+    run: (request, execute, given) => runModel(control, request, execute, merge(given)),
+    wrap: (model, given) => wrapModel(control, model, merge(given)),
+  };
+}
+
+type UnsupportedAdapter = Record<"guard" | "guardAgent" | "wrapModel" | "wrapTool", (...args: unknown[]) => never>;
+
+/** An adapter whose every method blocks, for a framework that cannot be guarded. */
+export function createUnsupportedFrameworkAdapter(frameworkName: string): UnsupportedAdapter {
+  const block = (): never => {
+    throw unsupportedRoute(`there is no adapter for ${frameworkName}; use guardRun, guardModelCall or guardTool`);
+  };
+  return { guard: block, guardAgent: block, wrapModel: block, wrapTool: block };
+}

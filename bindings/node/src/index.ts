@@ -1,0 +1,46 @@
+export * from "./adapters/index.js";
+export * from "./integrations/opa-binary.js";
+export * from "./types.js";
+export { AgentControl, type UrlLimits } from "./control.js";
+export {
+  AgentControlBlockedError,
+  AgentControlInterruptionError,
+  AgentControlSuspendedError,
+  StreamingUnsupportedError,
+} from "./errors.js";
+export type { GuardedSession } from "./flows.js";
+export { HttpRuntimeClient, type HttpRuntimeOptions } from "./http-client.js";
+export { LabelTracker } from "./labels.js";
+export { type Manifest, NativeRuntimeClient } from "./native-client.js";
+export type { AgentControlOptions, ControlOptions, RunOptions, RuntimeOptions, ToolRunOptions } from "./options.js";
+export { actionIdentity } from "./results.js";
+export {
+  DEFAULT_OTEL_METER_NAME,
+  InMemoryTelemetrySink,
+  JsonStdoutTelemetrySink,
+  type MeterProviderLike,
+  MultiSink,
+  OtelMetricsTelemetrySink,
+  type TelemetrySink,
+} from "./sinks.js";
+export {
+  assembleSseStream,
+  DEFAULT_MAX_STREAM_BYTES,
+  DEFAULT_MAX_STREAM_EVENTS,
+  type ModelEventsRunResult,
+  type ModelStreamRunResult,
+  type SseStream,
+  type StreamFormat,
+  type StreamingLimits,
+  type StreamOptions,
+  synthesizeSseStream,
+} from "./streams.js";
+export {
+  errorClassFor,
+  safeReasonCode,
+  TelemetryEvent,
+  type TelemetryEventFields,
+  type TelemetryEventInit,
+  TelemetryEventType,
+} from "./telemetry.js";
+export { type ArtifactValidationResult, validateArtifacts, type ValidationDiagnostic } from "./validation.js";

@@ -1,0 +1,52 @@
+// JSON text with exact integers. Node 20 has neither JSON.rawJSON nor a reviver's
+// source text, so a big integer crosses JSON.parse and JSON.stringify as a marked string.
+import { toJson } from "./convert.js";
+import type { JsonValue } from "./types.js";
+
+const MAY_HOLD_BIG_INTEGER = /[:,[]\s*-?\d{16}/;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+const INTEGER = /^-?[1-9]\d*$/;
+
+/** New each time, so that no content can pose as a number. */
+function newMark(): string {
+  return globalThis.crypto.randomUUID();
+}
+
+export function stringify(data: JsonValue): string {
+  try {
+    return JSON.stringify(data);
+  } catch (error) {
+    // In JSON data, only a bigint causes a TypeError.
+    if (!(error instanceof TypeError)) throw error;
+  }
+  const mark = newMark();
+  const text = JSON.stringify(data, (_, value: unknown) => (typeof value === "bigint" ? `${mark}${value}` : value));
+  return text.replace(new RegExp(`"${mark}(-?\\d+)"`, "g"), "$1");
+}
+
+/** JSON text that is sent as it is, because parsing it would respell `1.0` as `1`. */
+export class JsonText {
+  constructor(readonly text: string) {}
+}
+
+export function encode(value: unknown, maxSnapshotBytes?: number): string {
+  return value instanceof JsonText ? value.text : stringify(toJson(value, maxSnapshotBytes));
+}
+
+/** Encodes an object whose direct members may be JsonText. */
+export function encodeMembers(members: Readonly<Record<string, unknown>>): string {
+  const present = Object.entries(members).filter(([, value]) => value !== undefined);
+  return `{${present.map(([name, value]) => `${JSON.stringify(name)}:${encode(value)}`).join(",")}}`;
+}
+
+/** Parses the text of an object or an array. */
+export function decode(text: string): unknown {
+  if (!MAY_HOLD_BIG_INTEGER.test(text)) return JSON.parse(text);
+  const mark = newMark();
+  const marked = text.replace(STRING_OR_NUMBER, (token) =>
+    INTEGER.test(token) && !Number.isSafeInteger(Number(token)) ? `"${mark}${token}"` : token,
+  );
+  return JSON.parse(marked, (_, value: unknown) =>
+    typeof value === "string" && value.startsWith(mark) ? BigInt(value.slice(mark.length)) : value,
+  );
+}

@@ -1,0 +1,174 @@
+import { fileURLToPath } from "node:url";
+import { typeName } from "./convert.js";
+import { decode, encode, encodeMembers } from "./json.js";
+import { type Addon, addon, LibraryError, readAnswer, type RuntimeHandle } from "./native.js";
+import { LIBRARY_OPTIONS, readArguments, RUNTIME_OPTIONS, type RuntimeOptions } from "./options.js";
+import { encodeRequest, readResult, refusalFor, type WireResult } from "./results.js";
+import type {
+  AnnotatorDispatcher,
+  InterventionPointRequest,
+  InterventionPointResult,
+  JsonObject,
+  PerfTelemetry,
+  PolicyDispatcher,
+  PolicyLabels,
+  RuntimeClient,
+  RuntimeDescription,
+} from "./types.js";
+import { attempt } from "./waiting.js";
+
+/** YAML or JSON text, its UTF-8 bytes, or the data. */
+export type Manifest = string | Uint8Array | object;
+
+type RuntimeArguments =
+  | [options: RuntimeOptions]
+  | [annotatorDispatcher?: AnnotatorDispatcher, policyDispatcher?: PolicyDispatcher, perfTelemetry?: PerfTelemetry];
+
+type HostStep =
+  | { need: "annotator"; id: number; timeout_ms: number; name: string; config: JsonObject; input: JsonObject }
+  | { need: "policy"; id: number; timeout_ms: number; invocation: JsonObject };
+interface IoStep {
+  need: "io";
+  id: number;
+  env: string[];
+}
+type Progress = HostStep | IoStep | (WireResult & { need?: undefined });
+
+/** The members of a configuration that say where the manifest is. */
+class Source {
+  constructor(readonly members: Record<string, unknown>) {}
+}
+
+export function manifestText(manifest: Manifest): string {
+  if (typeof manifest === "string") return manifest;
+  return manifest instanceof Uint8Array ? new TextDecoder("utf-8", { fatal: true }).decode(manifest) : encode(manifest);
+}
+
+/** A runtime in this process. It loads synchronously, and throws if the manifest or a policy is bad. */
+export class NativeRuntimeClient implements RuntimeClient {
+  readonly #addon: Addon;
+  readonly #handle: RuntimeHandle;
+  readonly #annotators: AnnotatorDispatcher | undefined;
+  readonly #policies: PolicyDispatcher | undefined;
+  readonly #description: RuntimeDescription;
+  readonly #maxSnapshotBytes: number | undefined;
+
+  constructor(manifest: Manifest, ...given: RuntimeArguments) {
+    const positions = ["annotatorDispatcher", "policyDispatcher", "perfTelemetry"];
+    const options: RuntimeOptions = readArguments(given, positions, RUNTIME_OPTIONS);
+    this.#annotators = withMethod(options.annotatorDispatcher, "annotatorDispatcher", "dispatch");
+    this.#policies = withMethod(options.policyDispatcher, "policyDispatcher", "evaluate");
+    this.#addon = addon();
+    const opened = this.#addon.open(
+      encodeMembers({
+        ...(manifest instanceof Source ? manifest.members : { manifest: manifestText(manifest) }),
+        ...Object.fromEntries(LIBRARY_OPTIONS.map((name) => [snakeCase(name), options[name]])),
+        host_annotators: this.#annotators !== undefined,
+        host_policies: this.#policies !== undefined,
+        // A worker's process.env is not the C environment.
+        env: { ACS_OPA_TIMEOUT_MS: process.env.ACS_OPA_TIMEOUT_MS ?? "" },
+      }),
+    );
+    this.#handle = typeof opened === "string" ? (readAnswer(opened) as never) : opened;
+    this.#description = deepFreeze(readAnswer(this.#call("describe", "{}"))) as RuntimeDescription;
+    this.#maxSnapshotBytes = this.#description.limits.max_snapshot_bytes;
+  }
+
+  static fromPath(path: string | URL, ...given: RuntimeArguments): NativeRuntimeClient {
+    return new this(new Source({ manifest_path: path instanceof URL ? fileURLToPath(path) : path }), ...given);
+  }
+
+  static fromUrl(url: string | URL, sha256?: string, ...given: RuntimeArguments): NativeRuntimeClient {
+    return new this(new Source({ manifest_url: url, manifest_sha256: sha256 ?? undefined }), ...given);
+  }
+
+  static fromManifestChain(manifests: readonly Manifest[], ...given: RuntimeArguments): NativeRuntimeClient {
+    return new this(new Source({ manifest_chain: manifests.map(manifestText) }), ...given);
+  }
+
+  /** Any failure is a result that denies. It rejects only if the request's signal aborts. */
+  async evaluateInterventionPoint(request: InterventionPointRequest): Promise<InterventionPointResult> {
+    const { signal } = request;
+    signal?.throwIfAborted();
+    try {
+      const text = encodeRequest(request, this.#maxSnapshotBytes);
+      let progress = decode(this.#call("evaluate", text)) as Progress;
+      while (progress.need !== undefined) progress = await this.#advance(progress, signal);
+      return readResult(progress, text);
+    } catch (error) {
+      signal?.throwIfAborted();
+      return refusalFor(error);
+    }
+  }
+
+  describe(): RuntimeDescription {
+    return this.#description;
+  }
+
+  policyLabels(): PolicyLabels {
+    return this.#description.points;
+  }
+
+  /** Frees the runtime without waiting for the garbage collector. Later evaluations deny. */
+  close(): void {
+    this.#addon.close(this.#handle);
+  }
+
+  #call(operation: string, text: string): string {
+    return this.#addon.call(this.#handle, operation, text);
+  }
+
+  async #advance(step: HostStep | IoStep, signal: AbortSignal | undefined): Promise<Progress> {
+    try {
+      const text = step.need === "io" ? await this.#runIo(step, signal) : await this.#askHost(step, signal);
+      return decode(text) as Progress;
+    } catch (error) {
+      this.#call("cancel", `{"id":${step.id}}`);
+      throw error;
+    }
+  }
+
+  async #runIo(step: IoStep, signal: AbortSignal | undefined): Promise<string> {
+    const env = Object.fromEntries(step.env.map((name) => [name, process.env[name]]));
+    const resume = () => this.#addon.callInBackground(this.#handle, "resume", encode({ id: step.id, env }));
+    const outcome = await attempt(resume, undefined, signal);
+    if (outcome.status === "done") return outcome.value;
+    throw new LibraryError({ reason: "runtime_error:resource_limit_exceeded", message: "no thread could be started" });
+  }
+
+  async #askHost(step: HostStep, signal: AbortSignal | undefined): Promise<string> {
+    const dispatch = () =>
+      step.need === "policy"
+        ? this.#policies?.evaluate(step.invocation)
+        : this.#annotators?.dispatch(step.name, step.config, step.input);
+    const outcome = await attempt(dispatch, step.timeout_ms, signal);
+    let answer: object = { failure: "timed_out" };
+    try {
+      if (outcome.status === "failed") throw outcome.error;
+      if (outcome.status === "done") answer = { output: encode(outcome.value) };
+    } catch (error) {
+      if (!reportsTimeout(error)) answer = { failure: "failed", detail: `the host threw ${typeName(error)}` };
+    }
+    return this.#call("resume", JSON.stringify({ id: step.id, ...answer }));
+  }
+}
+
+function reportsTimeout(error: unknown): boolean {
+  const text = typeof error === "string" ? error : (error as { message?: unknown } | null | undefined)?.message;
+  return typeof text === "string" && text.includes("runtime_error:annotation_timeout");
+}
+
+function withMethod<T extends object>(value: T | undefined | null, name: string, method: keyof T & string): T | undefined {
+  if (value === undefined || value === null) return undefined;
+  if (typeof value[method] !== "function") throw new TypeError(`${name} must be an object with a ${method} method`);
+  return value;
+}
+
+function snakeCase(name: string): string {
+  return name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+}
+
+function deepFreeze(value: unknown): unknown {
+  if (typeof value === "object" && value !== null) Object.values(value).forEach(deepFreeze);
+  return Object.freeze(value);
+}

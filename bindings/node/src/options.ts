@@ -1,0 +1,120 @@
+import { isPlainObject } from "./convert.js";
+import type { LabelTracker } from "./labels.js";
+import type { TelemetrySink } from "./sinks.js";
+import type {
+  AnnotatorDispatcher,
+  ApprovalResolver,
+  EnforcementMode,
+  JsonObject,
+  PerfTelemetry,
+  PolicyDispatcher,
+  Snapshot,
+} from "./types.js";
+
+const LIMITS = [
+  "maxSnapshotBytes",
+  "maxPolicyOutputBytes",
+  "maxPolicyInputDepth",
+  "maxAnnotatorsPerPoint",
+  "maxAnnotatorOutputBytes",
+  "maxExtendsDepth",
+  "maxMergedManifestBytes",
+  "maxManifestUrlBytes",
+  "manifestUrlTimeoutMs",
+  "maxManifestUrlRedirects",
+  "policyTimeoutMs",
+  "annotatorTimeoutMs",
+  "maxStreamBytes",
+  "maxStreamEvents",
+] as const;
+
+/** The host options of docs/options.md, and the host's dispatchers. */
+export interface RuntimeOptions extends Partial<Record<(typeof LIMITS)[number], number>> {
+  annotatorDispatcher?: AnnotatorDispatcher;
+  policyDispatcher?: PolicyDispatcher;
+  perfTelemetry?: PerfTelemetry;
+  /** Narrows `policyDispatcher` to these policy types. */
+  dispatchTypes?: readonly string[];
+  strictBuiltinErrors?: boolean;
+  allowBuiltins?: readonly string[];
+  /** Rego sources by name, which join every Rego policy. */
+  modules?: Readonly<Record<string, string>>;
+  data?: JsonObject;
+}
+
+export interface ControlOptions {
+  approvalResolver?: ApprovalResolver;
+  /** The resolvers that the manifest's `approval.default_resolver` can name. */
+  approvalResolvers?: Readonly<Record<string, ApprovalResolver>>;
+  /** Lets the manifest's `on_timeout: allow` take effect. */
+  allowOnApprovalTimeout?: boolean;
+  /** What a flow does about a point that the manifest does not bind. The default is to block. */
+  unboundPoints?: "block" | "skip";
+  telemetrySink?: TelemetrySink | readonly TelemetrySink[];
+}
+
+export type AgentControlOptions = RuntimeOptions & ControlOptions;
+
+export interface RunOptions {
+  /** More members for each snapshot of the flow. */
+  snapshot?: Snapshot;
+  mode?: EnforcementMode;
+  approvalResolver?: ApprovalResolver;
+  labelTracker?: LabelTracker;
+  /** Stops the wait for an annotator, a dispatcher or an approval. */
+  signal?: AbortSignal;
+}
+
+export interface ToolRunOptions extends RunOptions {
+  toolCallId?: string;
+}
+
+export const LIBRARY_OPTIONS = [
+  ...LIMITS,
+  ...(["perfTelemetry", "dispatchTypes", "strictBuiltinErrors", "allowBuiltins", "modules", "data"] as const),
+];
+export const RUNTIME_OPTIONS = [...LIBRARY_OPTIONS, "annotatorDispatcher", "policyDispatcher"] as const;
+export const CONTROL_OPTIONS = [
+  "approvalResolver",
+  "approvalResolvers",
+  "allowOnApprovalTimeout",
+  "unboundPoints",
+  "telemetrySink",
+] as const;
+
+/** A misspelt limit would otherwise leave the default in force without a word. */
+export function refuseUnknown(options: object, known: readonly string[]): void {
+  const unknown = Object.keys(options).find((name) => !known.includes(name));
+  if (unknown !== undefined) {
+    throw new TypeError(`unknown option ${JSON.stringify(unknown)}; the options are ${known.join(", ")}`);
+  }
+}
+
+export function pick<T extends object, K extends keyof T>(options: T, names: readonly K[]): Pick<T, K> {
+  return Object.fromEntries(names.map((name) => [name, options[name]])) as Pick<T, K>;
+}
+
+/** Reads trailing arguments given as one options object, or by position under `names`. */
+export function readArguments(given: readonly unknown[], names: readonly string[], known: readonly string[]): object {
+  const [first, ...rest] = given;
+  if (!isPlainObject(first) || "dispatch" in first) {
+    return Object.fromEntries(names.map((name, index) => [name, given[index] ?? undefined]));
+  }
+  if (rest.some((argument) => argument !== undefined)) {
+    throw new TypeError("nothing may follow an options object; an annotator dispatcher needs a dispatch method");
+  }
+  refuseUnknown(first, known);
+  return first;
+}
+
+/** Per-call options over defaults. Snapshots merge by member. */
+export function mergeOptions<T extends RunOptions>(defaults: T, given: Partial<T> | undefined): T {
+  if (!given) return defaults;
+  const present = Object.entries<unknown>(given).filter(([, value]) => value !== undefined && value !== null);
+  return { ...defaults, ...Object.fromEntries(present), snapshot: { ...defaults.snapshot, ...given.snapshot } };
+}
+
+export function checkMode(mode: unknown = "enforce"): EnforcementMode {
+  if (mode === "enforce" || mode === "evaluate_only") return mode;
+  throw new TypeError('mode must be "enforce" or "evaluate_only"');
+}

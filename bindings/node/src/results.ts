@@ -1,0 +1,169 @@
+// Requests and results between the ABI's spelling and this package's.
+import { ConversionError, stillEquals, typeName } from "./convert.js";
+import { decode, encode, encodeMembers, JsonText } from "./json.js";
+import { addon, LibraryError, readAnswer } from "./native.js";
+import type {
+  Diagnostic,
+  InterventionPointRequest,
+  InterventionPointResult,
+  JsonObject,
+  JsonValue,
+  Verdict,
+} from "./types.js";
+
+export interface WireResult {
+  verdict: Verdict & { evidence?: { verification_pointers?: Record<string, string> } };
+  transformed_policy_target?: JsonValue;
+  transformed_policy_target_applied?: boolean;
+  input_identity?: string | null;
+  enforced_identity?: string | null;
+  policy_input_frame?: string;
+  diagnostics?: Diagnostic[];
+  events?: JsonObject[];
+}
+
+export function encodeRequest(request: InterventionPointRequest, maxSnapshotBytes?: number): string {
+  const mode = request.mode === undefined || request.mode === "enforce" ? "" : `,"mode":${encode(request.mode)}`;
+  const telemetry = request.telemetry === true ? ',"telemetry":true' : "";
+  const snapshot = encode(request.snapshot, maxSnapshotBytes);
+  return `{"intervention_point":${JSON.stringify(request.interventionPoint)}${mode}${telemetry},"snapshot":${snapshot}}`;
+}
+
+/** `request` is the text that was judged, from which the policy input is rebuilt on demand. */
+export function readResult(wire: WireResult, request?: string): InterventionPointResult {
+  const { verdict } = wire;
+  if (verdict.evidence?.verification_pointers !== undefined) {
+    const { verification_pointers: verificationPointers, ...rest } = verdict.evidence;
+    verdict.evidence = { ...rest, verificationPointers };
+  }
+  const applied = wire.transformed_policy_target_applied === true;
+  const identity = wire.enforced_identity ?? undefined;
+  const result: InterventionPointResult = {
+    verdict,
+    transformedPolicyTarget: applied ? wire.transformed_policy_target : undefined,
+    transformedPolicyTargetApplied: applied,
+    inputIdentity: wire.input_identity ?? undefined,
+    enforcedIdentity: identity,
+    actionIdentity: identity,
+    diagnostics: wire.diagnostics ?? [],
+  };
+  if (request !== undefined) new Judged(result, wire, request);
+  return result;
+}
+
+/** A verdict as the ABI spells it. */
+export function writeVerdict({ evidence, ...rest }: Verdict): Record<string, unknown> {
+  if (!evidence) return rest;
+  return { ...rest, evidence: { artefact: evidence.artefact, verification_pointers: evidence.verificationPointers } };
+}
+
+/** Makes a subclass put its private fields on an existing object. */
+const Stamp = function (target: object) {
+  return target;
+} as unknown as new (target: object) => object;
+
+/** The canonical text behind each policy input that has been handed out. */
+const canonicalTexts = new WeakMap<object, string>();
+
+/** What a result keeps out of sight. Private fields leave it a plain object, and cost less than a WeakMap. */
+class Judged extends Stamp {
+  static readonly #accessor: PropertyDescriptor & ThisType<Judged> = {
+    enumerable: true,
+    configurable: true,
+    get() {
+      return this.#frame === undefined ? this.#input : (this.#input ??= this.#rebuild());
+    },
+    set(value: JsonValue) {
+      this.#input = value;
+      this.#frame = undefined;
+    },
+  };
+
+  readonly #request: string;
+  readonly #events: JsonObject[] | undefined;
+  #frame: string | undefined;
+  #input: JsonValue | undefined;
+
+  constructor(result: InterventionPointResult, wire: WireResult, request: string) {
+    super(result);
+    this.#request = request;
+    this.#events = wire.events;
+    this.#frame = wire.policy_input_frame;
+    Object.defineProperty(result, "policyInput", Judged.#accessor);
+  }
+
+  #reference(): string {
+    return encodeMembers({ frame: this.#frame, request: new JsonText(this.#request) });
+  }
+
+  #rebuild(): JsonObject {
+    const answer = addon().call(undefined, "policy_input", this.#reference());
+    const input = (readAnswer(answer) as { policy_input: JsonObject }).policy_input;
+    canonicalTexts.set(input, answer.slice('{"policy_input":'.length, -1));
+    return input;
+  }
+
+  static events(result: object): JsonObject[] | undefined {
+    return #events in result ? result.#events : undefined;
+  }
+
+  static input(result: InterventionPointResult): JsonText | undefined {
+    if (#frame in result && result.#frame !== undefined && result.#input === undefined) {
+      return new JsonText(result.#reference());
+    }
+    const input = result.policyInput ?? undefined;
+    return input === undefined ? undefined : new JsonText(`{"policy_input":${policyInputText(input)}}`);
+  }
+}
+
+/** The telemetry events that came with a result. */
+export function eventsOf(result: InterventionPointResult): JsonObject[] | undefined {
+  return Judged.events(result);
+}
+
+/** A result's policy input as it is now, as the `judged` argument of an operation. */
+export function judgedInput(result: InterventionPointResult): JsonText | undefined {
+  return Judged.input(result);
+}
+
+/** JavaScript cannot tell `1.0` from `1`, so an input that is unchanged keeps the library's text. */
+function policyInputText(input: unknown): string {
+  const canonical = typeof input === "object" && input !== null ? canonicalTexts.get(input) : undefined;
+  return canonical !== undefined && stillEquals(input, decode(canonical) as JsonValue) ? canonical : encode(input);
+}
+
+/** Returns `sha256:` and the digest of a policy input's canonical JSON. */
+export function actionIdentity(policyInput: unknown): string {
+  return (readAnswer(addon().call(undefined, "identity", policyInputText(policyInput))) as { identity: string }).identity;
+}
+
+type ReasonCode =
+  | "adapter_unsupported"
+  | "approval_action_mismatch"
+  | "policy_invocation_failed"
+  | "request_invalid"
+  | "resource_limit_exceeded"
+  | "streaming_unsupported"
+  | "transform_invalid";
+
+/** A deny for a failure found here. It does without the library, which may be what failed. */
+export function refusal(code: ReasonCode, detail: string): InterventionPointResult {
+  return denial(`runtime_error:${code}`, [{ message: detail }]);
+}
+
+function denial(reason: string, diagnostics: Diagnostic[]): InterventionPointResult {
+  const message = "Request blocked by Agent Control Specification.";
+  return readResult({ verdict: { decision: "deny", reason, message }, diagnostics });
+}
+
+/** The deny for an error on the way into the library. Other errors' texts could quote the snapshot. */
+export function refusalFor(error: unknown): InterventionPointResult {
+  if (error instanceof LibraryError) {
+    return denial(error.reason, error.diagnostics.length > 0 ? error.diagnostics : [{ message: error.message }]);
+  }
+  if (error instanceof ConversionError) {
+    const code = error.overLimit ? "resource_limit_exceeded" : "request_invalid";
+    return refusal(code, `the value cannot be judged: ${error.message}`);
+  }
+  return refusal("request_invalid", `reading the value threw ${typeName(error)}`);
+}

@@ -1,0 +1,179 @@
+/** JSON data. An integer beyond 2^53 is a `bigint`. */
+export type JsonValue = null | boolean | number | bigint | string | JsonValue[] | JsonObject;
+export interface JsonObject {
+  [name: string]: JsonValue;
+}
+
+/** What the host knows at a point. Values that are not JSON data are converted. */
+export type Snapshot = Readonly<Record<string, unknown>>;
+export type Awaitable<T> = T | PromiseLike<T>;
+
+export const InterventionPoint = Object.freeze({
+  AgentStartup: "agent_startup",
+  Input: "input",
+  PreModelCall: "pre_model_call",
+  PostModelCall: "post_model_call",
+  PreToolCall: "pre_tool_call",
+  PostToolCall: "post_tool_call",
+  Output: "output",
+  AgentShutdown: "agent_shutdown",
+});
+export type InterventionPoint = (typeof InterventionPoint)[keyof typeof InterventionPoint];
+
+export const EnforcementMode = Object.freeze({ Enforce: "enforce", EvaluateOnly: "evaluate_only" });
+export type EnforcementMode = (typeof EnforcementMode)[keyof typeof EnforcementMode];
+
+export const Decision = Object.freeze({
+  Allow: "allow",
+  Deny: "deny",
+  Warn: "warn",
+  Escalate: "escalate",
+  Transform: "transform",
+});
+export type Decision = (typeof Decision)[keyof typeof Decision];
+
+export const ApprovalOutcome = Object.freeze({ Allow: "allow", Deny: "deny", Suspend: "suspend" });
+export type ApprovalOutcome = (typeof ApprovalOutcome)[keyof typeof ApprovalOutcome];
+
+export const PerfTelemetry = Object.freeze({ Off: 0, External: 1, Full: 2 });
+export type PerfTelemetry = (typeof PerfTelemetry)[keyof typeof PerfTelemetry];
+
+export interface Transform {
+  path: string;
+  value: JsonValue;
+}
+
+export interface Evidence {
+  artefact?: string;
+  verificationPointers?: Record<string, string>;
+}
+
+export interface Verdict {
+  decision: Decision;
+  reason?: string;
+  message?: string;
+  transform?: Transform;
+  evidence?: Evidence;
+  result_labels?: string[];
+  /** Only from policies under a 0.4 manifest. */
+  warnings?: { reason?: string; message?: string }[];
+}
+
+/** Explains a runtime error to the developer. It names types and places, never values. */
+export interface Diagnostic {
+  step?: string;
+  message: string;
+  file?: string;
+  line?: number;
+  column?: number;
+}
+
+export interface InterventionPointRequest {
+  interventionPoint: InterventionPoint;
+  snapshot: Snapshot;
+  mode?: EnforcementMode;
+  /** Set when a telemetry sink is waiting for this evaluation's events. */
+  telemetry?: boolean;
+  signal?: AbortSignal;
+}
+
+export interface InterventionPointResult {
+  verdict: Verdict;
+  transformedPolicyTarget?: JsonValue;
+  /** Tells a transform to `null` from no transform. */
+  transformedPolicyTargetApplied?: boolean;
+  /** What the policy judged. It is built when first read. */
+  policyInput?: JsonValue;
+  inputIdentity?: string;
+  enforcedIdentity?: string;
+  /** What an approval is bound to. It equals `enforcedIdentity`. */
+  actionIdentity?: string;
+  diagnostics?: Diagnostic[];
+}
+
+export interface RunResult<T = JsonValue> {
+  value: T;
+  inputResult: InterventionPointResult;
+  outputResult: InterventionPointResult;
+}
+
+export interface ToolRunResult<T = JsonValue> {
+  value: T;
+  preToolCallResult: InterventionPointResult;
+  postToolCallResult: InterventionPointResult;
+}
+
+export interface ModelRunResult<T = JsonValue> {
+  value: T;
+  preModelCallResult: InterventionPointResult;
+  postModelCallResult: InterventionPointResult;
+}
+
+export interface GuardedModelTurnResult<T = JsonValue> extends RunResult<T>, ModelRunResult<T> {}
+
+export interface ResumeResult<T = JsonValue> {
+  value: T;
+  /** The verdict on the action's outcome, if resuming ran an action. */
+  postResult?: InterventionPointResult;
+}
+
+export interface ApprovalResolution {
+  outcome: ApprovalOutcome;
+  /** The host's own reference to a suspended approval. */
+  handle?: unknown;
+  actionIdentity?: string;
+}
+
+export const ApprovalResolution = Object.freeze({
+  allow: (actionIdentity: string | undefined): ApprovalResolution => ({ outcome: "allow", actionIdentity }),
+  deny: (): ApprovalResolution => ({ outcome: "deny" }),
+  suspend: (handle?: unknown, actionIdentity?: string): ApprovalResolution => ({
+    outcome: "suspend",
+    handle,
+    actionIdentity,
+  }),
+});
+
+export type ApprovalResolver = (
+  interventionPoint: InterventionPoint,
+  result: InterventionPointResult,
+) => Awaitable<ApprovalResolution>;
+
+/** A suspended action as JSON, which every SDK can resume. It holds the snapshot. */
+export interface SuspensionRecord {
+  version: number;
+  intervention_point: InterventionPoint;
+  action_identity: string;
+  policy_digest: string;
+  reason?: string;
+  message?: string;
+  policy_input: string;
+}
+
+export interface AnnotatorDispatcher {
+  /** Returns the annotation, or a promise of it. Throwing denies. */
+  dispatch(annotatorName: string, annotatorConfig: JsonObject, preliminaryPolicyInput: JsonObject): unknown;
+}
+
+export interface PolicyDispatcher {
+  /** Returns a verdict, or a promise of one. Throwing denies. */
+  evaluate(invocation: JsonObject): unknown;
+}
+
+export type PolicyLabels = Partial<Record<InterventionPoint, { policy_id: string; annotators: string[] }>>;
+
+/** A loaded manifest, with members spelt as in the manifest and the C ABI. */
+export interface RuntimeDescription {
+  points: PolicyLabels;
+  approval: JsonObject | null;
+  policy_digest: string;
+  limits: Record<string, number>;
+}
+
+export interface RuntimeClient {
+  evaluateInterventionPoint(request: InterventionPointRequest): Awaitable<InterventionPointResult>;
+  policyLabels?(): PolicyLabels;
+  /** Without it, flows assume that every point is bound and that there is no `approval` section. */
+  describe?(): Awaitable<RuntimeDescription>;
+  close?(): void;
+}

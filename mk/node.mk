@@ -1,0 +1,68 @@
+NODE_DIR := bindings/node
+NODE_PLATFORM ?= $(shell node -p 'process.platform + "-" + process.arch' 2>/dev/null)
+NODE_PREBUILDS := $(NODE_DIR)/prebuilds/$(NODE_PLATFORM)
+NODE_MODULES := $(NODE_DIR)/node_modules/.package-lock.json
+NODE_API := $(NODE_DIR)/node_modules/node-api-headers
+NODE_LIBRARY := $(NODE_PREBUILDS)/$(or $(SONAME),$(notdir $(LIBRARY)))
+NODE_ADDON := $(NODE_PREBUILDS)/acs.node
+NODE_SCRIPTS := $(NODE_DIR)/lib/index.js
+NODE_TARBALL := dist/libacs-$(VERSION).tgz
+NODE_STAGE := build/node-package
+
+ifeq ($(suffix $(LIBRARY)),.dll)
+NODE_LDFLAGS := build/node_api.lib
+$(NODE_ADDON): build/node_api.lib
+build/node_api.lib: $(NODE_MODULES)
+	mkdir -p $(@D)
+	dlltool -d $(NODE_API)/def/node_api.def -l $@
+else ifeq ($(suffix $(LIBRARY)),.dylib)
+NODE_LDFLAGS := -undefined dynamic_lookup -Wl,-rpath,@loader_path
+else
+# Node unloads a worker's addons, and a background call can outlive its worker.
+NODE_LDFLAGS := -Wl,-z,nodelete '-Wl,-rpath,$$ORIGIN' $(OLD_LIBPTHREAD)
+$(NODE_ADDON): $(OLD_LIBPTHREAD)
+endif
+
+.PHONY: node test-node lint-node dist-node soak soak-node
+build: node
+test: test-node
+lint: lint-node
+dist: dist-node
+soak: soak-node
+
+node: $(NODE_ADDON) $(NODE_SCRIPTS)
+dist-node: $(NODE_TARBALL)
+
+$(NODE_MODULES): $(NODE_DIR)/package-lock.json
+	cd $(NODE_DIR) && npm ci --ignore-scripts --no-audit --no-fund
+
+$(NODE_LIBRARY): $(LIBRARY)
+	mkdir -p $(@D)
+	rm -f $@
+	cp $(LIBRARY) $@
+
+$(NODE_ADDON): $(wildcard $(NODE_DIR)/addon/*) include/acs.h $(NODE_LIBRARY) $(NODE_MODULES)
+	$(CC) -std=gnu11 -O2 -s -shared -fPIC -fvisibility=hidden -Wall -Wextra -Werror \
+		-Iinclude -I$(NODE_API)/include -o $@ $(NODE_DIR)/addon/*.c $(NODE_LDFLAGS) $(NODE_LIBRARY)
+
+$(NODE_SCRIPTS): $(shell find $(NODE_DIR)/src -name '*.ts') $(NODE_DIR)/tsconfig.json $(NODE_MODULES)
+	rm -rf $(@D)
+	cd $(NODE_DIR) && node node_modules/typescript/bin/tsc
+
+$(NODE_TARBALL): $(NODE_ADDON) $(NODE_SCRIPTS) $(NODE_DIR)/package.json $(NODE_DIR)/README.md VERSION
+	rm -rf $(NODE_STAGE)
+	mkdir -p $(NODE_STAGE) $(@D)
+	cp -R LICENSE $(addprefix $(NODE_DIR)/,lib prebuilds package.json README.md) $(NODE_STAGE)
+	cd $(NODE_STAGE) && npm pkg set version=$(VERSION) && npm pkg delete devDependencies \
+		&& npm pack --silent --pack-destination $(CURDIR)/$(@D)
+
+test-node: node $(NODE_TARBALL) command
+	cd $(NODE_DIR) && node --test --test-concurrency=2 --test-reporter=dot test/*.test.mjs
+
+# Compiling the scripts is the type check.
+lint-node: $(NODE_SCRIPTS)
+	node $(NODE_DIR)/node_modules/eslint/bin/eslint.js --config $(NODE_DIR)/eslint.config.mjs --max-warnings 0 \
+		$(NODE_DIR)/src $(NODE_DIR)/test bench/node $(wildcard examples/*/main.mjs)
+
+soak-node: node
+	node --expose-gc bench/node/soak.mjs $(SOAK_NODE_FLAGS)
