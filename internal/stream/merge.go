@@ -45,7 +45,7 @@ func (r rule) of(name string) rule {
 		return own
 	}
 	if r.policy == joined && slices.Contains(labels, name) {
-		return rule{}
+		return rule{policy: constant}
 	}
 	return rule{policy: r.policy}
 }
