@@ -112,6 +112,7 @@ require (
 	gopkg.in/natefinch/lumberjack.v2 v2.2.1 // indirect
 	gopkg.in/yaml.v3 v3.0.1 // indirect
 	oras.land/oras-go/v2 v2.7.0 // indirect
+	pgregory.net/rapid v1.3.0 // indirect
 )
 
 ignore (

@@ -38,3 +38,38 @@ func appendFloat(dst []byte, f float64) []byte {
 	}
 	return dst
 }
+
+// numberLength returns the length of the JSON number that text starts with, or 0.
+// A fraction or exponent without digits is left for the caller to trip over.
+func numberLength(text []byte) int {
+	is := func(at int, a, b byte) bool { return at < len(text) && (text[at] == a || text[at] == b) }
+	digitsEnd := func(at int) int {
+		for at < len(text) && text[at]-'0' <= 9 {
+			at++
+		}
+		return at
+	}
+	start := 0
+	if is(0, '-', '-') {
+		start++
+	}
+	end := digitsEnd(start)
+	if end == start {
+		return 0
+	}
+	if text[start] == '0' {
+		end = start + 1
+	}
+	if is(end, '.', '.') && digitsEnd(end+1) > end+1 {
+		end = digitsEnd(end + 1)
+	}
+	if exponent := end + 1; is(end, 'e', 'E') {
+		if is(exponent, '+', '-') {
+			exponent++
+		}
+		if digitsEnd(exponent) > exponent {
+			end = digitsEnd(exponent)
+		}
+	}
+	return end
+}

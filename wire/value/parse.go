@@ -4,11 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"sync"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // MaxDepth is the deepest nesting that Parse accepts.
@@ -51,33 +48,27 @@ func MustParse(text string) Value {
 func ParseWithin(data []byte, maxDepth, maxBytes int) (Value, error) {
 	p := parsers.Get().(*parser)
 	defer p.release()
-	p.data, p.maxDepth, p.maxBytes = data, maxDepth, maxBytes
+	p.data, p.at, p.maxDepth, p.maxBytes = data, 0, maxDepth, maxBytes
 	p.out = make([]byte, 0, min(len(data), maxBytes))
-	// The decoder reads a bytes.Buffer in place and never writes to it.
-	p.source = *bytes.NewBuffer(data)
-	p.decoder.Reset(&p.source, repeatsFoundBySorting)
-
 	if err := p.value(1); err != nil {
 		return Value{}, err
 	}
-	if end := p.offset(); len(bytes.TrimLeft(data[end:], " \t\r\n")) > 0 {
-		return Value{}, &SyntaxError{"more text follows the value", end}
+	if p.peek(); p.at < len(data) {
+		return Value{}, &SyntaxError{"more text follows the value", p.at}
 	}
 	return Value{freeze(p.out)}, nil
 }
 
-var (
-	parsers               = sync.Pool{New: func() any { return new(parser) }}
-	repeatsFoundBySorting = jsontext.AllowDuplicateNames(true)
-)
+var parsers = sync.Pool{New: func() any { return new(parser) }}
 
 // A pooled parser lets go of work space above this size.
 const maxPooledBytes = 1 << 16
 
+// parser checks and canonicalises in one pass, which is most of what a large
+// request costs. Its tests hold it to the answers of jsontext.
 type parser struct {
-	decoder            jsontext.Decoder
-	source             bytes.Buffer
 	data, out, scratch []byte
+	at                 int
 	members            []member // of every object still open
 	maxDepth, maxBytes int
 }
@@ -90,8 +81,6 @@ type member struct {
 }
 
 func (p *parser) release() {
-	p.source = bytes.Buffer{}
-	p.decoder.Reset(&p.source)
 	p.data, p.out = nil, nil
 	if cap(p.scratch) > maxPooledBytes || cap(p.members) > maxPooledBytes/64 {
 		p.scratch, p.members = nil, nil
@@ -101,16 +90,41 @@ func (p *parser) release() {
 	parsers.Put(p)
 }
 
-func (p *parser) offset() int { return int(p.decoder.InputOffset()) }
+// peek skips white space and returns the next byte, or 0 at the end.
+func (p *parser) peek() byte {
+	for ; p.at < len(p.data); p.at++ {
+		if next := p.data[p.at]; next > ' ' || next != ' ' && next != '\n' && next != '\t' && next != '\r' {
+			return next
+		}
+	}
+	return 0
+}
 
-func (p *parser) value(depth int) error {
-	var err error
-	switch kind := p.decoder.PeekKind(); {
-	case kind != '{' && kind != '[':
-		_, err = p.scalar()
+// take copies the next byte if it is the wanted one.
+func (p *parser) take(wanted byte) bool {
+	if p.peek() != wanted {
+		return false
+	}
+	p.out, p.at = append(p.out, wanted), p.at+1
+	return true
+}
+
+func (p *parser) unexpected() error {
+	if p.at >= len(p.data) {
+		return &SyntaxError{"the text ends too early", len(p.data)}
+	}
+	return &SyntaxError{"an unexpected character", p.at}
+}
+
+func (p *parser) value(depth int) (err error) {
+	switch next := p.peek(); {
+	case next == '"':
+		_, err = p.quoted()
+	case next != '{' && next != '[':
+		err = p.literal()
 	case depth > p.maxDepth:
 		err = ErrTooDeep
-	case kind == '{':
+	case next == '{':
 		err = p.object(depth)
 	default:
 		err = p.array(depth)
@@ -121,103 +135,73 @@ func (p *parser) value(depth int) error {
 	return err
 }
 
-// scalar writes the next literal and returns it as it was spelt.
-func (p *parser) scalar() ([]byte, error) {
-	literal, err := p.decoder.ReadValue()
-	if err != nil {
-		return nil, p.malformed(err)
-	}
-	switch literal.Kind() {
-	case '"':
-		if hasOnlyShortEscapes(literal) {
-			p.out = append(p.out, literal...)
-		} else {
-			p.scratch, _ = jsontext.AppendUnquote(p.scratch[:0], literal)
-			p.out, _ = jsontext.AppendQuote(p.out, p.scratch)
-		}
-	case '0':
-		if len(literal) > MaxNumberLength {
-			return nil, ErrNumberTooLong
-		}
+func (p *parser) literal() error {
+	rest := p.data[p.at:]
+	if length := numberLength(rest); length > MaxNumberLength {
+		return ErrNumberTooLong
+	} else if length > 0 {
 		var fits bool
-		if p.out, fits = appendNumber(p.out, literal); !fits {
-			return nil, &SyntaxError{"a number is out of range", p.offset() - len(literal)}
+		if p.out, fits = appendNumber(p.out, rest[:length]); !fits {
+			return &SyntaxError{"a number is out of range", p.at}
 		}
-	default:
-		p.out = append(p.out, literal...)
+		p.at += length
+		return nil
 	}
-	return p.data[p.offset()-len(literal) : p.offset()], nil
-}
-
-// hasOnlyShortEscapes reports whether a valid string literal is canonical as it is.
-func hasOnlyShortEscapes(literal []byte) bool {
-	for {
-		at := bytes.IndexByte(literal, '\\')
-		if at < 0 {
-			return true
+	for _, word := range [...]string{"true", "false", "null"} {
+		if len(rest) >= len(word) && string(rest[:len(word)]) == word {
+			p.out, p.at = append(p.out, word...), p.at+len(word)
+			return nil
 		}
-		if escape := literal[at+1]; escape == 'u' || escape == '/' {
-			return false
-		}
-		literal = literal[at+2:]
 	}
-}
-
-func (p *parser) bracket(bracket byte) error {
-	if _, err := p.decoder.ReadToken(); err != nil {
-		return p.malformed(err)
-	}
-	p.out = append(p.out, bracket)
-	return nil
+	return p.unexpected()
 }
 
 func (p *parser) array(depth int) error {
-	if err := p.bracket('['); err != nil {
-		return err
-	}
-	for first := true; p.decoder.PeekKind() != ']'; first = false {
-		if !first {
-			p.out = append(p.out, ',')
+	p.take('[')
+	for first := true; !p.take(']'); first = false {
+		if !first && !p.take(',') {
+			return p.unexpected()
 		}
 		if err := p.value(depth + 1); err != nil {
 			return err
 		}
 	}
-	return p.bracket(']')
+	return nil
 }
 
 func (p *parser) object(depth int) error {
-	if err := p.bracket('{'); err != nil {
-		return err
-	}
+	p.take('{')
 	base := len(p.members)
-	for p.decoder.PeekKind() != '}' {
-		if len(p.members) > base {
-			p.out = append(p.out, ',')
+	for !p.take('}') {
+		if len(p.members) > base && !p.take(',') {
+			return p.unexpected()
 		}
 		if err := p.member(depth); err != nil {
 			return err
 		}
 	}
-	if err := p.sort(p.members[base:]); err != nil {
-		return err
-	}
+	err := p.sort(p.members[base:])
 	clear(p.members[base:])
 	p.members = p.members[:base]
-	return p.bracket('}')
+	return err
 }
 
 func (p *parser) member(depth int) error {
-	start := len(p.out)
-	literal, err := p.scalar()
+	if p.peek() != '"' {
+		return p.unexpected()
+	}
+	start, offset := len(p.out), p.at
+	escaped, err := p.quoted()
 	if err != nil {
 		return err
 	}
-	name, offset := literal[1:len(literal)-1], p.offset()-len(literal)
-	if bytes.IndexByte(name, '\\') >= 0 {
-		name, _ = jsontext.AppendUnquote(nil, literal)
+	name := p.data[offset+1 : p.at-1]
+	if escaped {
+		name = []byte(unquote(string(p.out[start:])))
 	}
-	p.out = append(p.out, ':')
+	if !p.take(':') {
+		return p.unexpected()
+	}
 	if err := p.value(depth + 1); err != nil {
 		return err
 	}
@@ -227,42 +211,36 @@ func (p *parser) member(depth int) error {
 
 // sort puts the members just written into name order.
 func (p *parser) sort(members []member) error {
-	if len(members) < 2 {
+	ascending := true
+	for i := 1; i < len(members) && ascending; i++ {
+		ascending = bytes.Compare(members[i-1].name, members[i].name) < 0
+	}
+	if ascending {
 		return nil
 	}
-	byName := func(a, b member) int { return bytes.Compare(a.name, b.name) }
-	if start := members[0].start; !slices.IsSortedFunc(members, byName) {
-		slices.SortFunc(members, byName)
-		p.scratch = append(p.scratch[:0], p.out[start:]...)
-		p.out = p.out[:start]
-		for i, m := range members {
-			if i > 0 {
-				p.out = append(p.out, ',')
-			}
-			p.out = append(p.out, p.scratch[m.start-start:m.end-start]...)
-		}
-	}
+	start, end := members[0].start, members[len(members)-1].end
+	slices.SortFunc(members, func(a, b member) int { return bytes.Compare(a.name, b.name) })
+	largest := 0
 	for i := 1; i < len(members); i++ {
-		if a, b := members[i-1], members[i]; byName(a, b) == 0 {
+		if a, b := &members[i-1], &members[i]; bytes.Equal(a.name, b.name) {
 			return &SyntaxError{"an object has a duplicate key", max(a.offset, b.offset)}
+		} else if b.end-b.start > members[largest].end-members[largest].start {
+			largest = i
 		}
 	}
+	// The largest member moves in place, so a long conversation needs no second buffer.
+	kept := p.out[members[largest].start:members[largest].end]
+	others := slices.Grow(p.scratch[:0], end-start-len(kept))
+	for _, m := range members[:largest] {
+		others = append(append(others, p.out[m.start:m.end]...), ',')
+	}
+	before := len(others)
+	for _, m := range members[largest+1:] {
+		others = append(append(others, ','), p.out[m.start:m.end]...)
+	}
+	copy(p.out[start+before:], kept)
+	copy(p.out[start:], others[:before])
+	copy(p.out[start+before+len(kept):], others[before:])
+	p.scratch = others
 	return nil
-}
-
-// malformed rewords the decoder's error, which quotes the input.
-func (p *parser) malformed(err error) error {
-	offset := p.offset()
-	if syntactic, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		offset = int(syntactic.ByteOffset)
-	}
-	switch rest := p.data[min(offset, len(p.data)):]; {
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return &SyntaxError{"the text ends too early", offset}
-	case bytes.HasPrefix(rest, []byte(`\`)):
-		return &SyntaxError{"an invalid escape or a lone surrogate", offset}
-	case len(rest) > 0 && rest[0] >= 0x80:
-		return &SyntaxError{"invalid UTF-8 or an unexpected character", offset}
-	}
-	return &SyntaxError{"an unexpected character", offset}
 }

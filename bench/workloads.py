@@ -1,0 +1,159 @@
+"""The manifests, policies and requests that the benchmark measures."""
+
+import json
+import random
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+KB, MB = 1 << 10, 1 << 20
+QUERY = "data.bench.verdict"
+
+MAIL_POLICY = """package bench
+
+import rego.v1
+
+default verdict := {"decision": "allow"}
+
+verdict := {"decision": "deny", "reason": "outside_recipient", "message": "Mail stays inside."} if {
+	input.intervention_point == "pre_tool_call"
+	input.tool.name == "send_email"
+	endswith(input.policy_target.value.to, "@example.net")
+}
+
+verdict := {
+	"decision": "transform",
+	"reason": "token_removed",
+	"transform": {"path": "$policy_target.body", "value": "[REDACTED]"},
+} if {
+	input.intervention_point == "pre_tool_call"
+	input.tool.name == "send_email"
+	contains(input.policy_target.value.body, "TRACK-")
+}
+"""
+
+CEILING_RULE = """
+verdict := {"decision": "deny", "reason": "over_ceiling_NUMBER"} if {
+	input.tool.name == "tool_NUMBER"
+	input.policy_target.value.amount > input.tool.ceiling
+}
+"""
+
+PATTERNS = r"""package bench
+
+import rego.v1
+
+patterns := [
+	`\b[A-Za-z0-9._%+-]+@[A-Za-z0-9.-]+\.[A-Za-z]{2,}\b`,
+	`\b\d{3}-\d{2}-\d{4}\b`,
+	`\b(?:\+?1[ .-]?)?\(?\d{3}\)?[ .-]?\d{3}[ .-]?\d{4}\b`,
+	`\b(?:\d{4}[ -]?){3}\d{4}\b`,
+	`(?i)\b(?:password|secret|token|api[_-]?key)\s*[:=]\s*\S+`,
+]
+
+body := input.policy_target.value.body
+
+default verdict := {"decision": "allow"}
+"""
+
+MATCH_RULE = """
+verdict := {"decision": "deny", "reason": "personal_data"} if {
+	some pattern in patterns
+	regex.match(pattern, body)
+}
+"""
+
+REDACT_RULE = """
+verdict := {"decision": "transform", "transform": {"path": "$policy_target.body", "value": e}} if {
+	a := regex.replace(body, patterns[0], "[REDACTED]")
+	b := regex.replace(a, patterns[1], "[REDACTED]")
+	c := regex.replace(b, patterns[2], "[REDACTED]")
+	d := regex.replace(c, patterns[3], "[REDACTED]")
+	e := regex.replace(d, patterns[4], "[REDACTED]")
+	e != body
+}
+"""
+
+WORDS = (
+    "the order was shipped on Tuesday and should arrive within 3 days, but I can check with our "
+    'warehouse if you like. Thanks for waiting!\nYour invoice shows 2 items marked "fragile" at '
+    "$49.90 each; delivery is free because you're a member."
+).split(" ")
+PERSONAL_DATA = ["ana@example.org", "123-45-6789", "(555) 010-4477", "4111 1111 1111 1111", "token=f00d"]
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    title: str
+    policy: str
+    tools: dict[str, Any]
+    snapshot: dict[str, Any]
+    decision: str
+
+    def write(self, folder: Path) -> None:
+        (folder / "policy").mkdir(parents=True, exist_ok=True)
+        (folder / "policy/bench.rego").write_text(self.policy)
+        request = {"intervention_point": "pre_tool_call", "snapshot": self.snapshot}
+        (folder / "request.json").write_text(json.dumps(request, separators=(",", ":")))
+        for file, version in [("manifest.yaml", "0.3.1-beta"), ("manifest-0.4.yaml", "0.4.0-alpha.1")]:
+            manifest = {
+                "agent_control_specification_version": version,
+                "policies": {"p": {"type": "rego", "bundle": "./policy", "query": QUERY}},
+                "intervention_points": {
+                    "pre_tool_call": {
+                        "policy_target": "$.tool_call.args",
+                        "policy_target_kind": "tool_args",
+                        "tool_name_from": "$.tool_call.name",
+                        "policy": {"id": "p"},
+                    }
+                },
+                "tools": self.tools,
+            }
+            (folder / file).write_text(json.dumps(manifest, indent=1))
+
+
+def prose(size: int, seeded: random.Random) -> str:
+    return " ".join(seeded.choices(WORDS, k=size // 4))[:size]
+
+
+def mail(name: str, title: str, *, history: int = 0) -> Workload:
+    """An allowed call, after a conversation of nearly `history` bytes."""
+    args = {"to": "customer@example.com", "body": "Your case is ready."}
+    snapshot: dict[str, Any] = {"tool_call": {"name": "send_email", "args": args, "id": "email-1"}}
+    seeded = random.Random(1)
+    # The peers refuse a snapshot over 1 MiB, so the size stays just under its name.
+    while history > 2 * KB:
+        message = {"role": seeded.choice(["user", "assistant"]), "content": prose(seeded.randint(80, 900), seeded)}
+        snapshot.setdefault("messages", []).append(message)
+        history -= len(json.dumps(message))
+    tools = {"send_email": {"type": "Tool", "id": "send_email", "clearance": "internal"}}
+    return Workload(name, title, MAIL_POLICY, tools, snapshot, "allow")
+
+
+def many_rules() -> Workload:
+    rules = "".join(CEILING_RULE.replace("NUMBER", str(number)) for number in range(200))
+    policy = 'package bench\n\nimport rego.v1\n\ndefault verdict := {"decision": "allow"}\n' + rules
+    tools = {f"tool_{number}": {"type": "Tool", "ceiling": number} for number in range(200)}
+    snapshot = {"tool_call": {"name": "tool_137", "args": {"amount": 500}, "id": "call-1"}}
+    return Workload("rules", "200 tools, 200 rules", policy, tools, snapshot, "deny")
+
+
+def scanned(name: str, title: str, rule: str, planted: list[str], decision: str) -> Workload:
+    seeded = random.Random(2)
+    parts = [prose(16 * KB // (len(planted) + 1), seeded) for _ in range(len(planted) + 1)]
+    body = "".join(f"{part} {item} " for part, item in zip(parts, [*planted, ""], strict=True))
+    snapshot = {"tool_call": {"name": "send_email", "args": {"body": body}, "id": "email-1"}}
+    return Workload(name, title, PATTERNS + rule, {"send_email": {"type": "Tool"}}, snapshot, decision)
+
+
+def workloads() -> list[Workload]:
+    return [
+        mail("small", "Small tool call"),
+        mail("64kb", "With a 64 KB conversation", history=64 * KB),
+        mail("1mb", "With a 1 MB conversation", history=MB),
+        mail("10mb", "With a 10 MB conversation", history=10 * MB),
+        many_rules(),
+        scanned("match", "5 regexes over 16 KB, no match", MATCH_RULE, [], "allow"),
+        scanned("redact", "5 regexes over 16 KB, redacted", REDACT_RULE, PERSONAL_DATA, "transform"),
+    ]
