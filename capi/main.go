@@ -19,6 +19,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	_ "github.com/libacs/libacs/internal/heapfloor"
 	"github.com/libacs/libacs/internal/service"
 	"github.com/libacs/libacs/wire"
 )

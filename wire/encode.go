@@ -52,7 +52,8 @@ func appendIdentity(dst []byte, identity string) []byte {
 	if identity == "" {
 		return append(dst, "null"...)
 	}
-	return value.AppendString(dst, identity)
+	// An identity has nothing to escape.
+	return append(append(append(dst, '"'), identity...), '"')
 }
 
 func appendList[T any](dst []byte, items []T, appendItem func([]byte, T) []byte) []byte {

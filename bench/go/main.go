@@ -20,6 +20,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/rego"
 
+	_ "github.com/libacs/libacs/internal/heapfloor"
 	"github.com/libacs/libacs/internal/service"
 	"github.com/libacs/libacs/wire"
 )

@@ -6,6 +6,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/libacs/libacs/internal/annotate"
 	"github.com/libacs/libacs/internal/cedar"
@@ -118,7 +119,9 @@ func (b *builder) attachPolicy(ctx context.Context, name wire.Point, point *eval
 		}
 		point.Engine, point.EngineNeedsIO = prepared, prepared.NeedsIO()
 	case manifest.Cedar:
-		point.Engine, err = cedar.Compile(b.loaded.Cedar[name], policy, b.loaded.Manifest.Version04)
+		timed := timedPolicy{timeout: time.Duration(b.options.PolicyTimeoutMS) * time.Millisecond}
+		timed.Policy, err = cedar.Compile(b.loaded.Cedar[name], policy, b.loaded.Manifest.Version04)
+		point.Engine = timed
 	case manifest.Test:
 		point.Engine = fixedVerdict{policy.Invocation.Get("adapter_config").Get("verdict")}
 	default:
@@ -160,4 +163,16 @@ type fixedVerdict struct{ verdict value.Value }
 
 func (f fixedVerdict) Evaluate(context.Context, *wire.PolicyInput) (value.Value, error) {
 	return f.verdict, nil
+}
+
+// timedPolicy gives a deadline to an engine that stops when its context ends.
+type timedPolicy struct {
+	eval.Policy
+	timeout time.Duration
+}
+
+func (t timedPolicy) Evaluate(ctx context.Context, input *wire.PolicyInput) (value.Value, error) {
+	ctx, cancel := context.WithTimeout(ctx, t.timeout)
+	defer cancel()
+	return t.Policy.Evaluate(ctx, input)
 }

@@ -3,6 +3,7 @@ package rego
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -21,6 +22,7 @@ type Policy struct {
 	query         ast.Body
 	queryCompiler ast.QueryCompiler
 	projection    *projection
+	inputs        sync.Pool // of *slot
 	needsIO       bool
 }
 
@@ -42,7 +44,16 @@ func (p *Policy) evaluate(ctx context.Context, input *wire.PolicyInput, tracer t
 		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
-	inputTerm := p.projection.inputTerm(input)
+	slots, _ := p.inputs.Get().(*slot)
+	if slots == nil {
+		slots = newSlot(p.projection, "input")
+	}
+	// A tracer keeps the terms that it saw.
+	if tracer == nil {
+		defer p.inputs.Put(slots)
+		defer slots.empty()
+	}
+	inputTerm := slots.fillInput(input)
 	budget := newBudget(ctx, timeout)
 	query := p.program.newQuery(p.query, budget).WithQueryCompiler(p.queryCompiler).WithInput(inputTerm)
 	if tracer != nil {

@@ -9,7 +9,6 @@ import (
 type projection struct {
 	whole   bool
 	members map[string]*projection
-	key     *ast.Term // this node's name in its parent
 }
 
 // descend returns the node at the leading string steps of path, and whether that
@@ -24,7 +23,7 @@ func (p *projection) descend(path []*ast.Term) (*projection, bool) {
 			if p.members == nil {
 				p.members = map[string]*projection{}
 			}
-			p.members[string(name)] = &projection{key: ast.NewTerm(name)}
+			p.members[string(name)] = &projection{}
 		}
 		p = p.members[string(name)]
 	}
