@@ -16,6 +16,7 @@ import (
 	"github.com/libacs/libacs/cmd/acs/internal/mcpproxy"
 	"github.com/libacs/libacs/cmd/acs/internal/replay"
 	"github.com/libacs/libacs/cmd/acs/internal/serve"
+	_ "github.com/libacs/libacs/internal/heapfloor"
 )
 
 func commands() []*cobra.Command {
