@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/mtibben/confusables"
+	"github.com/open-policy-agent/opa/v1/topdown"
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
 
@@ -31,37 +32,67 @@ const (
 // maxEncodingDepth keeps the cost linear. No honest text comes near it.
 const maxEncodingDepth = 8
 
-func (how reading) normalize(text string) (string, error) {
+type normalizer struct {
+	how    reading
+	cancel topdown.Cancel
+	forms  map[rune]string
+	// doubts has the choices that made a difference to the texts so far.
+	doubts reading
+}
+
+func newNormalizer(how reading, cancel topdown.Cancel) *normalizer {
+	return &normalizer{how: how, cancel: cancel, forms: map[rune]string{}}
+}
+
+func (n *normalizer) normalize(text string) (string, error) {
 	for range maxEncodingDepth + 1 {
-		text = how.fold(text)
+		text = n.fold(text)
 		decoded := text
-		if how&keepEscapes == 0 {
-			decoded = decodeEscapes(text)
+		if n.how&keepEscapes == 0 {
+			decoded = decodeEscapes(text, n.cancel)
+		}
+		if n.cancel.Cancelled() {
+			return "", errCancelled
 		}
 		if len(decoded) == len(text) {
-			return strings.Join(strings.Fields(norm.NFC.String(text)), " "), nil
+			return collapseSpaces(norm.NFC.String(text)), nil
 		}
-		text = decoded
+		text, n.doubts = decoded, n.doubts|keepEscapes
 	}
 	return "", fmt.Errorf("the text is percent-encoded more than %d times over", maxEncodingDepth)
 }
 
+func collapseSpaces(text string) string {
+	var collapsed strings.Builder
+	collapsed.Grow(len(text))
+	for word := range strings.FieldsSeq(text) {
+		collapsed.WriteByte(' ')
+		collapsed.WriteString(word)
+	}
+	return strings.TrimPrefix(collapsed.String(), " ")
+}
+
+// pollInterval is the number of bytes between checks for a timeout.
+const pollInterval = 4096
+
 // fold gives each character its plain, lower-case, decomposed form.
-func (how reading) fold(text string) string {
+func (n *normalizer) fold(text string) string {
 	var folded strings.Builder
 	folded.Grow(len(text))
-	forms := map[rune]string{}
 	previous := ' '
-	for _, char := range text {
+	for at, char := range text {
+		if at%pollInterval < utf8.UTFMax && n.cancel.Cancelled() {
+			break
+		}
 		if char >= ' ' && char < unicode.MaxASCII {
 			previous = unicode.ToLower(char)
 			folded.WriteByte(byte(previous))
 			continue
 		}
-		form, known := forms[char]
+		form, known := n.forms[char]
 		if !known {
-			form = how.plainForm(char)
-			forms[char] = form
+			form = n.plainForm(char)
+			n.forms[char] = form
 		}
 		for _, part := range form {
 			// Other scripts spell with their marks. On these, a mark can be a disguise.
@@ -78,10 +109,9 @@ func (how reading) fold(text string) string {
 
 const firstTag, lastTag = 0xE0020, 0xE007E
 
-func isTag(char rune) bool { return char >= firstTag && char <= lastTag }
-
-func (how reading) plainForm(char rune) string {
-	if isTag(char) && how&dropTags == 0 {
+func (n *normalizer) plainForm(char rune) string {
+	if char >= firstTag && char <= lastTag && n.how&dropTags == 0 {
+		n.doubts |= dropTags
 		return string(unicode.ToLower(char - firstTag + ' '))
 	}
 	var form strings.Builder
@@ -89,16 +119,23 @@ func (how reading) plainForm(char rune) string {
 		switch {
 		case unicode.IsSpace(part) || part == '\u2800': // the blank Braille cell
 			form.WriteByte(' ')
-		case unicode.In(part, unicode.Cc, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point):
-		case how&caseFirst == 0 && lookAlike(part) != "":
-			form.WriteString(lookAlike(part))
-		default:
-			for _, small := range cases.Fold().String(string(part)) {
-				form.WriteString(caselessLookAlike(small))
-			}
+		case !unicode.In(part, unicode.Cc, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point):
+			form.WriteString(n.visibleForm(part))
 		}
 	}
 	return form.String()
+}
+
+func (n *normalizer) visibleForm(char rune) string {
+	byCase := ""
+	for _, small := range cases.Fold().String(string(char)) {
+		byCase += caselessLookAlike(small)
+	}
+	if byShape := lookAlike(char); byShape != "" && byShape != byCase && n.how&caseFirst == 0 {
+		n.doubts |= caseFirst
+		return byShape
+	}
+	return byCase
 }
 
 func caselessLookAlike(small rune) string {
@@ -148,7 +185,7 @@ func isASCII(text string) bool {
 
 // decodeEscapes undoes one layer of percent-encoding. Escapes that spell no
 // character stay, as in "100%accurate".
-func decodeEscapes(text string) string {
+func decodeEscapes(text string, cancel topdown.Cancel) string {
 	if !strings.Contains(text, "%") {
 		return text
 	}
@@ -156,7 +193,7 @@ func decodeEscapes(text string) string {
 	escapes, _ := regex.Compile(`(?:%[0-9a-f]{2})+`)
 	var decoded strings.Builder
 	copied := 0
-	for run := range escapes.All(text, nil) {
+	for run := range escapes.All(text, cancel) {
 		bytes, _ := url.PathUnescape(text[run.Start:run.End])
 		for i := 0; i < len(bytes); {
 			char, size := utf8.DecodeRuneInString(bytes[i:])

@@ -2,7 +2,6 @@ package regolib
 
 import (
 	"errors"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -10,12 +9,12 @@ import (
 	"github.com/open-policy-agent/opa/v1/topdown"
 )
 
-func normalizeBuiltin(_ topdown.Cancel, args []*ast.Term) (*ast.Term, error) {
+func normalizeBuiltin(cancel topdown.Cancel, args []*ast.Term) (*ast.Term, error) {
 	text, err := asString(args[0], "the text")
 	if err != nil {
 		return nil, err
 	}
-	text, err = reading(0).normalize(text)
+	text, err = newNormalizer(0, cancel).normalize(text)
 	return ast.StringTerm(text), err
 }
 
@@ -31,23 +30,16 @@ func containsAnyBuiltin(cancel topdown.Cancel, args []*ast.Term) (*ast.Term, err
 	collectStrings(args[0], &keys, &values)
 	text := values.String() + keys.String()
 
-	var ambiguous reading
-	if all := text + strings.Join(phrases, ""); !isASCII(all) || strings.Contains(all, "%") {
-		ambiguous = keepEscapes | dropTags | caseFirst
-		if !strings.ContainsAny(all, "%％﹪٪\U000E0025") {
-			ambiguous &^= keepEscapes
-			if !strings.ContainsFunc(all, isTag) {
-				ambiguous &^= dropTags
-			}
-		}
-	}
+	var doubts reading
 	for how := range readings {
-		if how&^ambiguous != 0 || cancel.Cancelled() {
+		if how&^doubts != 0 {
 			continue
 		}
-		if found, err := how.containsAny(text, phrases, cancel); found || err != nil {
+		n := newNormalizer(how, cancel)
+		if found, err := n.containsAny(text, phrases); found || err != nil {
 			return ast.InternedTerm(found), err
 		}
+		doubts |= n.doubts
 	}
 	return ast.InternedTerm(false), nil
 }
@@ -78,21 +70,27 @@ func collectStrings(term *ast.Term, keys, values *strings.Builder) {
 	}
 }
 
-func (how reading) containsAny(text string, phrases []string, cancel topdown.Cancel) (bool, error) {
-	text, err := how.normalize(text)
+func (n *normalizer) containsAny(text string, phrases []string) (bool, error) {
+	text, err := n.normalize(text)
 	if err != nil {
 		return false, err
 	}
 	text = strings.Map(comparisonForm, text)
 	letters := strings.Map(withoutPunctuation, text)
-	return slices.ContainsFunc(phrases, func(phrase string) bool {
-		if phrase, err = how.normalize(phrase); err != nil || cancel.Cancelled() {
-			return true
+	for _, phrase := range phrases {
+		if phrase, err = n.normalize(phrase); err != nil {
+			return false, err
 		}
-		// A phrase that has punctuation of its own is not among the letters.
-		phrase = strings.Map(comparisonForm, phrase)
-		return strings.Contains(letters, phrase) || strings.Contains(text, phrase)
-	}), err
+		// Punctuation counts only for a phrase that has some of its own.
+		searched := text
+		if phrase = strings.Map(comparisonForm, phrase); strings.Map(withoutPunctuation, phrase) == phrase {
+			searched = letters
+		}
+		if strings.Contains(searched, phrase) {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 // comparisonForm drops spaces, because a zero-width character may stand between
