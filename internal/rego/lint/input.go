@@ -124,26 +124,30 @@ func (c *checker) toolMistake(names []string, optional bool, points []wire.Point
 		}
 		return &mistake{0, "tool_not_projected", fmt.Sprintf("is always null at %s: %s", list(points), fix)}
 	}
-	parents := slices.Collect(maps.Values(c.manifest.Tools))
-	for step := 1; step < len(names) && len(c.manifest.Tools) > 0; step++ {
-		var found []value.Value
-		var known []string
-		for _, parent := range parents {
-			for name, member := range parent.Members() {
-				if known = append(known, name); name == names[step] {
-					found = append(found, member)
-				}
-			}
-		}
-		if parents = found; len(found) > 0 {
+	for step, parent := 1, c.catalog; step < len(names) && len(c.manifest.Tools) > 0; step++ {
+		if member, exists := parent[names[step]]; exists {
+			parent = member
 			continue
 		}
+		known := slices.Sorted(maps.Keys(parent))
 		if _, isTypo := suggest.Typo(names[step], known); optional && !isTypo {
 			return nil
 		}
 		return &mistake{step, "tool_member_unknown", "is never defined: no entry under the manifest's tools has it" + suggest.Hint(names[step], known)}
 	}
 	return nil
+}
+
+// shape holds every member, at every depth, that any of several objects has.
+type shape map[string]shape
+
+func (s shape) add(object value.Value) {
+	for name, member := range object.Members() {
+		if s[name] == nil {
+			s[name] = shape{}
+		}
+		s[name].add(member)
+	}
 }
 
 func (c *checker) annotationMistake(name string, points []wire.Point) *mistake {

@@ -24,13 +24,16 @@ type Warning struct {
 // Check examines the rules that the policies' queries can reach.
 func Check(ctx context.Context, m *manifest.Manifest, policies map[wire.Point]*rego.Policy) []Warning {
 	var warnings []Warning
-	checked := map[*rego.Program]bool{}
+	checked, catalog := map[*rego.Program]bool{}, shape{}
+	for _, tool := range m.Tools {
+		catalog.add(tool)
+	}
 	for _, point := range wire.Points() {
 		if policy := policies[point]; policy != nil && !checked[policy.Program()] {
 			checked[policy.Program()] = true
 			c := &checker{
 				flow:     flow{ctx: ctx, program: policy.Program(), scopes: map[*ast.Rule]*scope{}},
-				manifest: m, reach: map[*scope]*reach{}, reported: map[Warning]bool{},
+				manifest: m, catalog: catalog, reach: map[*scope]*reach{}, reported: map[Warning]bool{},
 			}
 			c.check(policies)
 			warnings = append(warnings, c.warnings...)
@@ -42,6 +45,7 @@ func Check(ctx context.Context, m *manifest.Manifest, policies map[wire.Point]*r
 type checker struct {
 	flow
 	manifest *manifest.Manifest
+	catalog  shape
 	order    []*scope
 	reach    map[*scope]*reach
 	warnings []Warning

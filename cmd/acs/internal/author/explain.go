@@ -98,7 +98,7 @@ func printResult(out cli.Terminal, result *wire.Result, why *explanation) {
 		if rule.Default {
 			name = "default " + name
 		}
-		row(label, rule.Position.String()+" "+name)
+		row(label, rule.String()+" "+name)
 	}
 	for _, c := range why.Changes {
 		row("changed", c.Path)
