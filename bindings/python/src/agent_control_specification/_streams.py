@@ -20,6 +20,7 @@ from ._types import Decision, InterventionPoint, JsonObject, JsonValue
 
 StreamFormat = Literal["openai_chat", "openai_responses", "anthropic_messages"]
 
+_TEXT = (str, bytes, bytearray, memoryview)
 _POINT = InterventionPoint.POST_MODEL_CALL
 # For a runtime client that cannot say what its limits are.
 _DEFAULT_LIMITS = {"max_stream_bytes": 64 << 20, "max_stream_events": 1_000_000}
@@ -93,8 +94,11 @@ class _HeldStream:
 
     def add(self, piece: Any) -> bool:
         """Returns False once reading more could not change the outcome."""
+        is_text = isinstance(piece, _TEXT)
+        if self._chunks if is_text else self._sse:
+            self._problem = "the stream mixes SSE text with chunk objects"
         try:
-            if isinstance(piece, str | bytes | bytearray | memoryview):
+            if is_text and self.is_sse:
                 self._sse += piece.encode() if isinstance(piece, str) else piece
             else:
                 self._chunks.append(piece)
@@ -118,12 +122,13 @@ class _HeldStream:
         return _member(answer, "response")
 
     def original(self) -> bytes | list[Any]:
-        return bytes(self._sse) if self.is_sse else self._chunks
+        if self.is_sse:
+            return bytes(self._sse)
+        return [bytes(self._sse), *self._chunks] if self._sse else self._chunks
 
     def _refusal_so_far(self) -> InterventionPointResult | None:
-        if self._problem or (self._sse and self._chunks):
-            problem = self._problem or "the stream mixes SSE text with chunk objects"
-            return refusal("streaming_unsupported", problem)
+        if self._problem:
+            return refusal("streaming_unsupported", self._problem)
         for name, used in (
             ("max_stream_bytes", len(self._sse) + self._event_bytes),
             ("max_stream_events", len(self._events)),
@@ -152,9 +157,7 @@ async def _drain(source: Any, keep: Callable[[Any], bool]) -> None:
         async for piece in source:
             if not keep(piece):
                 return
-    elif isinstance(source, Iterable) and not (
-        isinstance(source, str | bytes | bytearray | memoryview | Mapping)
-    ):
+    elif isinstance(source, Iterable) and not isinstance(source, (*_TEXT, Mapping)):
         abandoned = threading.Event()
         try:
             await in_thread(lambda: all(keep(piece) and not abandoned.is_set() for piece in source))

@@ -7,7 +7,6 @@ import functools
 import json
 import logging
 import sys
-import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from enum import Enum
@@ -193,12 +192,11 @@ class JsonStdoutTelemetrySink:
 
     def __init__(self, stream: TextIO | None = None) -> None:
         self._stream = stream
-        self._lock = threading.Lock()
 
     def emit(self, event: TelemetryEvent) -> None:
         line = json.dumps(event.to_dict(), separators=(",", ":")) + "\n"
-        with self._lock:
-            (self._stream or sys.stdout).write(line)
+        # One write keeps threads' lines apart, with no lock that a fork could inherit held.
+        (self._stream or sys.stdout).write(line)
 
     def force_flush(self) -> None:
         (self._stream or sys.stdout).flush()

@@ -52,17 +52,23 @@ class ValidationDiagnostic:
 
 @dataclass(frozen=True)
 class ArtifactValidationResult:
+    """`warnings` are likely mistakes that the runtime would still load."""
+
     valid: bool
     diagnostics: tuple[ValidationDiagnostic, ...]
+    warnings: tuple[ValidationDiagnostic, ...] = ()
 
     @classmethod
     def from_mapping(cls, value: Mapping[str, JsonValue]) -> ArtifactValidationResult:
-        diagnostics = optional(value, "diagnostics", list) or ()
-        valid = required(value, "valid", bool)
-        return cls(valid, tuple(map(ValidationDiagnostic.from_mapping, diagnostics)))
+        diagnostics, warnings = (
+            tuple(map(ValidationDiagnostic.from_mapping, optional(value, name, list) or ()))
+            for name in ("diagnostics", "warnings")
+        )
+        return cls(required(value, "valid", bool), diagnostics, warnings)
 
     def to_dict(self) -> JsonObject:
-        return {"valid": self.valid, "diagnostics": [item.to_dict() for item in self.diagnostics]}
+        members = {"valid": self.valid, "diagnostics": list(map(asdict, self.diagnostics))}
+        return members | ({"warnings": list(map(asdict, self.warnings))} if self.warnings else {})
 
 
 def validate_acs_manifest(manifest: str | bytes) -> ArtifactValidationResult:

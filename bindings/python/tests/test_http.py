@@ -1,0 +1,132 @@
+import asyncio
+import os
+import socket
+import subprocess
+import threading
+
+import pytest
+
+from agent_control_specification import (
+    AgentControl,
+    AgentControlSuspended,
+    ApprovalOutcome,
+    ApprovalResolution,
+    HttpRuntimeClient,
+    InMemoryTelemetrySink,
+)
+from support import (
+    COMMAND,
+    DEMO,
+    Action,
+    blocked,
+    explanation,
+    loopback_server,
+    python_command,
+    run,
+)
+
+TOKEN = "a-token-for-the-tests"
+SNAPSHOT = {"tool_call": {"name": "find_order", "args": {}}}
+ALLOWED = b'{"verdict": {"decision": "allow"}}'
+
+
+@pytest.fixture(scope="module")
+def server():
+    command = [COMMAND, "serve", DEMO, "--listen", "127.0.0.1:0"]
+    env = os.environ | {"ACS_SERVE_TOKEN": TOKEN}
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().split()[-1]
+        finally:
+            process.kill()
+
+
+async def test_the_server_gives_the_librarys_answers(server):
+    sink = InMemoryTelemetrySink()
+    remote = AgentControl(HttpRuntimeClient(server, token=TOKEN), telemetry_sink=sink)
+    local, tool = AgentControl.from_path(DEMO), Action({"card": "1"})
+    results = await asyncio.gather(*(remote.run_tool("find_customer", n, tool) for n in range(20)))
+    assert results == [await local.run_tool("find_customer", n, tool) for n in range(20)]
+    assert results[0].value == {"card": "[hidden]"}
+    digests = [event.metadata["policy_digest"] for event in sink.events]
+    assert digests == [local.runtime_client.policy_digest] * 40
+    with blocked("staff_only"):
+        await remote.run_tool("delete_account", {}, tool)
+
+
+async def test_suspend_and_resume(server):
+    client = HttpRuntimeClient(server + "/", token=TOKEN)
+    control = AgentControl(client, approval_resolver=lambda *_: ApprovalOutcome.SUSPEND)
+    with pytest.raises(AgentControlSuspended) as caught:
+        await control.run_tool("refund", {"amount": 500}, Action())
+    approval = ApprovalResolution.allow(caught.value.result.action_identity)
+    assert (await control.resume(caught.value.record, approval, Action())).value == "done"
+
+
+def test_verdicts_need_no_library_and_a_transform_without_one_blocks(server, monkeypatch):
+    monkeypatch.setenv("ACS_LIBRARY", "missing.so")
+    source = """
+        from agent_control_specification import *
+        control = AgentControl(HttpRuntimeClient(sys.argv[1], token=sys.argv[2]))
+        print(run_sync(control.run_tool("find_order", "a", str.upper)).value)
+        try:
+            run_sync(control.run_tool("find_order", {"card": "1"}, dict))
+        except AgentControlBlocked as blocked:
+            print("missing.so" in str(blocked.diagnostics[0]))
+    """
+    assert run(python_command(source, server, TOKEN)).split() == ["A", "True"]
+
+
+async def assert_denies(client, mentions):
+    control, action = AgentControl(client), Action()
+    result = await control.evaluate_intervention_point("pre_tool_call", SNAPSHOT)
+    assert result.verdict.reason == "runtime_error:policy_invocation_failed"
+    assert mentions in explanation(result)
+    with blocked("policy_invocation_failed"):
+        await control.run_tool("find_order", {}, action)
+    assert action.calls == []
+
+
+async def test_a_wrong_token_denies(server):
+    await assert_denies(HttpRuntimeClient(server, token="wrong"), "401")
+
+
+async def test_an_unreachable_server_denies():
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{not_listening.getsockname()[1]}"
+        await assert_denies(HttpRuntimeClient(f"http://{address}", timeout=5), address)
+
+
+@pytest.mark.parametrize(
+    ("answer", "mentions"),
+    [
+        ((500, ALLOWED), "500"),
+        ((307, ALLOWED, ("Location", "/elsewhere")), "307"),
+        ((200, b"<html>"), "acs serve"),
+        ((200, b"[]"), "acs serve"),
+        ((200, ALLOWED + b"junk"), "acs serve"),
+        ((200, b'{"verdict": {"decision": "fine"}}'), "acs serve"),
+    ],
+)
+async def test_a_bad_answer_denies(answer, mentions):
+    paths = []
+    with loopback_server(lambda request: paths.append(request.path) or answer) as url:
+        await assert_denies(HttpRuntimeClient(url), mentions)
+    assert paths == ["/v1/evaluate", "/v1/describe"]
+
+
+async def test_a_silent_server_times_out():
+    released = threading.Event()
+    with loopback_server(lambda _: released.wait(60) and (200, ALLOWED)) as url:
+        await assert_denies(HttpRuntimeClient(url, timeout=0.05), "no answer within")
+        released.set()
+
+
+@pytest.mark.parametrize(
+    ("url", "token"),
+    [("localhost:1", None), ("http://u:p@127.0.0.1", None), ("http://127.0.0.1", "a\r\nX: y")],
+)
+def test_a_bad_address_or_token_is_refused_at_once(url, token):
+    with pytest.raises(ValueError, match=r"url|token"):
+        HttpRuntimeClient(url, token=token)
