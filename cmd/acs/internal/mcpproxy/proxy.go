@@ -140,6 +140,9 @@ func (p *proxy) fromServer(ctx context.Context, request *jsonrpc.Request) error 
 	if isTask(request.Method) {
 		return refuse(ctx, p.server, request, jsonrpc.CodeMethodNotFound, noTasks)
 	}
+	if request.Method == methodCancelled {
+		p.client.forget(cancelledID(request.Params))
+	}
 	return p.client.relay(ctx, request)
 }
 
