@@ -9,7 +9,6 @@ PYTHON_BENCH_ARGS ?= examples/demo/manifest.yaml bench/python/request.json
 test: test-python
 lint: lint-python
 dist: dist-python
-bench: bench-python
 soak: soak-python
 
 $(PYTHON_READY): bindings/python/requirements-dev.txt

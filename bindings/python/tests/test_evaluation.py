@@ -90,6 +90,7 @@ async def test_every_part_of_a_verdict_arrives():
     [
         ("input", {"input": 1}, "enfroce", "request_invalid"),
         ("input", {"input": 1}, ["enforce"], "request_invalid"),
+        ("input", {"input": 1}, None, "request_invalid"),
         ("input", [], "enforce", "request_invalid"),
         ("input", None, "evaluate_only", "request_invalid"),
         (None, {"input": 1}, "enforce", "request_invalid"),

@@ -3,7 +3,6 @@ import asyncio
 import pytest
 
 from agent_control_specification import (
-    AdapterUnsupportedError,
     AgentControl,
     LabelTracker,
     UnsupportedFrameworkAdapter,
@@ -232,7 +231,7 @@ async def test_parallel_tools_are_judged_each_on_their_own():
 async def test_a_guard_judges_the_first_argument_and_forwards_the_rest(guard, point):
     guarded = guard(control_with({point: transform("", "clean")}), lambda *a, **k: [a, k])
     assert await guarded("x", 2, k=3, agent_control_snapshot={}) == [("clean", 2), {"k": 3}]
-    with pytest.raises(AdapterUnsupportedError):
+    with pytest.raises(TypeError, match="positional"):
         await guarded(value="x")
 
 

@@ -116,6 +116,17 @@ async def test_a_bad_answer_denies(answer, mentions):
     assert paths == ["/v1/evaluate", "/v1/describe"]
 
 
+async def test_a_connection_that_the_server_closed_is_replaced():
+    def promise_to_keep_alive(request):
+        request.protocol_version = "HTTP/1.1"
+        return 200, ALLOWED
+
+    with loopback_server(promise_to_keep_alive) as url:
+        control = AgentControl(HttpRuntimeClient(url))
+        results = [await control.evaluate_intervention_point("input", {}) for _ in range(3)]
+    assert [result.verdict.decision for result in results] == ["allow"] * 3
+
+
 async def test_a_silent_server_times_out():
     released = threading.Event()
     with loopback_server(lambda _: released.wait(60) and (200, ALLOWED)) as url:

@@ -170,6 +170,7 @@ class AgentControl:
         self, intervention_point: InterventionPoint | str, snapshot: Snapshot, mode: Mode = ENFORCE
     ) -> InterventionPointResult:
         """Returns a result without enforcing it. Any failure is a result that denies."""
+        mode = mode or ""  # The library would take None for the default.
         request = {"intervention_point": intervention_point, "mode": mode, "snapshot": snapshot}
         if self._sink is None and self._native is not None:
             progress = self._native._start(request)

@@ -133,13 +133,9 @@ def _opener(
 
 def _guard(execute: Callable[..., Any], open_flow: _OpenFlow) -> Guarded:
     @functools.wraps(execute, updated=())
-    async def guarded(*args: Any, **keywords: Any) -> JsonValue:
-        if not args:
-            raise AdapterUnsupportedError(
-                "pass the value to judge as the first positional argument"
-            )
+    async def guarded(subject: JsonValue, /, *args: Any, **keywords: Any) -> JsonValue:
         flow = open_flow(keywords)
-        return (await flow.around(args[0], lambda value: execute(value, *args[1:], **keywords)))[0]
+        return (await flow.around(subject, lambda value: execute(value, *args, **keywords)))[0]
 
     return guarded
 

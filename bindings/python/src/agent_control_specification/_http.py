@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import json
 import os
+import ssl
 import urllib.parse
 import weakref
 from collections import deque
@@ -20,7 +21,6 @@ from ._types import JsonObject, required
 
 if TYPE_CHECKING:
     import http.client
-    import ssl
 
 _MAX_ANSWER_BYTES = 256 << 20
 _MAX_IDLE_CONNECTIONS = 16
@@ -109,7 +109,7 @@ class HttpRuntimeClient(DescribedClient):
 
     def _send(self, method: str, path: str, body: bytes | None) -> bytes:
         # There may be no idle connection, or the server may have closed it.
-        with contextlib.suppress(IndexError, ConnectionError):
+        with contextlib.suppress(IndexError, ConnectionError, ssl.SSLEOFError):
             return self._exchange(self._idle.pop(), method, path, body)
         return self._exchange(self._connect(), method, path, body)
 
