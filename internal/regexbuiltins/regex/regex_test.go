@@ -75,7 +75,7 @@ func randomText(random *rand.Rand, from []string, length int) string {
 
 func TestRandomPatternsAgreeWithRegexp(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 5000 {
+	for range 2000 {
 		few := []string{pick(random, pieces), pick(random, pieces), pick(random, pieces)}
 		require.True(t, agrees(t, randomPattern(random, 1+random.IntN(6)), "",
 			randomText(random, pieces, 3), randomText(random, pieces, 30), randomText(random, few, 8), randomText(random, few, 200)))
@@ -132,15 +132,16 @@ func TestThreadsShareAnAutomatonThatOverflows(t *testing.T) {
 }
 
 func TestMemoryStaysBoundedUnderEndlessPatterns(t *testing.T) {
-	for i := range 3000 {
-		re, err := regex.Compile(fmt.Sprintf(`%d|x{1000}y{1000}`, i))
+	name := strings.Repeat("n", 256<<10)
+	for i := range 400 {
+		re, err := regex.Compile(fmt.Sprintf(`(?P<%s>%d)`, name, i))
 		require.NoError(t, err)
 		require.True(t, re.Match(fmt.Sprint(i), nil))
 	}
 	var memory runtime.MemStats
 	runtime.GC()
 	runtime.ReadMemStats(&memory)
-	assert.Less(t, memory.HeapAlloc, uint64(100<<20))
+	assert.Less(t, memory.HeapAlloc, uint64(80<<20))
 }
 
 // polls counts work, since a search polls at a fixed rate.

@@ -50,8 +50,9 @@ var scratches = sync.Pool{New: func() any { return &scratch{} }}
 func (p *stepper) step(from state, read class) (to state, matched bool) {
 	work := scratches.Get().(*scratch)
 	defer scratches.Put(work)
-	marks := append(work.marks[:0], make([]uint8, len(p.program.Inst))...)
-	pending, next := work.pending[:0], append(work.next[:0], byte(p.letters.contexts[read]))
+	marks, pending, next := work.marks[:0], work.pending[:0], work.next[:0]
+	marks = append(marks, make([]uint8, len(p.program.Inst))...)
+	next = append(next, byte(p.letters.contexts[read]))
 	if from[0]&seeking != 0 {
 		pending = append(pending, uint32(p.program.Start))
 	}
