@@ -2,39 +2,49 @@ NODE_DIR := bindings/node
 NODE_PLATFORM ?= $(shell node -p 'process.platform + "-" + process.arch' 2>/dev/null)
 NODE_PREBUILDS := $(NODE_DIR)/prebuilds/$(NODE_PLATFORM)
 NODE_MODULES := $(NODE_DIR)/node_modules/.package-lock.json
+NODE_BIN := $(NODE_DIR)/node_modules/.bin
+NODE_LINTED := $(NODE_DIR)/src $(NODE_DIR)/test bench/node $(wildcard examples/*/main.mjs)
 NODE_API := $(NODE_DIR)/node_modules/node-api-headers
 NODE_LIBRARY := $(NODE_PREBUILDS)/$(or $(SONAME),$(notdir $(LIBRARY)))
 NODE_ADDON := $(NODE_PREBUILDS)/acs.node
 NODE_SCRIPTS := $(NODE_DIR)/lib/index.js
 NODE_TARBALL := dist/libacs-$(VERSION).tgz
 NODE_STAGE := build/node-package
+NODE_BENCH_ARGS ?= examples/demo/manifest.yaml bench/python/request.json
 
 ifeq ($(suffix $(LIBRARY)),.dll)
-NODE_LDFLAGS := build/node_api.lib
+NODE_LDFLAGS := build/node_api.lib $(NODE_LIBRARY)
 $(NODE_ADDON): build/node_api.lib
 build/node_api.lib: $(NODE_MODULES)
 	mkdir -p $(@D)
 	dlltool -d $(NODE_API)/def/node_api.def -l $@
 else ifeq ($(suffix $(LIBRARY)),.dylib)
-NODE_LDFLAGS := -undefined dynamic_lookup -Wl,-rpath,@loader_path
+NODE_LDFLAGS := -undefined dynamic_lookup -Wl,-rpath,@loader_path $(NODE_LIBRARY)
 else
 # Node unloads a worker's addons, and a background call can outlive its worker.
-NODE_LDFLAGS := -Wl,-z,nodelete '-Wl,-rpath,$$ORIGIN' $(OLD_LIBPTHREAD)
-$(NODE_ADDON): $(OLD_LIBPTHREAD)
+NODE_LDFLAGS := -Wl,-z,nodelete -Wl,--no-as-needed build/node-origin.so $(OLD_LIBPTHREAD)
+$(NODE_ADDON): build/node-origin.so $(OLD_LIBPTHREAD)
+
+# Linking to this empty stand-in names the library by path. By its soname, a project
+# with two versions of the package would get whichever library was loaded first.
+build/node-origin.so: include/acs.h
+	mkdir -p $(@D)
+	$(CC) -shared -nostdlib '-Wl,-soname,$$ORIGIN/$(SONAME)' -o $@ -x c /dev/null
 endif
 
-.PHONY: node test-node lint-node dist-node soak soak-node
+.PHONY: node test-node lint-node format-node dist-node bench-node soak soak-node
 build: node
 test: test-node
 lint: lint-node
 dist: dist-node
+bench: bench-node
 soak: soak-node
 
 node: $(NODE_ADDON) $(NODE_SCRIPTS)
 dist-node: $(NODE_TARBALL)
 
 $(NODE_MODULES): $(NODE_DIR)/package-lock.json
-	cd $(NODE_DIR) && npm ci --ignore-scripts --no-audit --no-fund
+	cd $(NODE_DIR) && npm ci --prefer-offline --ignore-scripts --no-audit --no-fund
 
 $(NODE_LIBRARY): $(LIBRARY)
 	mkdir -p $(@D)
@@ -43,11 +53,11 @@ $(NODE_LIBRARY): $(LIBRARY)
 
 $(NODE_ADDON): $(wildcard $(NODE_DIR)/addon/*) include/acs.h $(NODE_LIBRARY) $(NODE_MODULES)
 	$(CC) -std=gnu11 -O2 -s -shared -fPIC -fvisibility=hidden -Wall -Wextra -Werror \
-		-Iinclude -I$(NODE_API)/include -o $@ $(NODE_DIR)/addon/*.c $(NODE_LDFLAGS) $(NODE_LIBRARY)
+		-Iinclude -I$(NODE_API)/include -o $@ $(NODE_DIR)/addon/*.c $(NODE_LDFLAGS)
 
 $(NODE_SCRIPTS): $(shell find $(NODE_DIR)/src -name '*.ts') $(NODE_DIR)/tsconfig.json $(NODE_MODULES)
 	rm -rf $(@D)
-	cd $(NODE_DIR) && node node_modules/typescript/bin/tsc
+	$(NODE_BIN)/tsc --project $(NODE_DIR)
 
 $(NODE_TARBALL): $(NODE_ADDON) $(NODE_SCRIPTS) $(NODE_DIR)/package.json $(NODE_DIR)/README.md VERSION
 	rm -rf $(NODE_STAGE)
@@ -61,8 +71,14 @@ test-node: node $(NODE_TARBALL) command
 
 # Compiling the scripts is the type check.
 lint-node: $(NODE_SCRIPTS)
-	node $(NODE_DIR)/node_modules/eslint/bin/eslint.js --config $(NODE_DIR)/eslint.config.mjs --max-warnings 0 \
-		$(NODE_DIR)/src $(NODE_DIR)/test bench/node $(wildcard examples/*/main.mjs)
+	$(NODE_BIN)/eslint --config $(NODE_DIR)/eslint.config.mjs --max-warnings 0 $(NODE_LINTED)
+	$(NODE_BIN)/prettier --print-width 120 --check $(NODE_LINTED)
+
+format-node: $(NODE_MODULES)
+	$(NODE_BIN)/prettier --print-width 120 --log-level warn --write $(NODE_LINTED)
+
+bench-node: node
+	node bench/node/bench.mjs $(NODE_BENCH_ARGS)
 
 soak-node: node
-	node --expose-gc bench/node/soak.mjs $(SOAK_NODE_FLAGS)
+	node --expose-gc bench/node/soak.mjs $(NODE_SOAK_ARGS)

@@ -78,7 +78,9 @@ export class AgentControl {
   }
 
   static fromManifestChain(manifests: readonly Manifest[], ...given: FactoryArguments): AgentControl {
-    return AgentControl.#load(readOptions(given), (options) => NativeRuntimeClient.fromManifestChain(manifests, options));
+    return AgentControl.#load(readOptions(given), (options) =>
+      NativeRuntimeClient.fromManifestChain(manifests, options),
+    );
   }
 
   /** Fetches a manifest over HTTPS. It blocks until then, so call it at start-up. */
@@ -146,7 +148,8 @@ export class AgentControl {
   ): (args: In, options?: ToolRunOptions) => Promise<ToolRunResult<Out>> {
     checkMode(options.mode);
     // The mode is fixed here, so that whoever calls the tool cannot turn enforcement off.
-    return (args, given) => this.runTool(toolName, args, execute, { ...mergeOptions(options, given), mode: options.mode });
+    return (args, given) =>
+      this.runTool(toolName, args, execute, { ...mergeOptions(options, given), mode: options.mode });
   }
 
   async agentStartup(agent: unknown, options?: RunOptions): Promise<InterventionPointResult> {

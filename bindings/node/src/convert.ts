@@ -1,5 +1,6 @@
 // Turns the host's values into JSON data. JSON.stringify would show a policy `{}`
 // for a Map and `null` for NaN, while the action got the real thing.
+import { isUtf8 } from "node:buffer";
 import { types } from "node:util";
 import type { JsonObject, JsonValue } from "./types.js";
 
@@ -125,9 +126,10 @@ class Converter {
   }
 
   #special(value: object): JsonValue {
-    if (types.isDate(value)) return Number.isNaN(value.getTime()) ? this.#refuse("an invalid Date") : value.toISOString();
-    if (types.isUint8Array(value)) return this.#binary(value);
-    if (types.isAnyArrayBuffer(value)) return this.#binary(new Uint8Array(value));
+    if (types.isDate(value))
+      return Number.isNaN(value.getTime()) ? this.#refuse("an invalid Date") : value.toISOString();
+    if (types.isUint8Array(value)) return this.#text(value);
+    if (types.isAnyArrayBuffer(value)) return this.#text(new Uint8Array(value));
     if (hasToJson(value)) return this.convert(value.toJSON());
     if (types.isTypedArray(value)) return this.#items(value);
     if (types.isSet(value)) return this.#items([...value]);
@@ -138,9 +140,10 @@ class Converter {
     return this.#instance(value);
   }
 
-  #binary(bytes: Uint8Array): string {
+  #text(bytes: Uint8Array): string {
     this.#charge(bytes.length);
-    return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("base64");
+    if (!isUtf8(bytes)) this.#refuse("bytes that are not UTF-8 text; give binary data as a base64 string");
+    return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString();
   }
 
   #map(map: ReadonlyMap<unknown, unknown>): JsonObject {
@@ -164,7 +167,7 @@ class Converter {
   }
 
   #refuse(what: string): never {
-    throw new ConversionError(`it holds ${what} (at depth ${this.#ancestors.length})`);
+    throw new ConversionError(`at depth ${this.#ancestors.length} it holds ${what}`);
   }
 }
 

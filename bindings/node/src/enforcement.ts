@@ -22,7 +22,11 @@ type Ending = Block | { action: "proceed" } | { action: "suspend"; record: Suspe
 
 const OUTCOMES: readonly unknown[] = Object.values(ApprovalOutcome);
 
-export function blockedBy(point: InterventionPoint, wire: WireRefusal, options?: ErrorOptions): AgentControlBlockedError {
+export function blockedBy(
+  point: InterventionPoint,
+  wire: WireRefusal,
+  options?: ErrorOptions,
+): AgentControlBlockedError {
   return new AgentControlBlockedError(point, { ...readResult(wire), policyInput: wire.policy_input }, options);
 }
 
@@ -72,7 +76,8 @@ export async function enforce(
     verdict: { decision, reason, message },
   }) as Ending;
   if (ending.action === "proceed") return;
-  if (ending.action === "block") throw blocked(ending, answer.status === "failed" ? { cause: answer.error } : undefined);
+  if (ending.action === "block")
+    throw blocked(ending, answer.status === "failed" ? { cause: answer.error } : undefined);
   const handle = answer.status === "done" ? answer.value?.handle : undefined;
   throw new AgentControlSuspendedError(point, result, handle, ending.record);
 }

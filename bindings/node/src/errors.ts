@@ -26,7 +26,12 @@ export class AgentControlBlockedError extends AgentControlInterruptionError {
   override name = "AgentControlBlockedError";
 
   constructor(interventionPoint: InterventionPoint, result: InterventionPointResult, options?: ErrorOptions) {
-    super(`Agent Control Specification blocked ${interventionPoint}${because(result)}.`, interventionPoint, result, options);
+    super(
+      `Agent Control Specification blocked ${interventionPoint}${because(result)}.`,
+      interventionPoint,
+      result,
+      options,
+    );
   }
 }
 

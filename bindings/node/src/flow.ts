@@ -4,6 +4,7 @@ import { applyEdits, type Edit } from "./edits.js";
 import { blockedBy, enforce } from "./enforcement.js";
 import { AgentControlBlockedError } from "./errors.js";
 import { type Evaluator, Host, operateOrBlock, orBlock } from "./host.js";
+import type { LabelTracker } from "./labels.js";
 import { checkMode, type RunOptions } from "./options.js";
 import { judgedInput, refusal, refusalFor, type WireResult } from "./results.js";
 import type { EnforcementMode, InterventionPoint, InterventionPointResult, JsonValue, Snapshot } from "./types.js";
@@ -29,6 +30,7 @@ export class Flow {
   readonly #options: RunOptions;
   readonly #snapshot: Snapshot;
   readonly #mode: EnforcementMode;
+  readonly #labelTracker: LabelTracker | undefined;
   #plan: Plan = { skip: [] };
   /** The runtime's limits under their JSON names, if its client gives them. */
   limits: Readonly<Record<string, number>> = {};
@@ -38,6 +40,7 @@ export class Flow {
     this.#options = options;
     this.#snapshot = { ...options.snapshot };
     this.#mode = checkMode(options.mode);
+    this.#labelTracker = options.labelTracker ?? host.options.labelTracker;
   }
 
   /** `points` are all that the flow will pass, in order. */
@@ -86,9 +89,11 @@ export class Flow {
     try {
       judged = toJson(value, this.limits.max_snapshot_bytes);
       snapshot = { ...this.#snapshot, ...place(judged) };
-      snapshot = this.#options.labelTracker?.apply(snapshot) ?? snapshot;
+      snapshot = this.#labelTracker?.apply(snapshot) ?? snapshot;
     } catch (cause) {
-      const result = this.refuse(point, refusalFor(cause), { cause });
+      const result = refusalFor(cause);
+      this.#host.report(point, this.#mode, result, 0);
+      this.refuse(point, result, { cause });
       return () => untouched(value, value, result);
     }
     const result = await this.#host.control.evaluateInterventionPoint(point, snapshot, this.#mode, this.#options);
@@ -98,7 +103,7 @@ export class Flow {
     }
     return () => {
       const released = this.enforcing ? release(point, value, judged, result) : untouched(value, judged, result);
-      this.#options.labelTracker?.record(result);
+      this.#labelTracker?.record(result);
       return released;
     };
   }
@@ -109,9 +114,8 @@ export class Flow {
     if (blocked) throw blockedBy(blocked.intervention_point, blocked.result);
   }
 
-  /** Stands in for the evaluation of something that cannot be judged. It returns only in evaluate_only. */
+  /** Blocks something that cannot be judged. It returns only in evaluate_only. */
   refuse(point: InterventionPoint, result: InterventionPointResult, options?: ErrorOptions): InterventionPointResult {
-    this.#host.report(point, this.#mode, result, 0);
     if (this.enforcing) throw new AgentControlBlockedError(point, result, options);
     return result;
   }
@@ -126,9 +130,17 @@ function untouched<T>(value: T, shown: unknown, result: InterventionPointResult)
   return { value, shown, result };
 }
 
-function release<T>(point: InterventionPoint, value: T, judged: JsonValue, result: InterventionPointResult): Released<T> {
+function release<T>(
+  point: InterventionPoint,
+  value: T,
+  judged: JsonValue,
+  result: InterventionPointResult,
+): Released<T> {
   if (!stillEquals(value, judged)) {
-    throw new AgentControlBlockedError(point, refusal("approval_action_mismatch", "the value changed after it was judged"));
+    throw new AgentControlBlockedError(
+      point,
+      refusal("approval_action_mismatch", "the value changed after it was judged"),
+    );
   }
   if (result.verdict.decision !== "transform") return untouched(value, judged, result);
   const target = result.transformedPolicyTarget;

@@ -1,5 +1,6 @@
 // The flows: which points surround each kind of action, and what their snapshots hold.
 import { blockedBy, writeResolution } from "./enforcement.js";
+import { AgentControlBlockedError } from "./errors.js";
 import { Flow } from "./flow.js";
 import { type Evaluator, Host, operateOrBlock } from "./host.js";
 import { mergeOptions, type RunOptions, type ToolRunOptions } from "./options.js";
@@ -57,11 +58,15 @@ export async function runTool<In, Out>(
   options?: ToolRunOptions,
 ): Promise<ToolRunResult<Out>> {
   const id = checkToolCallId(options?.toolCallId);
-  const call = (shown: unknown) => ({ tool_call: id === undefined ? { name, args: shown } : { name, args: shown, id } });
+  const call = (shown: unknown) => ({
+    tool_call: id === undefined ? { name, args: shown } : { name, args: shown, id },
+  });
   const flow = await Flow.open(control, ["pre_tool_call", "post_tool_call"], options);
   const before = (await flow.pass("pre_tool_call", args, call))();
   const output = await execute(before.value);
-  const after = (await flow.pass("post_tool_call", output, (shown) => ({ ...call(before.shown), tool_result: shown })))();
+  const after = (
+    await flow.pass("post_tool_call", output, (shown) => ({ ...call(before.shown), tool_result: shown }))
+  )();
   return { value: after.value, preToolCallResult: before.result, postToolCallResult: after.result };
 }
 
@@ -72,7 +77,10 @@ async function callModel<In, Out>(
   context: Snapshot,
 ): Promise<ModelRunResult<Out>> {
   if (flow.enforcing && (request as { stream?: unknown } | null | undefined)?.stream === true) {
-    flow.refuse("pre_model_call", refusal("streaming_unsupported", "the request asks for a stream; use runModelStream"));
+    flow.refuse(
+      "pre_model_call",
+      refusal("streaming_unsupported", "the request asks for a stream; use runModelStream"),
+    );
   }
   const before = (await flow.pass("pre_model_call", request, (shown) => ({ ...context, model_request: shown })))();
   const response = await execute(before.value);
@@ -162,14 +170,32 @@ export async function resume<Out>(
   if (answer.action !== "proceed") throw blockedBy(point, answer.result);
 
   const next = OUTCOME_POINTS[point];
-  if (next === undefined) return { value: answer.subject as Out };
+  if (next === undefined) {
+    await recoverLabels(control, point, answer.snapshot, options);
+    return { value: answer.subject as Out, interventionPoint: point };
+  }
   if (execute === undefined) throw new TypeError(`resuming at ${point} needs the action to execute`);
   const [outcomePoint, key] = next;
   const approved = mergeOptions<RunOptions>(options, { snapshot: answer.snapshot, mode: "enforce" });
   const flow = await Flow.open(control, [point, outcomePoint], approved);
   flow.requireLaterPoints();
+  await recoverLabels(control, point, answer.snapshot, options);
   options.signal?.throwIfAborted();
   const output = await execute(answer.subject);
   const after = (await flow.pass(outcomePoint, output, (shown) => ({ [key]: shown })))();
-  return { value: after.value, postResult: after.result };
+  return { value: after.value, interventionPoint: point, postResult: after.result };
+}
+
+/** Asks the policy again, because a verdict's labels are outside the hashed input and so not in a record. */
+async function recoverLabels(
+  control: Evaluator,
+  point: InterventionPoint,
+  snapshot: Snapshot,
+  options: RunOptions,
+): Promise<void> {
+  const tracker = options.labelTracker ?? Host.of(control).options.labelTracker;
+  if (tracker === undefined) return;
+  const result = await control.evaluateInterventionPoint(point, snapshot, "evaluate_only", options);
+  if (result.verdict.reason?.startsWith("runtime_error:")) throw new AgentControlBlockedError(point, result);
+  tracker.record(result);
 }

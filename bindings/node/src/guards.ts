@@ -18,7 +18,11 @@ export interface AdapterOptions extends ToolRunOptions {
 }
 
 type Guarded<Args extends unknown[], Out> = (...args: Args) => Promise<Awaited<Out>>;
-type RunFlow = (value: unknown, execute: Execute<unknown, unknown>, options: AdapterOptions) => Promise<{ value: unknown }>;
+type RunFlow = (
+  value: unknown,
+  execute: Execute<unknown, unknown>,
+  options: AdapterOptions,
+) => Promise<{ value: unknown }>;
 
 const MODEL_METHODS = ["invoke", "call", "complete", "generate", "create"];
 
@@ -82,13 +86,16 @@ export function guardTool<Args extends unknown[], Out>(
   return toolRoute(execute as Method) as Guarded<Args, Out>;
 }
 
+function hasMethod(target: object, path: string): boolean {
+  const names = path === "" ? [] : path.split(".");
+  return typeof names.reduce<unknown>((value, name) => Reflect.get(Object(value), name), target) === "function";
+}
+
 function guardMethods<T extends object>(target: T, paths: readonly string[], guard: Route, options: AdapterOptions): T {
-  const member = (path: string) =>
-    path.split(".").reduce<unknown>((value, name) => (name === "" ? value : Reflect.get(Object(value), name)), target);
-  const present = paths.filter((path) => typeof member(path) === "function");
-  if (present.length === 0) throw new TypeError(`the object has none of the methods ${paths.join(", ")}`);
+  const missing = paths.find((path) => !hasMethod(target, path));
+  if (missing !== undefined) throw new TypeError(`the object has no method ${missing}`);
   const routes = new Map((options.unguardedMethods ?? []).map((path) => [path, unguarded]));
-  for (const path of present) routes.set(path, guard);
+  for (const path of paths) routes.set(path, guard);
   return guardObject(target, routes);
 }
 
@@ -105,8 +112,14 @@ export function guardAgentMethod<T extends object>(
 /** Guards a model function, or an object's `invoke`, `call`, `complete`, `generate` and `create`. Others are refused. */
 export function wrapModel<T extends object>(control: Evaluator, model: T, options: AdapterOptions = {}): T {
   const named = options.methodName === undefined ? options.methods : [options.methodName];
-  const paths = named ?? MODEL_METHODS;
-  return guardMethods(model, typeof model === "function" ? ["", ...paths] : paths, modelRoute(control, options), options);
+  const paths = named ?? MODEL_METHODS.filter((name) => hasMethod(model, name));
+  if (paths.length === 0) throw new TypeError(`the model has none of the methods ${MODEL_METHODS.join(", ")}`);
+  return guardMethods(
+    model,
+    typeof model === "function" ? ["", ...paths] : paths,
+    modelRoute(control, options),
+    options,
+  );
 }
 
 /** Returns a function that calls `runModel`. */
@@ -116,7 +129,8 @@ export function protectModel<In, Out>(
   options: AdapterOptions = {},
 ): (request: In, options?: RunOptions) => Promise<ModelRunResult<Out>> {
   checkMode(options.mode);
-  return (request, given) => runModel(control, request, execute, { ...mergeOptions(options, given), mode: options.mode });
+  return (request, given) =>
+    runModel(control, request, execute, { ...mergeOptions(options, given), mode: options.mode });
 }
 
 export interface ModelMiddleware {

@@ -35,7 +35,8 @@ export class Host {
     readonly options: ControlOptions,
   ) {
     const { telemetrySink, unboundPoints, allowOnApprovalTimeout } = options;
-    if (![undefined, "block", "skip"].includes(unboundPoints)) throw new TypeError('unboundPoints must be "block" or "skip"');
+    if (![undefined, "block", "skip"].includes(unboundPoints))
+      throw new TypeError('unboundPoints must be "block" or "skip"');
     if (![undefined, true, false].includes(allowOnApprovalTimeout)) {
       throw new TypeError("allowOnApprovalTimeout must be a boolean");
     }

@@ -35,7 +35,8 @@ export class HttpRuntimeClient implements RuntimeClient {
     base.pathname = base.pathname.replace(/\/?$/, "/");
     this.#base = base;
     this.#timeoutMs = options.timeoutMs ?? 60_000;
-    if (!(this.#timeoutMs > 0 && this.#timeoutMs < 2 ** 31)) throw new TypeError("timeoutMs must be from 1 to 2^31 - 1");
+    if (!(this.#timeoutMs > 0 && this.#timeoutMs < 2 ** 31))
+      throw new TypeError("timeoutMs must be from 1 to 2^31 - 1");
     const token = options.token?.trim();
     if (token === undefined) return;
     // Checked here because the error from Headers would quote the token.
@@ -93,7 +94,9 @@ export class HttpRuntimeClient implements RuntimeClient {
       }
     } catch (error) {
       const code = (error as { cause?: { code?: string } }).cause?.code ?? typeName(error);
-      problem = controller.signal.aborted ? `it did not answer in ${this.#timeoutMs} ms` : `the request failed (${code})`;
+      problem = controller.signal.aborted
+        ? `it did not answer in ${this.#timeoutMs} ms`
+        : `the request failed (${code})`;
     } finally {
       clearTimeout(timer);
       signal?.removeEventListener("abort", abort);

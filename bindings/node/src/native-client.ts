@@ -158,7 +158,11 @@ function reportsTimeout(error: unknown): boolean {
   return typeof text === "string" && text.includes("runtime_error:annotation_timeout");
 }
 
-function withMethod<T extends object>(value: T | undefined | null, name: string, method: keyof T & string): T | undefined {
+function withMethod<T extends object>(
+  value: T | undefined | null,
+  name: string,
+  method: keyof T & string,
+): T | undefined {
   if (value === undefined || value === null) return undefined;
   if (typeof value[method] !== "function") throw new TypeError(`${name} must be an object with a ${method} method`);
   return value;

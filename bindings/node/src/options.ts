@@ -50,6 +50,8 @@ export interface ControlOptions {
   allowOnApprovalTimeout?: boolean;
   /** What a flow does about a point that the manifest does not bind. The default is to block. */
   unboundPoints?: "block" | "skip";
+  /** For flows that are given none of their own. */
+  labelTracker?: LabelTracker;
   telemetrySink?: TelemetrySink | readonly TelemetrySink[];
 }
 
@@ -79,6 +81,7 @@ export const CONTROL_OPTIONS = [
   "approvalResolvers",
   "allowOnApprovalTimeout",
   "unboundPoints",
+  "labelTracker",
   "telemetrySink",
 ] as const;
 

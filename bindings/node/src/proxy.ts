@@ -32,7 +32,9 @@ function view(target: object, owner: unknown, path: string, routes: ReadonlyMap<
     return member.shown;
   };
   const refuse = (): never => {
-    throw unsupportedRoute(`${path || "the object"} is not guarded, so no policy would see this call; ${guardedNames(routes)}`);
+    throw unsupportedRoute(
+      `${path || "the object"} is not guarded, so no policy would see this call; ${guardedNames(routes)}`,
+    );
   };
   const route = typeof target === "function" ? routes.get(path)?.((target as Method).bind(owner)) : undefined;
   // A stand-in, because a proxy may not replace the members of a frozen target.

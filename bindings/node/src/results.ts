@@ -134,7 +134,8 @@ function policyInputText(input: unknown): string {
 
 /** Returns `sha256:` and the digest of a policy input's canonical JSON. */
 export function actionIdentity(policyInput: unknown): string {
-  return (readAnswer(addon().call(undefined, "identity", policyInputText(policyInput))) as { identity: string }).identity;
+  return (readAnswer(addon().call(undefined, "identity", policyInputText(policyInput))) as { identity: string })
+    .identity;
 }
 
 type ReasonCode =

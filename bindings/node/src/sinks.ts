@@ -42,17 +42,19 @@ export class InMemoryTelemetrySink implements TelemetrySink {
   shutdown(): void {}
 }
 
+/** A closed pipe would otherwise end the process with an unhandled error event. */
+function writeToStdout(line: string): void {
+  process.stdout.write(line, (error) => {
+    if (error && process.stdout.listenerCount("error") === 0) process.stdout.once("error", warnOfFailure);
+  });
+}
+
 /** Writes one line of JSON for each event. */
 export class JsonStdoutTelemetrySink implements TelemetrySink {
   readonly #stream: { write(line: string): unknown };
 
   constructor(stream?: { write(line: string): unknown }) {
-    // Console, unlike process.stdout, survives a closed pipe.
-    this.#stream = stream ?? {
-      write: (line) => {
-        console.log("%s", line.slice(0, -1));
-      },
-    };
+    this.#stream = stream ?? { write: writeToStdout };
   }
 
   emit(event: TelemetryEvent): void {

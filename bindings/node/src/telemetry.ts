@@ -108,7 +108,9 @@ export function eventFromWire(wire: JsonObject): TelemetryEvent {
 }
 
 function annotationNames({ policyInput }: InterventionPointResult): string[] {
-  return isPlainObject(policyInput) && isPlainObject(policyInput.annotations) ? Object.keys(policyInput.annotations) : [];
+  return isPlainObject(policyInput) && isPlainObject(policyInput.annotations)
+    ? Object.keys(policyInput.annotations)
+    : [];
 }
 
 function classify(reason: string | null | undefined): { reason_code: string | null; error_class: string | null } {

@@ -113,6 +113,8 @@ export interface GuardedModelTurnResult<T = JsonValue> extends RunResult<T>, Mod
 
 export interface ResumeResult<T = JsonValue> {
   value: T;
+  /** Where the action had been suspended. */
+  interventionPoint: InterventionPoint;
   /** The verdict on the action's outcome, if resuming ran an action. */
   postResult?: InterventionPointResult;
 }

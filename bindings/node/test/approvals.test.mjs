@@ -1,22 +1,38 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { AgentControlSuspendedError, ApprovalResolution } from "libacs";
-import { assertBlocked, DENY, ESCALATE, execute, mustNotRun, never, PACKAGE, rejection, scripted, withRego } from "./support.mjs";
+import { AgentControlSuspendedError, ApprovalResolution, LabelTracker } from "libacs";
+import {
+  assertBlocked,
+  DENY,
+  ESCALATE,
+  execute,
+  mustNotRun,
+  never,
+  PACKAGE,
+  rejection,
+  scripted,
+  withRego,
+} from "./support.mjs";
 
 const MISMATCH = "runtime_error:approval_action_mismatch";
 const FAILED = "runtime_error:approval_resolver_failed";
 const approve = (_, result) => ApprovalResolution.allow(result.actionIdentity);
 const suspend = (_, result) => ApprovalResolution.suspend("ticket", result.actionIdentity);
 const escalating = (options, approval) => scripted({ pre_tool_call: ESCALATE }, options, { approval }).control;
-const blocks = (control, reason, args = {}) => assertBlocked(control.runTool("t", args, mustNotRun), "pre_tool_call", reason);
-const runs = async (control, options) => assert.equal((await control.runTool("t", 2n ** 60n, String, options)).value, `${2n ** 60n}`);
+const blocks = (control, reason, args = {}) =>
+  assertBlocked(control.runTool("t", args, mustNotRun), "pre_tool_call", reason);
+const runs = async (control, options) =>
+  assert.equal((await control.runTool("t", 2n ** 60n, String, options)).value, `${2n ** 60n}`);
 
 test("the call's resolver comes before the instance's, and that before a named one", async () => {
   const approval = { default_resolver: "desk" };
   await runs(escalating({ approvalResolver: mustNotRun }), { approvalResolver: approve });
   await runs(escalating({ approvalResolver: approve, approvalResolvers: { desk: mustNotRun } }, approval));
   await runs(escalating({ approvalResolvers: { desk: async (...given) => approve(...given) } }, approval));
-  await blocks(escalating({ approvalResolvers: { other: approve } }, approval), "runtime_error:approval_resolver_missing");
+  await blocks(
+    escalating({ approvalResolvers: { other: approve } }, approval),
+    "runtime_error:approval_resolver_missing",
+  );
   await blocks(escalating({}), "ask");
 });
 
@@ -78,7 +94,9 @@ const RULES = `default verdict := {"decision": "allow"}
 verdict := {"decision": "escalate", "reason": "ask"} if input.intervention_point == "pre_tool_call"`;
 
 async function suspended(control, args, tool = mustNotRun) {
-  const error = await rejection(control.runTool("pay", args, tool, { approvalResolver: suspend, snapshot: { user: "u" } }));
+  const error = await rejection(
+    control.runTool("pay", args, tool, { approvalResolver: suspend, snapshot: { user: "u" } }),
+  );
   assert.ok(error instanceof AgentControlSuspendedError, error);
   return error;
 }
@@ -117,12 +135,25 @@ test("a resumed action's outcome is judged", async () => {
   const { control } = scripted({ pre_tool_call: ESCALATE, post_tool_call: DENY });
   const { record } = await suspended(control, {});
   const approval = ApprovalResolution.allow(record.action_identity);
-  await assertBlocked(control.resume(record, approval, () => 1, { mode: "evaluate_only" }), "post_tool_call", "no");
+  await assertBlocked(
+    control.resume(record, approval, () => 1, { mode: "evaluate_only" }),
+    "post_tool_call",
+    "no",
+  );
 });
 
 test("resuming after the action delivers its result and does not run it again", async () => {
   const { control } = scripted({ post_tool_call: ESCALATE });
   const { record } = await suspended(control, {}, () => "receipt");
   const resumed = await control.resume(record, ApprovalResolution.allow(record.action_identity), mustNotRun);
-  assert.deepEqual(resumed, { value: "receipt" });
+  assert.deepEqual(resumed, { value: "receipt", interventionPoint: "post_tool_call" });
+});
+
+test("a suspended verdict's labels are carried once it is resumed", async () => {
+  const labelTracker = new LabelTracker();
+  const { control } = scripted({ post_tool_call: { ...ESCALATE, result_labels: ["secret"] } }, { labelTracker });
+  const { record } = await suspended(control, {}, () => "receipt");
+  assert.deepEqual(labelTracker.labels, []);
+  await control.resume(record, ApprovalResolution.allow(record.action_identity));
+  assert.deepEqual(labelTracker.labels, ["secret"]);
 });

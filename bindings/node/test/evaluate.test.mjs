@@ -26,11 +26,15 @@ test("a result is a plain object whose policy input is what was judged", async (
 });
 
 test("the identity of a policy input survives numbers that JavaScript respells", async () => {
-  const text = JSON.stringify(manifest({ targets: { pre_tool_call: "$.tool_call.args" }, tools: { t: { weight: 1.5 } } }))
+  const text = JSON.stringify(
+    manifest({ targets: { pre_tool_call: "$.tool_call.args" }, tools: { t: { weight: 1.5 } } }),
+  )
     .replace("1.5", "1.0")
     .replace('"policy_target"', '"tool_name_from":"$.tool_call.name","policy_target"');
   const control = AgentControl.fromNative(text, undefined, policyDispatcher);
-  const result = await control.evaluateInterventionPoint("pre_tool_call", { tool_call: { name: "t", args: 4294967296 } });
+  const result = await control.evaluateInterventionPoint("pre_tool_call", {
+    tool_call: { name: "t", args: 4294967296 },
+  });
   assert.equal(actionIdentity(result.policyInput), result.actionIdentity);
   result.policyInput.tool.weight = 2;
   assert.notEqual(actionIdentity(result.policyInput), result.actionIdentity);
@@ -46,7 +50,13 @@ test("a transform to null is told from none, and evaluate_only applies none", as
 
 test("a malformed request denies", async () => {
   const { control } = scripted();
-  for (const request of [["input", { input: 1 }, "enforced"], ["input", null], ["input", [1]], [undefined, {}], [1n, {}]]) {
+  for (const request of [
+    ["input", { input: 1 }, "enforced"],
+    ["input", null],
+    ["input", [1]],
+    [undefined, {}],
+    [1n, {}],
+  ]) {
     assert.equal((await control.evaluateInterventionPoint(...request)).verdict.reason, "runtime_error:request_invalid");
   }
 });
@@ -70,7 +80,10 @@ test("every source of a manifest loads, with options by position or by name", as
 test("a mistake at load says what is wrong", async () => {
   const { url } = await serve((_, response) => response.end());
   const cases = [
-    [() => AgentControl.fromNative({ ...manifest(), polices: {} }), /^Error: runtime_error:manifest_invalid: .*polices/s],
+    [
+      () => AgentControl.fromNative({ ...manifest(), polices: {} }),
+      /^Error: runtime_error:manifest_invalid: .*polices/s,
+    ],
     [() => withRego("verdict := {"), /p\.rego:\d/],
     [() => AgentControl.fromUrl(url, undefined, ...Array(4), { maxBytes: 1 }), /https/i],
     [() => scripted({}, { maxSnapshotByte: 1 }), /unknown option "maxSnapshotByte".*maxSnapshotBytes/],
@@ -85,7 +98,12 @@ test("a mistake at load says what is wrong", async () => {
 
 test("an annotator gets its configuration and the caller's async context", async () => {
   const context = new AsyncLocalStorage();
-  const control = annotated(async (name, config, input) => [name, config.type, input.policy_target.value, context.getStore()]);
+  const control = annotated(async (name, config, input) => [
+    name,
+    config.type,
+    input.policy_target.value,
+    context.getStore(),
+  ]);
   const result = await context.run("mine", () => control.evaluateInterventionPoint("input", { input: 7 }));
   assert.deepEqual(result.policyInput.annotations, { a: ["a", "classifier", 7, "mine"] });
 });
@@ -117,7 +135,9 @@ test("a dispatcher that throws or hangs denies", async () => {
 
 test("a signal ends the wait for a host annotator", async () => {
   const abort = new AbortController();
-  const pending = annotated(never).evaluateInterventionPoint("input", { input: 1 }, "enforce", { signal: abort.signal });
+  const pending = annotated(never).evaluateInterventionPoint("input", { input: 1 }, "enforce", {
+    signal: abort.signal,
+  });
   abort.abort("enough");
   assert.equal(await rejection(pending), "enough");
 });
@@ -157,7 +177,10 @@ test("a logged block shows its diagnostics and not the snapshot", async () => {
 test("validation reports and does not throw", async () => {
   const text = JSON.stringify(manifest({ policy: { type: "rego", bundle: "policy", query: "data.p.verdict" } }));
   const codes = async (...given) => (await validateArtifacts(...given)).diagnostics.map((d) => [d.code, d.component]);
-  assert.equal((await validateArtifacts(text, { "p.rego": 'package p\nverdict := {"decision": "allow"}' })).valid, true);
+  assert.equal(
+    (await validateArtifacts(text, { "p.rego": 'package p\nverdict := {"decision": "allow"}' })).valid,
+    true,
+  );
   assert.deepEqual((await codes(text, "package p\nverdict := {"))[0], ["rego_parse_error", "rego"]);
   assert.deepEqual(await codes("a: ["), [["manifest_parse_error", "manifest"]]);
 });

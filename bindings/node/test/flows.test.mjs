@@ -1,7 +1,17 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { AgentControl, LabelTracker, runModel, runModelTurn } from "libacs";
-import { ALLOW, assertBlocked, DENY, ESCALATE, mustNotRun, rejection, scripted, TARGETS, transform } from "./support.mjs";
+import {
+  ALLOW,
+  assertBlocked,
+  DENY,
+  ESCALATE,
+  mustNotRun,
+  rejection,
+  scripted,
+  TARGETS,
+  transform,
+} from "./support.mjs";
 
 const snapshots = (seen) => seen.map((input) => [input.intervention_point, input.snapshot]);
 const echo = (value) => value;
@@ -47,7 +57,10 @@ test("a turn passes four points", async () => {
 test("a session is judged at both ends, but not after its body throws", async () => {
   const { control, seen } = scripted();
   assert.equal(await control.withSession({ id: 1 }, (session) => (session.summary = "done")), "done");
-  await assert.rejects(control.withSession({ id: 2 }, () => Promise.reject(new RangeError())), RangeError);
+  await assert.rejects(
+    control.withSession({ id: 2 }, () => Promise.reject(new RangeError())),
+    RangeError,
+  );
   await control.agentShutdown();
   assert.deepEqual(snapshots(seen), [
     ["agent_startup", { agent: { id: 1 } }],
@@ -65,7 +78,11 @@ for (const [point, later, flow] of [
 ]) {
   test(`${point}: a deny blocks at either end, and evaluate_only obeys nothing`, async () => {
     await assertBlocked(flow(scripted({ [point]: DENY }).control, mustNotRun), point, "no");
-    await assertBlocked(flow(scripted({ [later]: DENY }).control, () => 2), later, "no");
+    await assertBlocked(
+      flow(scripted({ [later]: DENY }).control, () => 2),
+      later,
+      "no",
+    );
     const { control, seen } = scripted({ [point]: ESCALATE, [later]: DENY }, { approvalResolver: mustNotRun });
     await flow(control, () => 2, { mode: "evaluate_only" });
     assert.equal(seen.length, 2);
@@ -89,7 +106,12 @@ test("a transform is written back at its place, whatever the target", async () =
     at = new Date(0);
     tags = new Map([["k", "v"]]);
   }
-  const places = { "$.tool_call": ".args.body", "$.tool_call.args": ".body", "$.tool_call.args.body": "", $: ".tool_call.args.body" };
+  const places = {
+    "$.tool_call": ".args.body",
+    "$.tool_call.args": ".body",
+    "$.tool_call.args.body": "",
+    $: ".tool_call.args.body",
+  };
   for (const [target, path] of Object.entries(places)) {
     const mail = new Mail();
     const { value } = await targeting(target, transform(path, "x")).runTool("t", mail, echo);
@@ -128,14 +150,26 @@ test("a transform outside the arguments blocks", async () => {
 test("arguments that change while they are being judged do not run", async () => {
   const args = { to: "a" };
   const { control } = scripted({ pre_tool_call: async () => ((args.to = "b"), ALLOW) });
-  await assertBlocked(control.runTool("t", args, mustNotRun), "pre_tool_call", "runtime_error:approval_action_mismatch");
+  await assertBlocked(
+    control.runTool("t", args, mustNotRun),
+    "pre_tool_call",
+    "runtime_error:approval_action_mismatch",
+  );
 });
 
 test("a value that cannot be judged blocks", async () => {
   const { control } = scripted();
   await assertBlocked(control.runTool("t", { n: NaN }, mustNotRun), "pre_tool_call", "runtime_error:request_invalid");
-  await assertBlocked(control.run(1, () => [1].values()), "output", "runtime_error:request_invalid");
-  await assertBlocked(runModel(control, { stream: true }, mustNotRun), "pre_model_call", "runtime_error:streaming_unsupported");
+  await assertBlocked(
+    control.run(1, () => [1].values()),
+    "output",
+    "runtime_error:request_invalid",
+  );
+  await assertBlocked(
+    runModel(control, { stream: true }, mustNotRun),
+    "pre_model_call",
+    "runtime_error:streaming_unsupported",
+  );
   assert.deepEqual((await control.run(NaN, echo, { mode: "evaluate_only" })).value, NaN);
 });
 
@@ -155,7 +189,11 @@ test("protectTool merges snapshots and keeps its mode", async () => {
 test("a custom client is obeyed, and anything unclear from it blocks", async () => {
   const run = (result, action) => new AgentControl({ evaluateInterventionPoint: () => result }).run(1, action);
   assert.equal((await run({ verdict: { decision: "transform" }, transformedPolicyTarget: 2 }, echo)).value, 2);
-  await assertBlocked(run({ verdict: { decision: "transform" } }, mustNotRun), "input", "runtime_error:transform_invalid");
+  await assertBlocked(
+    run({ verdict: { decision: "transform" } }, mustNotRun),
+    "input",
+    "runtime_error:transform_invalid",
+  );
   await assertBlocked(run({ verdict: { decision: "ALLOW" } }, mustNotRun), "input", undefined);
   assert.ok((await rejection(run({}, mustNotRun))) instanceof TypeError);
 });

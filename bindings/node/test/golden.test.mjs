@@ -22,7 +22,9 @@ function answer(text) {
 
 function load(golden, file, invocations) {
   const camelCase = (name) => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
-  const options = Object.fromEntries(Object.entries(golden.options ?? {}).map(([name, value]) => [camelCase(name), value]));
+  const options = Object.fromEntries(
+    Object.entries(golden.options ?? {}).map(([name, value]) => [camelCase(name), value]),
+  );
   if ("annotator_outputs" in golden) {
     options.annotatorDispatcher = { dispatch: async (name) => answer(golden.annotator_outputs?.[name]) };
   }
@@ -37,7 +39,10 @@ function load(golden, file, invocations) {
   }
   if (golden.manifest_chain) return AgentControl.fromManifestChain(golden.manifest_chain, options);
   if (!golden.files) return AgentControl.fromNative(golden.manifest, options);
-  return AgentControl.fromPath(join(folder({ ...golden.files, "manifest.yaml": golden.manifest }), "manifest.yaml"), options);
+  return AgentControl.fromPath(
+    join(folder({ ...golden.files, "manifest.yaml": golden.manifest }), "manifest.yaml"),
+    options,
+  );
 }
 
 async function observe(golden, file) {
@@ -62,7 +67,9 @@ async function observe(golden, file) {
     canonical_input: invocations[0]?.canonical_input,
     input_identity: result.inputIdentity,
     enforced_identity: result.enforcedIdentity,
-    text: result.diagnostics.map((d) => `${[d.file, d.line, d.column].filter(Boolean).join(":")}: ${d.message}`).join("\n"),
+    text: result.diagnostics
+      .map((d) => `${[d.file, d.line, d.column].filter(Boolean).join(":")}: ${d.message}`)
+      .join("\n"),
   };
 }
 
@@ -74,7 +81,10 @@ for (const file of files) {
       test(golden.name, async () => {
         const { mentions = [], omits = [], ...expected } = golden.expect;
         const observed = await observe(golden, file);
-        assert.deepEqual(Object.fromEntries(Object.keys(expected).map((key) => [key, observed[key] ?? null])), expected);
+        assert.deepEqual(
+          Object.fromEntries(Object.keys(expected).map((key) => [key, observed[key] ?? null])),
+          expected,
+        );
         for (const text of mentions) assert.ok(observed.text.includes(text), `${text} is not in ${observed.text}`);
         for (const text of omits) assert.ok(!observed.text.includes(text), `${text} is in ${observed.text}`);
       });

@@ -26,7 +26,10 @@ export const TARGETS = {
 export const ALLOW = { decision: "allow" };
 export const DENY = { decision: "deny", reason: "no" };
 export const ESCALATE = { decision: "escalate", reason: "ask" };
-export const transform = (path, value) => ({ decision: "transform", transform: { path: `$policy_target${path}`, value } });
+export const transform = (path, value) => ({
+  decision: "transform",
+  transform: { path: `$policy_target${path}`, value },
+});
 
 /** A manifest that binds `targets` to one policy. With `annotator`, every point uses it under the name `a`. */
 export function manifest({ targets = TARGETS, policy = { type: "custom", adapter: "test" }, annotator, ...rest } = {}) {
@@ -52,7 +55,10 @@ export function scripted(verdicts = {}, options = {}, manifestParts = {}) {
     const verdict = verdicts[input.intervention_point] ?? ALLOW;
     return typeof verdict === "function" ? verdict(input) : verdict;
   };
-  return { control: AgentControl.fromNative(manifest(manifestParts), { policyDispatcher: { evaluate }, ...options }), seen };
+  return {
+    control: AgentControl.fromNative(manifest(manifestParts), { policyDispatcher: { evaluate }, ...options }),
+    seen,
+  };
 }
 
 /** A control that runs the given Rego rules for `verdict`. */

@@ -29,8 +29,8 @@ for (const [name, value, seen = value] of [
   ["URL", new URL("https://example.com/a"), "https://example.com/a"],
   ["toJSON", { toJSON: () => ({ at: new Date(0) }) }, { at: "1970-01-01T00:00:00.000Z" }],
   ["Map", new Map([["k", new Set([1])]]), { k: [1] }],
-  ["Buffer", Buffer.from("_hi").subarray(1), "aGk="],
-  ["ArrayBuffer", new Uint8Array([255]).buffer, "/w=="],
+  ["Buffer", Buffer.from("_hé").subarray(1), "hé"],
+  ["ArrayBuffer", new Uint8Array([97]).buffer, "a"],
   ["Float32Array", new Float32Array([0.5]), [0.5]],
   ["RegExp", /a+/i, "/a+/i"],
   ["Error", Object.assign(new RangeError("far"), { code: 1 }), { name: "RangeError", message: "far", code: 1 }],
@@ -73,6 +73,7 @@ for (const [name, value, code = "request_invalid"] of [
   ["Response", new Response("MARKER")],
   ["private fields alone", new Hidden()],
   ["Map with number keys", new Map([[1, "MARKER"]])],
+  ["binary data", Buffer.from([255])],
   ["lone surrogate", "MARKER\ud800"],
   ["getter that throws", throwing],
   ["100,000 levels", nest(100_000, (inner) => [inner]), "resource_limit_exceeded"],
@@ -90,7 +91,8 @@ for (const [name, value, code = "request_invalid"] of [
 }
 
 test("an integer beyond 2^53 is exact through Rego and back", async () => {
-  const rego = 'verdict := {"decision": "transform", "transform": {"path": "$policy_target", "value": input.snapshot.input + 1}}';
+  const rego =
+    'verdict := {"decision": "transform", "transform": {"path": "$policy_target", "value": input.snapshot.input + 1}}';
   const result = await withRego(rego).evaluateInterventionPoint("input", { input: 2n ** 62n });
   assert.equal(result.transformedPolicyTarget, 2n ** 62n + 1n);
 });

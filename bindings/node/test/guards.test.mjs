@@ -1,0 +1,105 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import * as libacs from "libacs";
+import { assertBlocked, DENY, mustNotRun, scripted, transform } from "./support.mjs";
+
+const { createModelMiddleware, guardAgentMethod, guardModelCall, guardRun, guardTool, protectModel, wrapModel } =
+  libacs;
+const isRefusal = (error) => error.result.verdict.reason === "runtime_error:adapter_unsupported";
+
+for (const [point, guard] of [
+  ["input", guardRun],
+  ["pre_model_call", guardModelCall],
+  ["pre_tool_call", (control, ...rest) => guardTool(control, "t", ...rest)],
+]) {
+  test(`${point}: a guard judges the first argument and passes on the rest`, async () => {
+    const { control, seen } = scripted({ [point]: transform("", "clean") });
+    const guarded = guard(
+      control,
+      function (...args) {
+        return [this.name, ...args];
+      },
+      { snapshot: { a: 1 } },
+    );
+    const options = { temperature: 0, agentControl: { snapshot: { b: 2 } } };
+    assert.deepEqual(await guarded.call({ name: "me" }, "dirty", options, 3), ["me", "clean", { temperature: 0 }, 3]);
+    assert.deepEqual([seen[0].snapshot.a, seen[0].snapshot.b], [1, 2]);
+    const denied = guard(scripted({ [point]: DENY }).control, mustNotRun);
+    await assertBlocked(denied(1, { agentControl: { mode: "evaluate_only" } }), point, "no");
+    assert.throws(() => guard(mustNotRun, control), /must be an AgentControl/);
+  });
+}
+
+class Model {
+  #prefix = "to ";
+  name = "m";
+  settings = { stop: ["."] };
+  client = Object.freeze({ chat: { create: (request) => `nested ${request}` } });
+  tools = [{ run: mustNotRun }];
+  invoke(request) {
+    return this.#prefix + request;
+  }
+  generate(request) {
+    return this.invoke(request);
+  }
+  stream = mustNotRun;
+  countTokens(text) {
+    return text.length;
+  }
+}
+
+test("a wrapped model guards its usual methods and refuses every other route", async () => {
+  const { control, seen } = scripted();
+  const model = wrapModel(control, Object.freeze(new Model()));
+  assert.deepEqual([await model.invoke("a"), await model.generate.call(undefined, "b")], ["to a", "to b"]);
+  assert.equal(seen.length, 4);
+  assert.ok(model instanceof Model);
+  assert.equal(JSON.stringify([model.name, model.settings]), '["m",{"stop":["."]}]');
+  for (const call of [
+    () => model.stream(),
+    () => model.stream.apply(undefined, []),
+    () => model.countTokens(""),
+    () => model.client.chat.create(""),
+    () => model.tools.map((tool) => tool.run()),
+    () => ({ ...model }).stream(),
+  ]) {
+    assert.throws(call, isRefusal);
+  }
+});
+
+test("the guarded and the unguarded methods can be named", async () => {
+  const { control, seen } = scripted();
+  const model = wrapModel(control, new Model(), { methods: ["client.chat.create"], unguardedMethods: ["countTokens"] });
+  assert.deepEqual([await model.client.chat.create("a"), model.countTokens("abc"), seen.length], ["nested a", 3, 2]);
+  assert.throws(() => model.invoke(""), isRefusal);
+  assert.throws(() => wrapModel(control, {}), /none of the methods invoke, call/);
+  assert.throws(() => wrapModel(control, new Model(), { methods: ["invoke", "invok"] }), /no method invok/);
+});
+
+test("a model function is guarded however it is called", async () => {
+  const model = wrapModel(scripted({ pre_model_call: DENY }).control, mustNotRun);
+  for (const call of [() => model(1), () => model.call(null, 1), () => model.bind(null)(1)]) {
+    await assertBlocked(call(), "pre_model_call", "no");
+  }
+});
+
+test("an agent's method is guarded as a run", async () => {
+  const agent = guardAgentMethod(scripted({ output: transform("", "clean") }).control, new Model(), "generate");
+  assert.equal(await agent.generate("a"), "clean");
+  assert.throws(() => agent.invoke("a"), isRefusal);
+});
+
+test("the middleware and protectModel enforce", async () => {
+  const { control } = scripted({ pre_model_call: transform("", "clean"), post_model_call: DENY });
+  const middleware = createModelMiddleware(control);
+  assert.equal((await middleware.preModelCall("dirty")).value, "clean");
+  for (const call of [
+    () => middleware.postModelCall("a"),
+    () => middleware.run("a", String),
+    () => middleware.wrap(String)("a"),
+    () => protectModel(control, String)("a"),
+  ]) {
+    await assertBlocked(call(), "post_model_call", "no");
+  }
+  assert.throws(() => libacs.createUnsupportedFrameworkAdapter("x").guardAgent({}), isRefusal);
+});

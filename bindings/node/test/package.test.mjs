@@ -1,0 +1,135 @@
+// The tarball as a user gets it, in projects outside the checkout.
+import assert from "node:assert/strict";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { before, test } from "node:test";
+import * as libacs from "libacs";
+import { execute, folder, PACKAGE, ROOT, serve } from "./support.mjs";
+
+const read = (...parts) => readFileSync(join(...parts), "utf8");
+const VERSION = read(ROOT, "VERSION").trim();
+const EXAMPLES = join(ROOT, "examples");
+const project = folder({ "package.json": "{}" });
+const installed = join(project, "node_modules", "libacs");
+const node = async (cwd, ...args) => (await execute(process.execPath, args, { cwd })).stdout;
+
+before(async () => {
+  const tarball = join(ROOT, "dist", `libacs-${VERSION}.tgz`);
+  const flags = ["--offline", "--no-audit", "--no-fund", `--cache=${folder()}`];
+  await execute("npm", ["install", ...flags, tarball], { cwd: project });
+});
+
+/** A project with the installed package, from which this package's devDependencies also resolve. */
+function projectWithFrameworks() {
+  const parent = folder();
+  symlinkSync(join(PACKAGE, "node_modules"), join(parent, "node_modules"), "junction");
+  mkdirSync(join(parent, "app"));
+  cpSync(join(project, "node_modules"), join(parent, "app", "node_modules"), { recursive: true });
+  return join(parent, "app");
+}
+
+test("it has the project's version, no dependencies and no install script", () => {
+  const { version, scripts, dependencies } = JSON.parse(read(installed, "package.json"));
+  assert.deepEqual([version, scripts, dependencies], [VERSION, undefined, undefined]);
+  assert.deepEqual(readdirSync(installed).sort(), ["LICENSE", "README.md", "lib", "package.json", "prebuilds"]);
+  assert.deepEqual(
+    readdirSync(join(project, "node_modules")).filter((name) => name[0] !== "."),
+    ["libacs"],
+  );
+});
+
+test("import and require give the same things", async () => {
+  const program = `
+    const required = require("libacs");
+    require("libacs/integrations/opa-binary").ensureOpaResolvable();
+    Promise.all([import("libacs"), import("libacs/adapters")]).then(([imported, adapters]) => {
+      const same = Object.keys(required).filter((name) => imported[name] === required[name]);
+      console.log(same.length, adapters.wrapModel === required.wrapModel, new required.OtelMetricsTelemetrySink().available);
+    });`;
+  const names = Object.keys(libacs).filter((name) => name !== "default" && name !== "__esModule");
+  assert.equal(await node(project, "-e", program), `${names.length} true false\n`);
+});
+
+test("its binaries need at most glibc 2.28", { skip: process.platform !== "linux" && "glibc is Linux's" }, async () => {
+  const binaries = join(installed, "prebuilds", `linux-${process.arch}`);
+  assert.equal(readdirSync(binaries).length, 2);
+  for (const name of readdirSync(binaries)) {
+    const { stdout } = await execute("readelf", ["--version-info", "--wide", join(binaries, name)]);
+    const minors = [...stdout.matchAll(/GLIBC_2\.(\d+)/g)].map(([, minor]) => Number(minor));
+    assert.ok(minors.length > 0 && Math.max(...minors) <= 28, `${name} needs glibc 2.${Math.max(...minors)}`);
+  }
+});
+
+test("the quickstart runs with nothing else installed", async () => {
+  cpSync(join(EXAMPLES, "node-quickstart"), join(project, "quickstart"), { recursive: true });
+  assert.equal(await node(project, "quickstart/main.mjs"), read(EXAMPLES, "node-quickstart", "expected.txt"));
+});
+
+test("without its library it says why, and a remote runtime still allows and denies", async () => {
+  const bare = folder();
+  cpSync(join(project, "node_modules"), join(bare, "node_modules"), { recursive: true });
+  rmSync(join(bare, "node_modules", "libacs", "prebuilds"), { recursive: true });
+  const decisions = ["allow", "allow", "deny", "transform", "escalate"];
+  const { url } = await serve((request, response) => {
+    const answer =
+      request.method === "GET"
+        ? { points: { input: {}, output: {} }, limits: {} }
+        : {
+            verdict: { decision: decisions.shift() },
+            transformed_policy_target: 2,
+            transformed_policy_target_applied: true,
+          };
+    response.end(JSON.stringify(answer));
+  });
+  const program = `
+    import { AgentControl, HttpRuntimeClient } from "libacs";
+    const control = new AgentControl(new HttpRuntimeClient("${url}"));
+    for (let i = 0; i < 4; i++) console.log(await control.run(1, String).then(() => "ran", (error) => error.name));
+    try { AgentControl.fromNative("") } catch (error) { console.log(error.message) }`;
+  const output = await node(bare, "--input-type=module", "-e", program);
+  assert.match(output, /^ran\n(AgentControlBlockedError\n){3}libacs cannot load its library for .*HttpRuntimeClient/);
+});
+
+test("every example, and the manual's samples, run and type-check", async (t) => {
+  const app = projectWithFrameworks();
+  for (const name of readdirSync(EXAMPLES).filter((each) => existsSync(join(EXAMPLES, each, "main.mjs")))) {
+    await t.test(name, async () => {
+      cpSync(join(EXAMPLES, name), join(app, name), { recursive: true });
+      assert.equal(await node(app, join(name, "main.mjs")), read(EXAMPLES, name, "expected.txt"));
+    });
+  }
+
+  // Samples use the quickstart's manifest, and give what they print in comments that start with "// →".
+  const samples = [...read(ROOT, "docs", "node.md").matchAll(/^```js\n(.*?)^```/gms)].map(([, code]) => code);
+  const home = join(app, "node-quickstart");
+  assert.ok(samples.length > 0);
+  for (const [index, code] of samples.entries()) {
+    await t.test(`sample ${index}`, async () => {
+      for (const extension of ["mjs", "mts"]) writeFileSync(join(home, `sample${index}.${extension}`), code);
+      const printed = [...code.matchAll(/\/\/ → (.*\n)/g)].map(([, line]) => line).join("");
+      assert.equal(await node(home, `sample${index}.mjs`), printed);
+    });
+  }
+  writeFileSync(
+    join(home, "required.cts"),
+    'import acs = require("libacs");\nacs.AgentControl.fromPath("m", { policyTimeoutMs: 1 });',
+  );
+  const flags = [
+    "--noEmit",
+    "--strict",
+    "--noImplicitAny",
+    "false",
+    "--module",
+    "node16",
+    "--target",
+    "es2022",
+    "--lib",
+    "es2023",
+  ];
+  const files = readdirSync(home).filter((name) => /\.[cm]ts$/.test(name));
+  const tsc = join(PACKAGE, "node_modules", "typescript", "bin", "tsc");
+  assert.equal(
+    await node(home, tsc, ...flags, "--types", "node", "--skipLibCheck", ...files).catch((error) => error.stdout),
+    "",
+  );
+});
