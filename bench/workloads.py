@@ -8,6 +8,12 @@ from typing import Any
 
 KB, MB = 1 << 10, 1 << 20
 QUERY = "data.bench.verdict"
+POINT = {
+    "policy_target": "$.tool_call.args",
+    "policy_target_kind": "tool_args",
+    "tool_name_from": "$.tool_call.name",
+    "policy": {"id": "p"},
+}
 
 MAIL_POLICY = """package bench
 
@@ -92,25 +98,22 @@ class Workload:
     decision: str
 
     def write(self, folder: Path) -> None:
-        (folder / "policy").mkdir(parents=True, exist_ok=True)
-        (folder / "policy/bench.rego").write_text(self.policy)
-        request = {"intervention_point": "pre_tool_call", "snapshot": self.snapshot}
-        (folder / "request.json").write_text(json.dumps(request, separators=(",", ":")))
-        for file, version in [("manifest.yaml", "0.3.1-beta"), ("manifest-0.4.yaml", "0.4.0-alpha.1")]:
+        """Writes the request, and the policy as each version of the specification spells it."""
+        for place, version, policy in [
+            (folder, "0.3.1-beta", self.policy),
+            (folder / "0.4", "0.4.0-alpha.1", self.policy.replace("$policy_target", "$target")),
+        ]:
+            (place / "policy").mkdir(parents=True, exist_ok=True)
+            (place / "policy/bench.rego").write_text(policy)
             manifest = {
                 "agent_control_specification_version": version,
                 "policies": {"p": {"type": "rego", "bundle": "./policy", "query": QUERY}},
-                "intervention_points": {
-                    "pre_tool_call": {
-                        "policy_target": "$.tool_call.args",
-                        "policy_target_kind": "tool_args",
-                        "tool_name_from": "$.tool_call.name",
-                        "policy": {"id": "p"},
-                    }
-                },
+                "intervention_points": {"pre_tool_call": POINT},
                 "tools": self.tools,
             }
-            (folder / file).write_text(json.dumps(manifest, indent=1))
+            (place / "manifest.yaml").write_text(json.dumps(manifest, indent=1))
+        request = {"intervention_point": "pre_tool_call", "snapshot": self.snapshot}
+        (folder / "request.json").write_text(json.dumps(request, separators=(",", ":")))
 
 
 def prose(size: int, seeded: random.Random) -> str:

@@ -68,8 +68,10 @@ func main() {
 	const span = 400 * time.Millisecond
 	must(0, json.NewEncoder(os.Stdout).Encode(map[string]any{
 		"core": timings[0], "opa": timings[1], "hash": timings[2],
-		"allocated_per_request_byte": float64(allocated(decider())) / float64(len(request)),
-		"two_thread_speedup":         throughput(2, span, decider) / throughput(1, span, decider),
+		"resources": map[string]any{
+			"allocated_bytes":    allocated(decider()),
+			"two_thread_speedup": throughput(2, span, decider) / throughput(1, span, decider),
+		},
 	}))
 }
 

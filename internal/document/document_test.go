@@ -1,6 +1,7 @@
 package document_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -18,6 +19,7 @@ func TestYAMLScalars(t *testing.T) {
 		`[!!str 1, !!int "1", !!float 1, "1", !!binary aGk=]`:   `["1",1,1.0,"1","aGk="]`,
 		"[123456789012345678901234567890, &a {k: 1}, {<<: *a}]": `[123456789012345678901234567890,{"k":1},{"<<":{"k":1}}]`,
 		"\uFEFFa: |\r\n  x\r\n  y\r\n":                          `{"a":"x\ny\n"}`,
+		"[-0, 1e999, 1E2]":                                      `[0,"1e999",100.0]`,
 		"# nothing\n":                                           `null`,
 	} {
 		root, err := document.Parse("f", text, 1000)
@@ -29,7 +31,7 @@ func TestYAMLScalars(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	for text, want := range map[string]string{
 		"{1: 2, <<: {[1]: 2}}": "must be a string", "a: !custom 1": "f:1:4", "a: !!int x": "tag", "a: .nan": "NaN",
-		"a: 1\n---\nb: 2": "second YAML document", "&a [*a]": "nested", `{"a": 1e999}`: "f:1:7", "a: *gone": "unknown anchor",
+		"a: 1\n---\nb: 2": "second YAML document", "&a [*a]": "nested", `{"a": ` + strings.Repeat("9", 1001) + `}`: "f:1:7", "a: *gone": "unknown anchor",
 	} {
 		_, err := document.Parse("f", text, 1000)
 		assert.ErrorContains(t, err, want, text)

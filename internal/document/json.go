@@ -48,11 +48,14 @@ func (r *jsonReader) node(depth int) (*Node, error) {
 	opening := r.decoder.PeekKind()
 	if opening != '{' && opening != '[' {
 		literal, err := r.decoder.ReadValue()
-		if err == nil {
+		if err == nil && opening == '"' {
 			node.Scalar, err = value.Parse(literal)
+		} else if err == nil {
+			// JSON is YAML too, and must mean the same either way.
+			node.Scalar, err = plainScalar(string(literal))
 		}
 		if err != nil {
-			return nil, invalid(node.Position, "the number is too long or out of range")
+			return nil, invalid(node.Position, "%v", err)
 		}
 		return node, r.charge(node.Scalar.Size()+1, depth, node.Position)
 	}

@@ -42,8 +42,9 @@ func (c *Composition) build(partial bool, builtin func(string) bool) *Manifest {
 		b.annotatorDeclaration(annotator)
 	}
 	b.approval(b.top.get("approval"))
+	points := b.points()
 	return &Manifest{
-		Document: c.root.Value(), Version04: b.version04, Points: b.points(), Tools: b.tools(), Approval: setValue(b.top.get("approval")),
+		Document: c.root.Value(), Version04: b.version04, Points: points, Tools: b.tools(), Approval: setValue(b.top.get("approval")),
 	}
 }
 
@@ -94,9 +95,9 @@ func (b *builder) approval(section field) {
 	b.oneOf(section.get("on_timeout"), "deny", "allow", "suspend")
 	resolvers := section.get("resolvers")
 	for _, resolver := range b.definitions(resolvers) {
-		b.text(b.required(resolver.get("type")))
+		b.name(b.required(resolver.get("type")))
 	}
-	if name := b.text(section.get("default_resolver")); name != "" && len(resolvers.All()) > 0 {
+	if name := b.name(section.get("default_resolver")); name != "" && len(resolvers.All()) > 0 {
 		b.lookUp(section.get("default_resolver"), name, resolvers)
 	}
 }

@@ -155,6 +155,14 @@ func (c *checker) text(f field) string {
 	return f.Str()
 }
 
+// name is text that may also be an unquoted number or boolean.
+func (c *checker) name(f field) string {
+	if f.Kind() == value.KindNumber || f.Kind() == value.KindBool {
+		f.Scalar = value.String(f.Scalar.JSON())
+	}
+	return c.text(f)
+}
+
 func (c *checker) oneOf(f field, choices ...string) string {
 	text := c.text(f)
 	if text != "" && !slices.Contains(choices, text) {

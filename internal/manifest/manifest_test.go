@@ -39,6 +39,7 @@ var mistakes = []struct {
 		"not allowed", "/intervention_points/input/annotations/a/annotator", manifest.StageSchema,
 	},
 	{version + "policies: {p: {type: cedar}}\n" + point, "exactly one", "/policies/p", manifest.StageSchema},
+	{version + "policies: {p: {type: rego, query: q, policy_path: p}}\n" + point, "for Cedar", "/policies/p/policy_path", manifest.StageSchema},
 	{version + "policies: {p: {type: Rego}}\n" + point, `did you mean "rego"`, "/policies/p/type", manifest.StageSchema},
 	{version + "extends: [{url: 'https://a.invalid', sha256: abc}]", "64 hexadecimal", "/extends/0/sha256", manifest.StageSchema},
 	{valid + `"\e[2J": 1`, `\x1b[2J: unknown key`, "/\x1b[2J", manifest.StageSchema},
@@ -59,6 +60,7 @@ func TestEachMistakeIsOneProblem(t *testing.T) {
 func TestWhatMayBeLeftOut(t *testing.T) {
 	for _, text := range []string{
 		valid + "extends:\nannotators:\napproval:\ntools:\n", valid + "tools: {t: }\nmetadata: 1", valid + "approval: {default_resolver: a}",
+		valid + "approval: {default_resolver: 1, resolvers: {'1': {type: true}}}",
 		version + "extends: [base.yaml]\nintervention_points: {input: {policy: {id: elsewhere}}}",
 	} {
 		assert.Empty(t, manifest.Check("m.yaml", text), text)

@@ -13,10 +13,7 @@ import (
 func (b *builder) point(name wire.Point, f field) *Point {
 	b.onlyKeys(f, "policy_target", "policy_target_kind", "tool_name_from", "annotations", "policy")
 	point := &Point{Position: f.at, Target: b.snapshotPath(b.needed(f.get("policy_target")))}
-	switch kind := f.get("policy_target_kind"); {
-	case kind.Kind() == value.KindNumber, kind.Kind() == value.KindBool:
-		point.TargetKind = value.String(kind.Scalar.JSON())
-	case b.text(kind) != "":
+	if kind := f.get("policy_target_kind"); b.name(kind) != "" {
 		point.TargetKind = kind.Scalar
 	}
 	if from := f.get("tool_name_from"); from.IsSet() {

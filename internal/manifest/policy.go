@@ -7,11 +7,13 @@ import (
 	"github.com/libacs/libacs/wire/value"
 )
 
+var cedarSources = []string{"policy_set", "policy_path", "entities_path", "schema_path"}
+
 // ownKeys are the keys that each policy type defines. In an invocation they stand
 // at the top, and any others go under adapter_config.
 var ownKeys = map[string][]string{
 	Rego:   {"type", "query", "bundle", "bundle_url"},
-	Cedar:  {"type", "policy_set", "policy_path", "entities_path", "schema_path", "query"},
+	Cedar:  append([]string{"type", "query"}, cedarSources...),
 	Custom: {"type", "adapter"},
 	Test:   {"type"},
 }
@@ -21,12 +23,17 @@ func (b *builder) policyDefinition(policy field) {
 	case Rego:
 		b.text(policy.get("query"))
 		b.pinnedURL(policy.get("bundle_url"))
+		for _, name := range cedarSources {
+			if policy.Get(name) != nil {
+				b.malformed(policy.get(name), "is for Cedar policies; a Rego policy has a bundle")
+			}
+		}
 		if b.text(policy.get("bundle")) != "" && policy.Get("bundle_url").IsSet() {
 			b.malformed(policy, "give bundle or bundle_url, not both")
 		}
 	case Cedar:
 		b.onlyKeys(policy, ownKeys[Cedar]...)
-		for _, name := range []string{"policy_set", "policy_path", "entities_path", "schema_path"} {
+		for _, name := range cedarSources {
 			b.text(policy.get(name))
 		}
 		b.is(policy.get("query"), value.KindObject)
@@ -40,7 +47,7 @@ func (b *builder) policyDefinition(policy field) {
 
 func (b *builder) policyBinding(binding field) Policy {
 	id := b.required(binding.get("id"))
-	policy := Policy{ID: b.text(id), Query: b.text(binding.get("query")), QueryPosition: binding.get("query").at}
+	policy := Policy{ID: b.name(id), Query: b.name(binding.get("query")), QueryPosition: binding.get("query").at}
 	if policy.ID == "" {
 		return policy
 	}

@@ -1,0 +1,105 @@
+"""The benchmark's figures as Markdown tables and an SVG chart."""
+
+from collections.abc import Iterable
+
+from workloads import Workload
+
+Figures = dict[str, float]
+Results = dict[str, dict[str, Figures]]  # by workload, then by side
+
+NAMES = {"python": "libacs", "0.4": "Rust 0.4", "0.3.1": "Rust 0.3.1"}
+
+
+def duration(nanoseconds: float) -> str:
+    amount, unit = (nanoseconds / 1e6, "ms") if nanoseconds >= 999_500 else (nanoseconds / 1e3, "µs")
+    return f"{amount:.{0 if amount >= 100 else 1}f} {unit}"
+
+
+def timing(figures: Figures | None) -> str:
+    return f"{duration(figures['median_ns'])} ({duration(figures['p99_ns'])})" if figures else "-"
+
+
+def ratio(slower: Figures | None, faster: Figures) -> str:
+    if not slower:
+        return "-"
+    times = slower["median_ns"] / faster["median_ns"]
+    return f"{times:,.{0 if times >= 100 else 1 if times >= 10 else 2}f}x"
+
+
+def table(title: str, header: str, rows: Iterable[list[str]]) -> str:
+    lines = [f"| {header} |", "|---" * (header.count("|") + 1) + "|"]
+    return "\n".join([f"### {title}", "", *lines, *(f"| {' | '.join(row)} |" for row in rows), ""])
+
+
+def python_row(title: str, sides: dict[str, Figures]) -> list[str]:
+    ours, peers = sides["python"], [sides.get("0.4"), sides.get("0.3.1")]
+    return [title, timing(ours), *(cell for p in peers for cell in (timing(p), ratio(p, ours)))]
+
+
+def core_row(title: str, sides: dict[str, Figures]) -> list[str]:
+    core, resources = sides["core"], sides["resources"]
+    return [
+        *(title, timing(core), ratio(core, sides["opa"]), ratio(core, sides["hash"])),
+        f"{resources['two_thread_speedup']:.2f}x",
+        f"{resources['allocated_bytes'] / 1e3:,.0f} KB",
+    ]
+
+
+def tables(cases: list[Workload], results: Results) -> str:
+    small = results["small"]
+    bindings = {"Python": small["python"]} | {n: small[n] for n in ["Node", ".NET"] if n in small}
+    return "\n".join(
+        [
+            table(
+                "From Python",
+                "Workload | libacs | Rust 0.4 | Speed-up | Rust 0.3.1 | Speed-up",
+                (python_row(case.title, results[case.name]) for case in cases),
+            ),
+            table(
+                "Go core",
+                "Workload | Time | Over bare OPA | Over the hash | Two threads | Allocated",
+                (core_row(case.title, results[case.name]) for case in cases),
+            ),
+            table(
+                "Bindings, on the small tool call",
+                "Binding | Time | Over the Go core | Over bare OPA",
+                (
+                    [name, timing(own), ratio(own, small["core"]), ratio(own, small["opa"])]
+                    for name, own in bindings.items()
+                ),
+            ),
+            table(
+                "Start-up and size, in Python",
+                "Package | Import to first decision | Memory then | Memory under load | Installed",
+                (
+                    [NAMES[side], f"{figures['first_decision_ms']:.0f} ms"]
+                    + [f"{figures[key]:.0f} MB" for key in ["first_mb", "busy_mb", "size_mb"]]
+                    for side, figures in results["startup"].items()
+                ),
+            ),
+        ]
+    )
+
+
+def chart(cases: list[Workload], results: Results) -> str:
+    """Draws a pair of bars for each workload, scaled to the slower one."""
+    compared = [case for case in cases if "0.4" in results[case.name]]
+    shapes = ['<text x="16" y="26" font-weight="bold">Median time of a decision from Python</text>']
+    for row, case in enumerate(compared):
+        top = 48 + 52 * row
+        times = {side: results[case.name][side]["median_ns"] for side in ["python", "0.4"]}
+        shapes.append(f'<text x="16" y="{top + 24}">{case.title}</text>')
+        for side, y, colour in [("python", top, "#1f6feb"), ("0.4", top + 20, "#9aa4af")]:
+            width = round(340 * times[side] / max(times.values()))
+            label = f"{NAMES[side]}: {duration(times[side])}"
+            shapes.append(f'<rect x="250" y="{y}" width="{width}" height="17" fill="{colour}"/>')
+            shapes.append(f'<text x="{256 + width}" y="{y + 13}">{label}</text>')
+    return "\n".join(
+        [
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="730" height="{52 * len(compared) + 52}"'
+            ' font-family="sans-serif" font-size="13">',
+            '<rect width="100%" height="100%" fill="white"/>',
+            *shapes,
+            "</svg>\n",
+        ]
+    )
