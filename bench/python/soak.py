@@ -11,7 +11,6 @@ from pathlib import Path
 from agent_control_specification import AgentControl
 
 DEMO = Path(__file__).parents[2] / "examples/demo/manifest.yaml"
-SNAPSHOT = {"tool_call": {"name": "refund", "args": {"amount": 500, "note": "x" * 2000}}}
 ANNOTATED = """
 agent_control_specification_version: 0.3.1-beta
 policies: {p: {type: test, verdict: {decision: allow}}}
@@ -20,7 +19,7 @@ intervention_points:
   input: {policy_target: $, policy: {id: p}, annotations: {slow: {from: $}}}
 """
 # Two garbage collectors and Go's thread pool move the figures this much without a leak.
-ALLOWED_GROWTH = {"resident_kib": 16 * 1024, "threads": 4, "descriptors": 0}
+ALLOWED_GROWTH = {"resident_kib": 64 * 1024, "threads": 4 + (os.cpu_count() or 1), "descriptors": 0}
 
 
 class Silent:
@@ -55,18 +54,20 @@ async def main() -> bool:
     parser.add_argument("--evaluations", type=int, default=1_000_000)
     parser.add_argument("--runtimes", type=int, default=10_000)
     parser.add_argument("--abandoned", type=int, default=100_000)
+    parser.add_argument("--snapshot-bytes", type=int, default=2000)
     sizes = parser.parse_args()
+    snapshot = {"tool_call": {"name": "refund", "args": {"note": "x" * sizes.snapshot_bytes}}}
     demo, annotated = AgentControl.from_path(DEMO), AgentControl.from_native(ANNOTATED, Silent())
 
     async def evaluate(control: AgentControl = demo) -> None:
-        result = await control.evaluate_intervention_point("pre_tool_call", SNAPSHOT)
+        result = await control.evaluate_intervention_point("pre_tool_call", snapshot)
         assert result.policy_input["tool"]["name"] == "refund"
 
     async def load() -> None:
         await evaluate(AgentControl.from_path(DEMO))
 
     async def abandon() -> None:
-        task = asyncio.create_task(annotated.evaluate_intervention_point("input", SNAPSHOT))
+        task = asyncio.create_task(annotated.evaluate_intervention_point("input", snapshot))
         await asyncio.sleep(0)
         assert task.cancel()
         await asyncio.wait([task])

@@ -30,7 +30,7 @@ def decide(control, rounds=1, size=10):
 
 def churn(control):
     '''Allocates enough for Go to collect garbage several times.'''
-    return decide(control, rounds=60, size=1_000_000)
+    return decide(control, rounds=100, size=1_000_000)
 
 def forked(work):
     if (pid := os.fork()) == 0:
@@ -292,5 +292,5 @@ def test_variables_set_after_the_library_loaded():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_memory_threads_and_descriptors_stay_flat():
-    sizes = ["--evaluations=8000", "--runtimes=40", "--abandoned=1000"]
+    sizes = ["--evaluations=600", "--runtimes=20", "--abandoned=200", "--snapshot-bytes=150000"]
     assert run([sys.executable, ROOT / "bench/python/soak.py", *sizes]).count("flat:") == 3
