@@ -38,7 +38,7 @@ jobs:
       - name: Run the C example
         run: |
           home=$(mktemp -d)
-          tar -xzf dist/libacs-*.tar.gz -C "$home" --strip-components 1
+          tar -xzf dist/libacs-*-${{ matrix.platform }}.tar.gz -C "$home" --strip-components 1
           cd examples/c-host
           gcc main.c -I"$home/include" -L"$home/lib" -lacs -Wl,-rpath,"$home/lib" -o "$home/bin/c-host"
           "$home/bin/c-host" > "$home/output.txt"

@@ -44,11 +44,24 @@ def prefix(tarball, tmp_path_factory, run):
 @pytest.fixture(scope="session")
 def build(prefix, tmp_path_factory, run):
     @functools.cache
-    def build(source, compiler="cc", flags=("-fsanitize=address,undefined", "-fno-sanitize-recover")):
+    def build(
+        source, compiler="cc", flags=("-fsanitize=address,undefined", "-fno-sanitize-recover")
+    ):
         program = tmp_path_factory.mktemp("program") / "program"
         warnings = ["-g", "-Wall", "-Wextra", "-Werror"]
         paths = [f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"]
-        run(compiler, *warnings, *flags, HERE / source, *paths, "-lacs", "-ldl", "-pthread", "-o", program)
+        run(
+            compiler,
+            *warnings,
+            *flags,
+            HERE / source,
+            *paths,
+            "-lacs",
+            "-ldl",
+            "-pthread",
+            "-o",
+            program,
+        )
         return program
 
     return build

@@ -5,7 +5,14 @@ import sys
 
 import pytest
 
-EXPORTS = {"acs_abi_version", "acs_call", "acs_evaluate", "acs_free", "acs_runtime_free", "acs_runtime_new"}
+EXPORTS = {
+    "acs_abi_version",
+    "acs_call",
+    "acs_evaluate",
+    "acs_free",
+    "acs_runtime_free",
+    "acs_runtime_new",
+}
 GLIBC_CEILING = (2, 28)
 
 elf = pytest.mark.skipif(sys.platform != "linux", reason="reads ELF files")

@@ -32,7 +32,9 @@ class Relay:
 
 @pytest.fixture(scope="module")
 def relay(build):
-    with subprocess.Popen([build("relay.c")], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        [build("relay.c")], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as process:
         watchdog = threading.Timer(300, process.kill)
         watchdog.start()
         yield Relay(process)
@@ -51,11 +53,20 @@ def configuration(case, folder):
 
 
 def evaluate(relay, case):
-    relay.send("e", json.dumps({key: case[key] for key in ("intervention_point", "mode", "snapshot") if key in case}))
+    relay.send(
+        "e",
+        json.dumps(
+            {key: case[key] for key in ("intervention_point", "mode", "snapshot") if key in case}
+        ),
+    )
     canonical_input = None
     while (message := relay.receive())[0] != "R":
         kind, step = message[0], json.loads(message[1])
-        output = case["annotator_outputs"].get(step["name"]) if kind == "A" else case.get("policy_output")
+        output = (
+            case["annotator_outputs"].get(step["name"])
+            if kind == "A"
+            else case.get("policy_output")
+        )
         if kind == "P" and output is not None:
             canonical_input = step["invocation"]["canonical_input"]
         relay.send("f" if output is None else "o", output or "")
@@ -78,7 +89,9 @@ def evaluate(relay, case):
 
 
 def spell(diagnostic):
-    place = ":".join(str(diagnostic[key]) for key in ("file", "line", "column") if key in diagnostic)
+    place = ":".join(
+        str(diagnostic[key]) for key in ("file", "line", "column") if key in diagnostic
+    )
     return f"{place}: {diagnostic['message']}"
 
 

@@ -33,13 +33,21 @@ def test_every_part_has_one_version(tarball, prefix, run):
     assert tarball.name == f"{prefix.name}.tar.gz"
     assert prefix.name.startswith(f"libacs-{VERSION}-")
     assert run(prefix / "bin/acs", "--version").stdout.split()[-1] == VERSION
-    found = run("pkg-config", "--modversion", "libacs", env={"PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"})
+    found = run(
+        "pkg-config", "--modversion", "libacs", env={"PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}
+    )
     assert found.stdout.strip() == VERSION
 
 
 @pytest.mark.parametrize(
     ("wanted", "found"),
-    [(f"{VERSION} EXACT", 1), ("0.0.1", 1), ("999", 0), (f"0.0.1...{VERSION}", 1), (f"0.0.1...<{VERSION}", 0)],
+    [
+        (f"{VERSION} EXACT", 1),
+        ("0.0.1", 1),
+        ("999", 0),
+        (f"0.0.1...{VERSION}", 1),
+        (f"0.0.1...<{VERSION}", 0),
+    ],
 )
 def test_cmake_checks_the_version(wanted, found, prefix, run, tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(

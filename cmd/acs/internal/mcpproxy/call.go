@@ -23,6 +23,8 @@ type toolCall struct {
 	*exchange
 	// params are those of the client's latest try.
 	params value.Value
+	// protocolError is set if the server answered with one.
+	protocolError *jsonrpc.Error
 }
 
 func (p *proxy) startToolCall(ctx context.Context, request *jsonrpc.Request) error {
@@ -32,7 +34,7 @@ func (p *proxy) startToolCall(ctx context.Context, request *jsonrpc.Request) err
 		return nil
 	}
 	return p.start(ctx, request, func(ctx context.Context, x *exchange) {
-		c := toolCall{x, params}
+		c := toolCall{exchange: x, params: params}
 		if blocked := c.admit(err); blocked != nil {
 			c.stop(ctx, blocked)
 		} else if blocked := c.run(ctx); blocked != nil {
@@ -74,7 +76,7 @@ func (c *toolCall) run(ctx context.Context) *block {
 	if snapshot.Get("tool_call").Get("args").Kind() != value.KindObject {
 		return failure(wire.PreToolCall, wire.TransformInvalid, "the arguments of an MCP tool must stay an object")
 	}
-	result, protocolError, blocked := c.execute(ctx, snapshot.Get("tool_call"))
+	result, blocked := c.execute(ctx, snapshot.Get("tool_call"))
 	if blocked != nil {
 		return blocked
 	}
@@ -86,8 +88,8 @@ func (c *toolCall) run(ctx context.Context) *block {
 		if released, blocked = reconcile(result, released); blocked == nil {
 			c.finish(ctx, released)
 		}
-	case protocolError != nil:
-		c.answer(ctx, nil, protocolError)
+	case c.protocolError != nil:
+		c.answer(ctx, nil, c.protocolError)
 	default:
 		c.finish(ctx, result)
 	}
@@ -117,31 +119,31 @@ func (c *toolCall) enforce(ctx context.Context, point wire.Point, snapshot value
 
 // execute calls the server with params built afresh, so that it reads nothing but
 // what was judged: not a second "Name", say, which some JSON decoders would prefer.
-// A protocol error can quote data too, so it is also returned as a result to judge.
-func (c *toolCall) execute(ctx context.Context, judged value.Value) (result value.Value, protocolError *jsonrpc.Error, blocked *block) {
+// A protocol error can quote data too, so it is returned as a result to judge.
+func (c *toolCall) execute(ctx context.Context, judged value.Value) (result value.Value, blocked *block) {
 	params := object{"name": judged.Get("name"), "arguments": judged.Get("args")}
 	for {
 		params["_meta"] = without(c.params.Get("_meta"), mcp.MetaKeyClientCapabilities, "extensions", tasksExtension)
 		response, err := c.server.call(ctx, methodCallTool, raw(params))
 		if err != nil {
-			return result, nil, failure(wire.PostToolCall, wire.RequestInvalid, "the MCP server did not answer")
+			return result, failure(wire.PostToolCall, wire.RequestInvalid, "the MCP server did not answer")
 		}
 		if protocolError, failed := errors.AsType[*jsonrpc.Error](response.Error); failed {
-			result, protocolError = readProtocolError(protocolError)
-			return result, protocolError, nil
+			result, c.protocolError = readProtocolError(protocolError)
+			return result, nil
 		}
 		if result, err = value.Parse(response.Result); err != nil || result.Kind() != value.KindObject {
-			return result, nil, failure(wire.PostToolCall, wire.RequestInvalid, "the tool's result is not a well-formed JSON object")
+			return result, failure(wire.PostToolCall, wire.RequestInvalid, "the tool's result is not a well-formed JSON object")
 		}
 		switch kind := result.Get("resultType"); {
 		case !kind.IsSet() || kind.Str() == complete:
-			return without(result, "resultType"), nil, nil
+			return without(result, "resultType"), nil
 		case kind.Str() != inputRequired || !c.retries():
-			return result, nil, failure(wire.PostToolCall, wire.AdapterUnsupported, "the tool's result has a resultType that cannot be judged")
+			return result, failure(wire.PostToolCall, wire.AdapterUnsupported, "the tool's result has a resultType that cannot be judged")
 		}
 		responses, err := c.askAgain(ctx, result.Get("inputRequests"), defaultPatience)
 		if err != nil {
-			return result, nil, failure(wire.PreToolCall, wire.RequestInvalid, "the server's request for input: %v", err)
+			return result, failure(wire.PreToolCall, wire.RequestInvalid, "the server's request for input: %v", err)
 		}
 		params["inputResponses"], params["requestState"] = responses, result.Get("requestState")
 	}

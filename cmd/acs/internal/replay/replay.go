@@ -2,6 +2,7 @@
 package replay
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -147,8 +148,16 @@ func (c Config) judge(ctx context.Context, scratch, request []byte) (results []*
 }
 
 func explain(request []byte, result *wire.Result) string {
-	if document, err := value.Parse(request); err == nil && document.Get("annotations").Exists() {
+	document, err := value.Parse(request)
+	switch text := bytes.TrimSpace(request); {
+	case document.Get("annotations").Exists():
 		return `"annotations" is read only with --recorded-annotations`
+	case bytes.HasPrefix(text, []byte("[")):
+		return "this starts a JSON array; write one request a line, as jq -c '.[]' does"
+	case !bytes.HasPrefix(text, []byte("{")) || !bytes.HasSuffix(text, []byte("}")):
+		return "a line must be one whole JSON object, from { to }"
+	case err != nil && bytes.Contains(text, []byte("}\r{")):
+		return "lines end with a carriage return alone; save the file with LF or CRLF"
 	}
 	return firstDiagnostic(result, "not a request")
 }

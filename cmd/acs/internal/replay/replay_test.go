@@ -100,6 +100,20 @@ func TestBadLinesAreNumberedAndTheRestGoOn(t *testing.T) {
 	assert.Contains(t, stdout, "2 requests, 4 bad lines\n")
 }
 
+func TestOtherFormatsAreNamed(t *testing.T) {
+	project(t, limitOf(10), "")
+	for text, want := range map[string]string{
+		"[" + pay(1) + "]": "JSON array",
+		"{\n" + pay(1)[1:]: "one whole JSON object",
+		"# from Monday":    "one whole JSON object",
+		strings.ReplaceAll(pay(1)+pay(2), "\n", "\r"): "carriage return",
+	} {
+		_, stderr, err := run(text, "-")
+		assert.Equal(t, cli.ExitFailed, err)
+		assert.Regexp(t, "^-:1: .*"+want, stderr)
+	}
+}
+
 func TestUnusableInput(t *testing.T) {
 	project(t, limitOf(10), "{")
 	for want, args := range map[string][]string{
