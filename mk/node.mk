@@ -70,7 +70,9 @@ test-node: node $(NODE_TARBALL) command
 	cd $(NODE_DIR) && node --test --test-concurrency=2 --test-reporter=dot test/*.test.mjs
 
 # Compiling the scripts is the type check.
-lint-node: $(NODE_SCRIPTS)
+lint-node: $(NODE_SCRIPTS) $(TOOLS)/c/lint-installed
+	$(C_TOOLS)/clang-format --dry-run --Werror $(NODE_DIR)/addon/*
+	$(C_TOOLS)/clang-tidy --quiet $(NODE_DIR)/addon/*.c -- -Wall -Wextra -Iinclude -isystem $(NODE_API)/include
 	$(NODE_BIN)/eslint --config $(NODE_DIR)/eslint.config.mjs --max-warnings 0 $(NODE_LINTED)
 	$(NODE_BIN)/prettier --print-width 120 --check $(NODE_LINTED)
 

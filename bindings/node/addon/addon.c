@@ -29,15 +29,17 @@ static bool read_text(napi_env env, napi_value value, char *small, size_t small_
   if (out->data == NULL) {
     return false;
   }
-  out->length = 0;
-  napi_get_value_string_utf8(env, value, out->data, size, &out->length);
+  size_t length = 0;
+  napi_get_value_string_utf8(env, value, out->data, size, &length);
+  out->length = length;
   return true;
 }
 
 /* Anything but a runtime reads as none, which the library refuses where it needs one. */
 static acs_runtime read_runtime(napi_env env, napi_value value) {
   void *box;
-  return napi_get_value_external(env, value, &box) == napi_ok ? *(acs_runtime *)box : ACS_NO_RUNTIME;
+  return napi_get_value_external(env, value, &box) == napi_ok ? *(acs_runtime *)box
+                                                              : ACS_NO_RUNTIME;
 }
 
 static napi_value take_answer(napi_env env, char *answer, size_t length) {
@@ -106,7 +108,8 @@ static bool read_request(napi_env env, napi_callback_info info, char *small, siz
   size_t count = 3;
   napi_value given[3];
   if (napi_get_cb_info(env, info, &count, given, NULL, NULL) != napi_ok ||
-      napi_get_value_string_latin1(env, given[1], out->operation, OPERATION_NAME_SIZE, NULL) != napi_ok ||
+      napi_get_value_string_latin1(env, given[1], out->operation, OPERATION_NAME_SIZE, NULL) !=
+          napi_ok ||
       !read_text(env, given[2], small, small_size, &out->arguments)) {
     fail(env, "libacs could not read the arguments");
     return false;
@@ -158,7 +161,8 @@ NAPI_MODULE_INIT() {
       {.utf8name = "callInBackground", .method = call_later},
       {.utf8name = "guardSignals", .method = sweep_signals},
   };
-  if (napi_define_properties(env, exports, sizeof functions / sizeof *functions, functions) != napi_ok) {
+  if (napi_define_properties(env, exports, sizeof functions / sizeof *functions, functions) !=
+      napi_ok) {
     return fail(env, "libacs could not define its functions");
   }
   return exports;

@@ -76,7 +76,8 @@ static void node_finished(napi_env env, void *data, void *hint) {
 static void thread_finished(job *work) {
   lock_jobs();
   bool last = work->notify == NULL;
-  if (!last && napi_call_threadsafe_function(work->notify, NULL, napi_tsfn_nonblocking) == napi_ok) {
+  if (!last &&
+      napi_call_threadsafe_function(work->notify, NULL, napi_tsfn_nonblocking) == napi_ok) {
     napi_release_threadsafe_function(work->notify, napi_tsfn_release);
   }
   work->thread_done = true;
@@ -124,8 +125,8 @@ napi_value call_in_background(napi_env env, acs_runtime runtime, const char *ope
   napi_value promise, name;
   if (work == NULL || napi_create_promise(env, &work->deferred, &promise) != napi_ok ||
       napi_create_string_utf8(env, "libacs", NAPI_AUTO_LENGTH, &name) != napi_ok ||
-      napi_create_threadsafe_function(env, NULL, NULL, name, 0, 1, work, node_finished, work, settle,
-                                      &work->notify) != napi_ok) {
+      napi_create_threadsafe_function(env, NULL, NULL, name, 0, 1, work, node_finished, work,
+                                      settle, &work->notify) != napi_ok) {
     free(arguments);
     free(work);
     napi_throw_error(env, NULL, "libacs could not start a background call");

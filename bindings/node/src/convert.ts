@@ -5,6 +5,8 @@ import { types } from "node:util";
 import type { JsonObject, JsonValue } from "./types.js";
 
 const MAX_DEPTH = 1000;
+/** Keeps the copy within Node's heap when a small value shares its branches many times over. */
+const MAX_CONTAINERS = 8_000_000;
 /** The most that one operation of the library accepts. */
 const MAX_BYTES = 256 * 1024 * 1024;
 
@@ -38,6 +40,10 @@ export function hasToJson(value: object): value is { toJSON(): unknown } {
   return typeof (value as { toJSON?: unknown }).toJSON === "function";
 }
 
+function isIterable(value: object): boolean {
+  return Symbol.asyncIterator in value || Symbol.iterator in value;
+}
+
 /** Assignment would take a member named `__proto__` for the prototype. */
 export function defineMember(target: object, name: string | number, value: unknown): void {
   Object.defineProperty(target, name, { value, enumerable: true, writable: true, configurable: true });
@@ -67,6 +73,7 @@ class Converter {
   readonly #maxBytes: number;
   /** Never more than the size of the text, so the library still has the last word on limits. */
   #bytes = 0;
+  #containers = 0;
 
   constructor(maxBytes: number) {
     this.#maxBytes = maxBytes;
@@ -97,20 +104,24 @@ class Converter {
     if (ancestors.push(value) > MAX_DEPTH) {
       throw new ConversionError(`it is nested more than ${MAX_DEPTH} levels deep`, true);
     }
+    if (++this.#containers > MAX_CONTAINERS) {
+      throw new ConversionError(`it has more than ${MAX_CONTAINERS} arrays and objects`, true);
+    }
     let converted: JsonValue;
     if (Array.isArray(value) && !hasToJson(value)) converted = this.#items(value);
-    else if (isPlainObject(value) && !hasToJson(value)) converted = this.#members(value, Object.keys(value));
+    else if (isPlainObject(value) && !hasToJson(value) && !isIterable(value))
+      converted = this.#members(value, Object.keys(value));
     else converted = this.#special(value);
     ancestors.pop();
     return converted;
   }
 
   #items(items: ArrayLike<unknown>): JsonValue[] {
-    const count = items.length;
-    this.#charge(count + 1);
-    const converted: JsonValue[] = [];
-    for (let index = 0; index < count; index++) converted.push(this.convert(items[index]));
-    return converted;
+    this.#charge(items.length + 1);
+    // A copy has the exact size, where pushing would reserve room for 17 items.
+    const converted = Array.from(items);
+    for (let index = 0; index < converted.length; index++) converted[index] = this.convert(converted[index]);
+    return converted as JsonValue[];
   }
 
   #members(source: object, names: readonly string[]): JsonObject {
@@ -153,7 +164,7 @@ class Converter {
   }
 
   #instance(value: object): JsonObject {
-    const opaque = [Symbol.toStringTag, Symbol.iterator, Symbol.asyncIterator, "then"].some((key) => key in value);
+    const opaque = isIterable(value) || Symbol.toStringTag in value || "then" in value;
     const names = opaque ? [] : [...Object.keys(value), ...inheritedNames(value)];
     if (names.length === 0) this.#refuse(`an instance of ${typeName(value)}, whose content a policy cannot see`);
     return this.#members(value, names);

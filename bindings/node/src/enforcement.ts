@@ -2,7 +2,7 @@
 import { AgentControlBlockedError, AgentControlSuspendedError } from "./errors.js";
 import { type Host, operateOrBlock, orBlock } from "./host.js";
 import type { RunOptions } from "./options.js";
-import { judgedInput, readResult, type WireResult } from "./results.js";
+import { digestOf, judgedInput, readResult, type WireResult } from "./results.js";
 import {
   ApprovalOutcome,
   type InterventionPoint,
@@ -58,7 +58,7 @@ export async function enforce(
   const given = options.approvalResolver ?? host.options.approvalResolver;
   const beginning = operateOrBlock(point, "approval_begin", {
     approval,
-    has_resolver: given !== undefined,
+    has_resolver: Boolean(given),
     registered: Object.keys(named),
   }) as Beginning;
   if (beginning.action === "block") throw blocked(beginning);
@@ -72,7 +72,7 @@ export async function enforce(
     resolution: answer.status === "done" ? writeResolution(answer.value) : { outcome: answer.status },
     changed: changed(),
     allow_on_timeout: host.options.allowOnApprovalTimeout,
-    policy_digest: description?.policy_digest,
+    policy_digest: digestOf(result) ?? description?.policy_digest,
     verdict: { decision, reason, message },
   }) as Ending;
   if (ending.action === "proceed") return;

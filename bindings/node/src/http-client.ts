@@ -86,7 +86,8 @@ export class HttpRuntimeClient implements RuntimeClient {
       });
       if (response.status === 200) {
         const answer = decode(await response.text());
-        if (isPlainObject(answer)) return answer;
+        const digest = response.headers.get("acs-policy-digest");
+        if (isPlainObject(answer)) return digest === null ? answer : { ...answer, policy_digest: digest };
         problem = "its answer is not a JSON object";
       } else {
         await response.body?.cancel();

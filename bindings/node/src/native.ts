@@ -24,6 +24,16 @@ export function addon(): Addon {
   return (loaded ??= load());
 }
 
+/** False where only a remote runtime can be used, as on musl. */
+export function canLoad(): boolean {
+  try {
+    addon();
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 function load(): Addon {
   const platform = `${process.platform}-${process.arch}`;
   const module = { exports: {} as Addon };

@@ -1,7 +1,7 @@
 // Requests and results between the ABI's spelling and this package's.
 import { ConversionError, stillEquals, typeName } from "./convert.js";
 import { decode, encode, encodeMembers, JsonText } from "./json.js";
-import { addon, LibraryError, readAnswer } from "./native.js";
+import { addon, canLoad, LibraryError, readAnswer } from "./native.js";
 import type {
   Diagnostic,
   InterventionPointRequest,
@@ -20,6 +20,8 @@ export interface WireResult {
   policy_input_frame?: string;
   diagnostics?: Diagnostic[];
   events?: JsonObject[];
+  /** From a server, whose policies can be reloaded before the result is acted on. */
+  policy_digest?: string;
 }
 
 export function encodeRequest(request: InterventionPointRequest, maxSnapshotBytes?: number): string {
@@ -80,14 +82,14 @@ class Judged extends Stamp {
   };
 
   readonly #request: string;
-  readonly #events: JsonObject[] | undefined;
+  readonly #wire: WireResult;
   #frame: string | undefined;
   #input: JsonValue | undefined;
 
   constructor(result: InterventionPointResult, wire: WireResult, request: string) {
     super(result);
     this.#request = request;
-    this.#events = wire.events;
+    this.#wire = wire;
     this.#frame = wire.policy_input_frame;
     Object.defineProperty(result, "policyInput", Judged.#accessor);
   }
@@ -96,15 +98,16 @@ class Judged extends Stamp {
     return encodeMembers({ frame: this.#frame, request: new JsonText(this.#request) });
   }
 
-  #rebuild(): JsonObject {
+  #rebuild(): JsonObject | undefined {
+    if (!canLoad()) return undefined;
     const answer = addon().call(undefined, "policy_input", this.#reference());
     const input = (readAnswer(answer) as { policy_input: JsonObject }).policy_input;
     canonicalTexts.set(input, answer.slice('{"policy_input":'.length, -1));
     return input;
   }
 
-  static events(result: object): JsonObject[] | undefined {
-    return #events in result ? result.#events : undefined;
+  static wire(result: object): WireResult | undefined {
+    return #wire in result ? result.#wire : undefined;
   }
 
   static input(result: InterventionPointResult): JsonText | undefined {
@@ -118,7 +121,12 @@ class Judged extends Stamp {
 
 /** The telemetry events that came with a result. */
 export function eventsOf(result: InterventionPointResult): JsonObject[] | undefined {
-  return Judged.events(result);
+  return Judged.wire(result)?.events;
+}
+
+/** The digest of the policies that gave a result, if it came with one. */
+export function digestOf(result: InterventionPointResult): string | undefined {
+  return Judged.wire(result)?.policy_digest;
 }
 
 /** A result's policy input as it is now, as the `judged` argument of an operation. */

@@ -69,6 +69,7 @@ for (const [name, value, code = "request_invalid"] of [
   ["promise", Promise.resolve("MARKER")],
   ["stream", Readable.from(["MARKER"])],
   ["iterator", ["MARKER"].values()],
+  ["plain object that is a stream", { id: 1, async *[Symbol.asyncIterator]() {} }],
   ["WeakMap", new WeakMap()],
   ["Response", new Response("MARKER")],
   ["private fields alone", new Hidden()],

@@ -3,10 +3,10 @@ import assert from "node:assert/strict";
 import { fork, spawn } from "node:child_process";
 import { pbkdf2 } from "node:crypto";
 import { once } from "node:events";
-import { cpSync } from "node:fs";
+import { cpSync, readlinkSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
@@ -35,11 +35,18 @@ async function evaluateUntil(control, done) {
   } while (!done());
 }
 
-/** Has a child send this process a signal as fast as it can for a second, while `work` runs. */
-async function duringStorm(signal, work) {
-  const program = `for (const end = Date.now() + 1000; Date.now() < end; ) process.kill(${process.pid}, "${signal}")`;
-  const sender = spawn(process.execPath, ["-e", program], { stdio: "ignore" });
-  await work(() => sender.exitCode !== null, sender);
+/** Has a child signal this process as fast as it can while `work` runs. `id` may be one of its threads. */
+async function duringStorm(signal, work, id = process.pid) {
+  const program = `fs.writeSync(1, "started"); while (process.ppid === ${process.pid}) process.kill(${id}, "${signal}")`;
+  const sender = spawn(process.execPath, ["-e", program]);
+  await once(sender.stdout, "data");
+  await work();
+  sender.kill("SIGKILL");
+  await once(sender, "exit");
+}
+
+function evaluateRounds(control, rounds = 40) {
+  return evaluateUntil(control, () => --rounds === 0);
 }
 
 /** Leaves one evaluation waiting on the host and one on the network. */
@@ -60,22 +67,24 @@ const scenarios = {
     const control = deepControl();
     let received = 0;
     process.on("SIGTERM", () => received++);
-    await duringStorm("SIGTERM", (done) => evaluateUntil(control, done));
+    await duringStorm("SIGTERM", () => evaluateRounds(control));
     assert.ok(received > 0);
   },
 
   async "signal storm while only a worker has loaded the library"() {
-    const worker = inWorker("evaluate until told");
-    await once(worker, "message");
+    const worker = inWorker("evaluate when told");
+    const [thread] = await once(worker, "message");
     process.on("SIGTERM", () => {});
-    await duringStorm("SIGTERM", (_, sender) => once(sender, "exit"));
-    worker.postMessage("stop");
-    assert.deepEqual(await once(worker, "exit"), [0]);
+    const work = async () => {
+      worker.postMessage("go");
+      assert.deepEqual(await once(worker, "exit"), [0]);
+    };
+    await duringStorm("SIGTERM", work, thread);
   },
 
   async "SIGCHLD storm"() {
     const control = deepControl();
-    await duringStorm("SIGCHLD", (done) => evaluateUntil(control, done));
+    await duringStorm("SIGCHLD", () => evaluateRounds(control));
   },
 
   async "1,000 annotators that use the thread pool"() {
@@ -165,7 +174,7 @@ const scenarios = {
     const policy = { type: "rego", query: "data.p.verdict" };
     const second = AgentControl.fromNative(manifest({ policy }), { modules: { "p.rego": `package p\n${DEEP_RULES}` } });
     assert.equal(process.report.getReport().sharedObjects.filter((path) => /libacs\.(so|\d)/.test(path)).length, 2);
-    for (let round = 0; round < 20; round++) await evaluateUntil(round % 2 ? first : second, () => true);
+    for (let round = 0; round < 20; round++) await evaluateRounds(round % 2 ? first : second, 1);
   },
 
   async "WebAssembly traps"() {
@@ -193,13 +202,13 @@ const scenarios = {
 
   "leave pending": leavePending,
 
-  "evaluate briefly": () => evaluateUntil(deepControl(), () => true),
+  "evaluate briefly": () => evaluateRounds(deepControl(), 1),
 
-  async "evaluate until told"() {
+  async "evaluate when told"() {
     const control = deepControl();
-    let told = false;
-    parentPort.once("message", () => (told = true)).postMessage("loaded");
-    await evaluateUntil(control, () => told);
+    parentPort.postMessage(process.platform === "linux" ? basename(readlinkSync("/proc/thread-self")) : process.pid);
+    await once(parentPort, "message");
+    await evaluateRounds(control);
   },
 
   async "send keys"(url) {
