@@ -1,9 +1,9 @@
 // The tarball as a user gets it, in projects outside the checkout.
 import assert from "node:assert/strict";
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { before, test } from "node:test";
-import * as libacs from "libacs";
 import { execute, folder, PACKAGE, ROOT, serve } from "./support.mjs";
 
 const read = (...parts) => readFileSync(join(...parts), "utf8");
@@ -46,7 +46,7 @@ test("import and require give the same things", async () => {
       const same = Object.keys(required).filter((name) => imported[name] === required[name]);
       console.log(same.length, adapters.wrapModel === required.wrapModel, new required.OtelMetricsTelemetrySink().available);
     });`;
-  const names = Object.keys(libacs).filter((name) => name !== "default" && name !== "__esModule");
+  const names = Object.keys(createRequire(import.meta.url)("libacs"));
   assert.equal(await node(project, "-e", program), `${names.length} true false\n`);
 });
 
