@@ -24,8 +24,9 @@ def test_example(example, tmp_path):
     assert output == (example / "expected.txt").read_text("utf8")
 
 
-def test_the_manuals_samples_print_what_they_say():
-    samples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_manuals_samples_print_what_they_say(page):
+    samples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     source = "\n".join(samples)
     expected = re.findall(r"^.*print\(.*\)  # (.*)$", source, re.MULTILINE)
     assert len(expected) >= len(samples) > 0

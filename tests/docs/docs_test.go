@@ -1,0 +1,100 @@
+package docs_test
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/libacs/libacs/core"
+	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/wire/value"
+)
+
+const root = "../.."
+
+func read(t *testing.T, path string) string {
+	text, err := os.ReadFile(filepath.Join(root, path))
+	require.NoError(t, err)
+	return string(text)
+}
+
+func sample(t *testing.T, page, language string) string {
+	found := regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(read(t, page))
+	require.NotNil(t, found)
+	return found[1]
+}
+
+var (
+	code        = regexp.MustCompile("(?s)```.*?```")
+	link        = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	punctuation = regexp.MustCompile(`[^\w -]`)
+)
+
+func anchors(page string) (names []string) {
+	for _, title := range heading.FindAllStringSubmatch(page, -1) {
+		names = append(names, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-"))
+	}
+	return names
+}
+
+func TestLinksResolveAndTheReadmeListsEveryPage(t *testing.T) {
+	manual, err := filepath.Glob(root + "/docs/*.md")
+	require.NoError(t, err)
+	pages := []string{"README.md", "CONTRIBUTING.md", "SECURITY.md"}
+	for _, path := range manual {
+		page := "docs/" + filepath.Base(path)
+		assert.Contains(t, read(t, "README.md"), "("+page+")")
+		pages = append(pages, page)
+	}
+	for _, page := range pages {
+		for _, found := range link.FindAllStringSubmatch(code.ReplaceAllString(read(t, page), ""), -1) {
+			target := page
+			if found[1] != "" {
+				target = filepath.Join(filepath.Dir(page), found[1])
+			}
+			_, err := os.Stat(filepath.Join(root, target))
+			if assert.NoError(t, err, page) && found[2] != "" {
+				assert.Contains(t, anchors(read(t, target)), found[2], page)
+			}
+		}
+	}
+}
+
+func TestTheGoSamplePrintsWhatItSays(t *testing.T) {
+	program, path := sample(t, "docs/go.md", "go"), filepath.Join(t.TempDir(), "main.go")
+	require.NoError(t, os.WriteFile(path, []byte(program), 0o600))
+	command := exec.CommandContext(t.Context(), "go", "run", path)
+	command.Dir = root
+	output, err := command.CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	require.NotEmpty(t, output)
+	assert.Contains(t, program, "// "+string(output))
+}
+
+func TestTheManifestSampleDecides(t *testing.T) {
+	manifest := sample(t, "docs/manifest.md", "yaml")
+	t.Chdir(root + "/examples/demo")
+	runtime, err := core.New(t.Context(), wire.Source{Text: manifest}, core.Options{
+		Annotator: func(context.Context, string, value.Value, wire.PolicyInput) ([]byte, error) { return []byte("0"), nil },
+	})
+	require.NoError(t, err)
+	snapshot := value.MustParse(`{"tool_call": {"name": "refund", "args": {"amount": 101}}}`)
+	assert.Equal(t, wire.Escalate, runtime.Evaluate(t.Context(), wire.Request{Point: wire.PreToolCall, Snapshot: snapshot}).Verdict.Decision)
+}
+
+func TestEveryLimitIsInTheManualAndTheSchema(t *testing.T) {
+	limits, err := value.From(wire.Limits{}.WithDefaults())
+	require.NoError(t, err)
+	for name := range limits.Members() {
+		assert.Contains(t, read(t, "docs/options.md"), "| `"+name+"` |")
+		assert.Contains(t, read(t, "wire/configuration.schema.json"), `"`+name+`"`)
+	}
+}
