@@ -1,0 +1,22 @@
+namespace AgentControlSpecification;
+
+/// <summary>One problem in a manifest or a Rego module.</summary>
+public sealed record ValidationDiagnostic(
+    string Component, string Code, string Message, string Source, string? Path = null, int? Line = null, int? Column = null, string? Snippet = null);
+
+/// <summary>What validation found.</summary>
+public sealed record ArtifactValidationResult(bool Valid, IReadOnlyList<ValidationDiagnostic> Diagnostics);
+
+/// <summary>Checks a manifest and its Rego without loading them.</summary>
+public static class ArtifactValidator
+{
+    /// <summary>Reports every problem instead of throwing.</summary>
+    /// <param name="manifest">YAML or JSON text.</param>
+    /// <param name="regoModules">Rego sources by name. Without them, only the manifest is checked.</param>
+    /// <param name="opaPath">Ignored: Rego is compiled in process.</param>
+    public static ArtifactValidationResult Validate(string manifest, IReadOnlyDictionary<string, string>? regoModules = null, string? opaPath = null)
+    {
+        ArgumentNullException.ThrowIfNull(manifest);
+        return Operations.Call("validate"u8, new { manifest, rego = regoModules }).Read<ArtifactValidationResult>();
+    }
+}

@@ -1,0 +1,50 @@
+namespace AgentControlSpecification;
+
+/// <summary>Answers a manifest's annotators in place of the bundled ones.</summary>
+public interface IAnnotatorDispatcher
+{
+    /// <summary>Returns the annotation. It runs on the thread pool; an exception or a timeout denies.</summary>
+    ValueTask<JsonElement> DispatchAsync(
+        string annotatorName, JsonElement annotatorConfig, JsonElement preliminaryPolicyInput, CancellationToken cancellationToken = default);
+}
+
+/// <summary>Answers a manifest's policies in place of the built-in engines.</summary>
+public interface IPolicyDispatcher
+{
+    /// <summary>Returns a verdict. It runs on the thread pool; an exception or a timeout denies.</summary>
+    ValueTask<JsonElement> EvaluateAsync(JsonElement preparedInvocation, CancellationToken cancellationToken = default);
+}
+
+/// <summary>Whatever decides requests for an <see cref="AgentControl"/>.</summary>
+public interface IAgentControlRuntime
+{
+    /// <summary>Decides one request. A failure is a result that denies.</summary>
+    ValueTask<InterventionPointResult> EvaluateInterventionPointAsync(InterventionPointRequest request, CancellationToken cancellationToken = default);
+}
+
+/// <summary>A runtime that can name its policies and annotators for telemetry.</summary>
+public interface IPolicyLabelSource
+{
+    /// <summary>Returns the names at each bound point.</summary>
+    PolicyLabelMap PolicyLabels();
+}
+
+/// <summary>The policy id and the annotators of each bound point, by its wire name.</summary>
+public sealed record PolicyLabelMap(IReadOnlyDictionary<string, string> PolicyIds, IReadOnlyDictionary<string, IReadOnlyList<string>> Annotators);
+
+/// <summary>Decides an escalation. It runs on the thread pool; an exception blocks.</summary>
+public delegate ValueTask<ApprovalResolution> ApprovalResolver(
+    InterventionPoint interventionPoint, InterventionPointResult result, CancellationToken cancellationToken);
+
+/// <summary>An approver's answer, bound to one action by its identity.</summary>
+public sealed record ApprovalResolution(ApprovalOutcome Outcome, JsonElement? Handle = null, string? ActionIdentity = null)
+{
+    /// <summary>Approves the action with this identity.</summary>
+    public static ApprovalResolution Allow(string? actionIdentity) => new(ApprovalOutcome.Allow, null, actionIdentity);
+
+    /// <summary>Refuses the action.</summary>
+    public static ApprovalResolution Deny() => new(ApprovalOutcome.Deny);
+
+    /// <summary>Puts off the action with this identity.</summary>
+    public static ApprovalResolution Suspend(JsonElement? handle = null, string? actionIdentity = null) => new(ApprovalOutcome.Suspend, handle, actionIdentity);
+}

@@ -1,0 +1,169 @@
+namespace AgentControlSpecification;
+
+/// <summary>A value that may go ahead, and the verdict that let it.</summary>
+internal readonly record struct Passed<T>(T Value, InterventionPointResult Result);
+
+/// <summary>One action's way through its points. Each subject stays in the snapshot, as it was passed, for the later points.</summary>
+internal sealed class Flow(
+    AgentControl control, Dictionary<string, object?> snapshot, EnforcementMode mode, ApprovalResolver? resolver, CancellationToken cancellationToken)
+{
+    private static readonly InterventionPointResult Skipped = new(new Verdict(Decision.Allow, ResultLabels: []));
+
+    private string[] skip = [];
+    private (InterventionPoint Point, InterventionPointResult Result)? unbound;
+
+    public RuntimeDescription Description { get; private set; } = RuntimeDescription.Unknown;
+
+    public bool Enforces => mode != EnforcementMode.EvaluateOnly;
+
+    /// <summary>Whether the model's answer is collected as a stream.</summary>
+    public bool Streams { get; init; }
+
+    /// <summary>Finds the unbound points before anything runs.</summary>
+    public async ValueTask PlanAsync(params InterventionPoint[] points)
+    {
+        try
+        {
+            Description = await control.DescribeAsync(points[0], cancellationToken).ConfigureAwait(false);
+        }
+        catch (AgentControlBlockedException blocked) when (Enforces)
+        {
+            control.Report(points[0], mode, blocked.Result);
+            throw;
+        }
+        catch (AgentControlBlockedException)
+        {
+            // Without enforcement, each evaluation reports the failure in its result.
+        }
+        if (Description.Points is not { } bound || points.All(point => bound.ContainsKey(point.ToWireName())))
+        {
+            return;
+        }
+        var plan = Operations.CallOrBlock(
+            "plan_flow"u8,
+            new
+            {
+                points = points.Select(point => point.ToWireName()),
+                bound = bound.Keys,
+                unbound_points = control.Options.UnboundPoints == UnboundPoints.Skip ? "skip" : null,
+            },
+            points[0],
+            Reasons.RequestInvalid);
+        skip = plan.GetProperty("skip").Read<string[]>();
+        if (Enforces && plan.Member("blocked") is { } blockedAt)
+        {
+            unbound = (InterventionPointExtensions.FromWireName(blockedAt.Text("intervention_point")!), ResultReader.Read(blockedAt.GetProperty("result")));
+        }
+    }
+
+    /// <summary>Passes an action's argument, runs the action, and passes what it returns.</summary>
+    public async ValueTask<(Passed<TIn> Before, Passed<TOut> After)> RunAsync<TIn, TOut>(
+        InterventionPoint before, TIn argument, Func<TIn, CancellationToken, ValueTask<TOut>> execute, InterventionPoint after)
+    {
+        ArgumentNullException.ThrowIfNull(execute);
+        var first = await PassAsync(before, argument).ConfigureAwait(false);
+        var returned = await execute(first.Value, cancellationToken).ConfigureAwait(false);
+        return (first, await PassAsync(after, returned).ConfigureAwait(false));
+    }
+
+    /// <summary>Judges a subject and returns what may go ahead. In enforce mode it throws otherwise.</summary>
+    public async ValueTask<Passed<T>> PassAsync<T>(InterventionPoint point, T value)
+    {
+        var json = FrozenJson.Of(value);
+        RefuseStreaming(point, json);
+        Snapshots.SetSubject(snapshot, point, json);
+        if (skip.Contains(point.ToWireName()))
+        {
+            return new(value, Skipped);
+        }
+        var result = await EvaluateAsync(point).ConfigureAwait(false);
+        if (Enforces)
+        {
+            await EnforceAsync(point, result, changed: () => !json.Matches(value)).ConfigureAwait(false);
+        }
+        if (Transforms(result))
+        {
+            value = WriteBack.Apply(point, value, result);
+            var transformed = FrozenJson.Of(value);
+            RefuseStreaming(point, transformed);
+            Snapshots.SetSubject(snapshot, point, transformed);
+        }
+        cancellationToken.ThrowIfCancellationRequested();
+        control.Labels?.Record(result);
+        return new(value, result);
+    }
+
+    /// <summary>Judges a part of a larger value, and returns that value with any transform carried into it.</summary>
+    public async ValueTask<Passed<T>> PassPartAsync<T>(InterventionPoint point, T whole, object? part)
+    {
+        var passed = await PassAsync(point, part).ConfigureAwait(false);
+        return new(Transforms(passed.Result) ? WriteBack.Carry(point, whole, part, passed.Value) : whole, passed.Result);
+    }
+
+    /// <summary>Returns a subject that was approved earlier, if the rest of the flow can run.</summary>
+    public T Admit<T>(InterventionPoint point, JsonElement subject)
+    {
+        RefuseUnbound();
+        RefuseStreaming(point, FrozenJson.Of(subject));
+        return WriteBack.Read<T>(point, subject);
+    }
+
+    public bool Transforms(InterventionPointResult result) => Enforces && result.Verdict.Decision == Decision.Transform;
+
+    /// <summary>Reports a deny that the binding found, and blocks with it in enforce mode.</summary>
+    public InterventionPointResult Refuse(InterventionPoint point, InterventionPointResult result)
+    {
+        control.Report(point, mode, result);
+        return Enforces ? throw new AgentControlBlockedException(point, result) : result;
+    }
+
+    /// <summary>A streamed answer would reach the caller before any policy saw it.</summary>
+    private void RefuseStreaming(InterventionPoint point, FrozenJson subject)
+    {
+        if (Enforces && !Streams && point == InterventionPoint.PreModelCall && subject.HasTrue("stream"u8))
+        {
+            Refuse(point, InterventionPointResult.Refusal(Reasons.StreamingUnsupported, "the request has stream: true; use RunModelStreamAsync"));
+        }
+    }
+
+    private ValueTask<InterventionPointResult> EvaluateAsync(InterventionPoint point)
+    {
+        Snapshot labelled;
+        try
+        {
+            labelled = control.Labels?.Apply(snapshot) ?? snapshot;
+        }
+        catch (InvalidOperationException failure)
+        {
+            return new(Refuse(point, InterventionPointResult.Refusal(Reasons.RequestInvalid, failure.Message)));
+        }
+        return control.EvaluateAsync(point, labelled, mode, cancellationToken);
+    }
+
+    private void RefuseUnbound()
+    {
+        if (unbound is var (point, result))
+        {
+            Refuse(point, result);
+        }
+    }
+
+    private async ValueTask EnforceAsync(InterventionPoint point, InterventionPointResult result, Func<bool> changed)
+    {
+        var decision = result.Verdict.Decision;
+        if (!decision.Permits() && decision != Decision.Escalate)
+        {
+            throw new AgentControlBlockedException(point, result);
+        }
+        // Nobody is asked to approve an action that cannot run.
+        RefuseUnbound();
+        if (decision == Decision.Escalate)
+        {
+            await Approval.RequireAsync(control, point, result, resolver ?? control.Resolver, changed, cancellationToken).ConfigureAwait(false);
+        }
+        else if (!result.Immediate && changed())
+        {
+            throw AgentControlBlockedException.Refusing(point, Reasons.ApprovalActionMismatch, "the value changed while it was being judged");
+        }
+    }
+}

@@ -1,0 +1,40 @@
+namespace AgentControlSpecification;
+
+/// <summary>
+/// Carries the <c>result_labels</c> of actions that went ahead into <c>ifc.source_labels</c> of later
+/// snapshots. Use one for each conversation, with <see cref="AgentControl.WithLabels"/>. Threads may share it.
+/// </summary>
+public sealed class LabelTracker
+{
+    private readonly object gate = new();
+    private string[] labels = [];
+
+    /// <summary>Starts with the given labels, such as those of a stored conversation.</summary>
+    public LabelTracker(IEnumerable<string>? labels = null) => Add(labels?.ToArray());
+
+    /// <summary>The labels so far, sorted.</summary>
+    public IReadOnlyList<string> Labels => Array.AsReadOnly(Volatile.Read(ref labels));
+
+    /// <summary>Adds the labels of a result whose action went ahead. Flows do this themselves.</summary>
+    public void Record(InterventionPointResult result) => Add(result.Verdict.ResultLabels);
+
+    /// <summary>Returns a copy of the snapshot with the labels added. Flows do this themselves.</summary>
+    /// <exception cref="InvalidOperationException">The snapshot's <c>ifc</c> has the wrong shape.</exception>
+    public Snapshot Apply(Snapshot? snapshot = null)
+    {
+        var carried = Operations.Call("carry_labels"u8, new { Labels, snapshot_ifc = FrozenJson.Of(snapshot?.GetValueOrDefault("ifc")) });
+        return Snapshots.With(snapshot, "ifc", carried.GetProperty("ifc"));
+    }
+
+    private void Add(IReadOnlyList<string>? added)
+    {
+        if (added is null or [])
+        {
+            return;
+        }
+        lock (gate)
+        {
+            Volatile.Write(ref labels, Operations.Call("carry_labels"u8, new { labels, result_labels = added }).GetProperty("labels").Read<string[]>());
+        }
+    }
+}

@@ -1,0 +1,1 @@
+global using Snapshot = System.Collections.Generic.IReadOnlyDictionary<string, object?>;

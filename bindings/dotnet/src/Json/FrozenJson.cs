@@ -1,0 +1,62 @@
+using System.Text.Json.Serialization;
+
+namespace AgentControlSpecification;
+
+/// <summary>A value's JSON at one moment, or the reason that it has none. Writing the latter throws.</summary>
+[JsonConverter(typeof(Converter))]
+internal sealed class FrozenJson
+{
+    private readonly byte[]? json;
+    private readonly UnreadableValueException? problem;
+
+    public FrozenJson(byte[] json) => this.json = json;
+
+    private FrozenJson(UnreadableValueException problem) => this.problem = problem;
+
+    public bool IsReadable => json is not null;
+
+    public JsonElement Element => WireJson.Parse(json ?? throw problem!);
+
+    public static FrozenJson Of(object? value)
+    {
+        try
+        {
+            return new(WireJson.Write(value, HostJson.Write));
+        }
+        catch (UnreadableValueException problem)
+        {
+            return new(problem);
+        }
+    }
+
+    public bool Matches(object? value) => json is not null && json.AsSpan().SequenceEqual(Of(value).json);
+
+    /// <summary>Returns whether this is an object whose member <paramref name="name"/> is true.</summary>
+    public bool HasTrue(ReadOnlySpan<byte> name)
+    {
+        if (json is not [(byte)'{', ..])
+        {
+            return false;
+        }
+        var reader = WireJson.Reader(json);
+        reader.Read();
+        while (reader.Read() && reader.TokenType == JsonTokenType.PropertyName)
+        {
+            var named = reader.ValueTextEquals(name);
+            reader.Skip();
+            if (named && reader.TokenType == JsonTokenType.True)
+            {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    private sealed class Converter : JsonConverter<FrozenJson>
+    {
+        public override FrozenJson Read(ref Utf8JsonReader reader, Type typeToConvert, JsonSerializerOptions options) => throw new NotSupportedException();
+
+        public override void Write(Utf8JsonWriter writer, FrozenJson value, JsonSerializerOptions options) =>
+            writer.WriteRawValue(value.json ?? throw value.problem!, skipInputValidation: true);
+    }
+}

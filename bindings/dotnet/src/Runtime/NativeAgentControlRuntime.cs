@@ -1,0 +1,187 @@
+using System.Text;
+using System.Text.Json.Nodes;
+
+namespace AgentControlSpecification;
+
+/// <summary>The runtime in this process. Threads may share it. Once disposed, it denies.</summary>
+public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLabelSource, IWireRuntime, IDisposable
+{
+    private const string PolicyTimeoutVariable = "ACS_OPA_TIMEOUT_MS";
+
+    private readonly RuntimeHandle handle;
+    private readonly RuntimeDescription description;
+    private readonly IAnnotatorDispatcher? annotatorDispatcher;
+    private readonly IPolicyDispatcher? policyDispatcher;
+
+    /// <summary>Loads a manifest given as YAML or JSON text, its UTF-8 bytes, or an object to serialize.</summary>
+    /// <exception cref="InvalidOperationException">The manifest or one of its policies is invalid.</exception>
+    public NativeAgentControlRuntime(
+        object manifest,
+        IAnnotatorDispatcher? annotatorDispatcher = null,
+        IPolicyDispatcher? policyDispatcher = null,
+        PerfTelemetry perfTelemetry = PerfTelemetry.Off,
+        AgentControlOptions? options = null)
+        : this("manifest", ManifestText(manifest), annotatorDispatcher, policyDispatcher, perfTelemetry, options)
+    {
+    }
+
+    private NativeAgentControlRuntime(
+        string sourceName, JsonNode source, IAnnotatorDispatcher? annotators, IPolicyDispatcher? policies, PerfTelemetry perfTelemetry, AgentControlOptions? options)
+    {
+        (annotatorDispatcher, policyDispatcher) = (annotators, policies);
+        var config = JsonObject.Create(WireJson.Parse(WireJson.Write(options ?? new())))!;
+        config[sourceName] = source;
+        config["host_annotators"] = annotators is not null;
+        config["host_policies"] = policies is not null;
+        config["perf_telemetry"] = (int)perfTelemetry;
+        // .NET keeps its own copy of the environment, which the library cannot see.
+        config["env"] = new JsonObject { [PolicyTimeoutVariable] = Environment.GetEnvironmentVariable(PolicyTimeoutVariable) ?? "" };
+        handle = RuntimeHandle.Load(WireJson.Write(config));
+        description = Operations.Call("describe"u8, new { }, handle).Read<RuntimeDescription>();
+    }
+
+    internal string? PolicyDigest => description.PolicyDigest;
+
+    /// <summary>Loads a manifest file, with what it extends.</summary>
+    public static NativeAgentControlRuntime FromPath(
+        string path,
+        IAnnotatorDispatcher? annotatorDispatcher = null,
+        IPolicyDispatcher? policyDispatcher = null,
+        PerfTelemetry perfTelemetry = PerfTelemetry.Off,
+        AgentControlOptions? options = null)
+    {
+        ArgumentException.ThrowIfNullOrEmpty(path);
+        return new("manifest_path", path, annotatorDispatcher, policyDispatcher, perfTelemetry, options);
+    }
+
+    /// <summary>Merges manifest texts in order and loads the whole.</summary>
+    public static NativeAgentControlRuntime FromManifestChain(
+        IEnumerable<string> manifests,
+        IAnnotatorDispatcher? annotatorDispatcher = null,
+        IPolicyDispatcher? policyDispatcher = null,
+        PerfTelemetry perfTelemetry = PerfTelemetry.Off,
+        AgentControlOptions? options = null) =>
+        new("manifest_chain", new JsonArray([.. manifests.Select(text => (JsonNode)text)]), annotatorDispatcher, policyDispatcher, perfTelemetry, options);
+
+    /// <inheritdoc/>
+    public ValueTask<InterventionPointResult> EvaluateInterventionPointAsync(InterventionPointRequest request, CancellationToken cancellationToken = default) =>
+        ((IWireRuntime)this).EvaluateAsync(WireRequest.From(request), cancellationToken);
+
+    /// <inheritdoc/>
+    public PolicyLabelMap PolicyLabels() => new(
+        description.Points!.ToDictionary(point => point.Key, point => point.Value.PolicyId),
+        description.Points!.ToDictionary(point => point.Key, IReadOnlyList<string> (point) => [.. point.Value.Annotators ?? []]));
+
+    /// <summary>Releases the compiled policies. Evaluations in flight finish or deny.</summary>
+    public void Dispose() => handle.Dispose();
+
+    ValueTask<RuntimeDescription> IWireRuntime.DescribeAsync(CancellationToken cancellationToken) => new(description);
+
+    ValueTask<InterventionPointResult> IWireRuntime.EvaluateAsync(WireRequest request, CancellationToken cancellationToken)
+    {
+        if (cancellationToken.IsCancellationRequested)
+        {
+            return ValueTask.FromCanceled<InterventionPointResult>(cancellationToken);
+        }
+        byte[] json;
+        try
+        {
+            json = request.ToJson();
+        }
+        catch (UnreadableValueException problem)
+        {
+            return new(problem.Refusal);
+        }
+        var (result, step) = Advance("evaluate"u8, json, json, immediate: true);
+        return result is not null ? new(result) : FinishAsync(step, json, cancellationToken);
+    }
+
+    private static string ManifestText(object manifest) => manifest switch
+    {
+        null => throw new ArgumentNullException(nameof(manifest)),
+        string text => text,
+        byte[] bytes => new UTF8Encoding(false, throwOnInvalidBytes: true).GetString(bytes),
+        _ => JsonSerializer.Serialize(manifest, HostJson.Options),
+    };
+
+    private (InterventionPointResult? Result, JsonElement Step) Advance(ReadOnlySpan<byte> operation, byte[] arguments, byte[] request, bool immediate = false)
+    {
+        try
+        {
+            using var answer = handle.Call(operation, arguments);
+            return ResultReader.Read(answer.Span, request, immediate) is { } result ? (result, default) : (null, WireJson.Parse(answer.Span));
+        }
+        catch (ObjectDisposedException)
+        {
+            return (InterventionPointResult.Refusal(Reasons.RequestInvalid, "the runtime was disposed"), default);
+        }
+    }
+
+    private (InterventionPointResult?, JsonElement) Resume(object answer, byte[] request) => Advance("resume"u8, WireJson.Write(answer), request);
+
+    private async ValueTask<InterventionPointResult> FinishAsync(JsonElement step, byte[] request, CancellationToken cancellationToken)
+    {
+        InterventionPointResult? result = null;
+        while (result is null)
+        {
+            var id = step.GetProperty("id").GetInt64();
+            try
+            {
+                (result, step) = step.Text("need") == "io"
+                    ? await ResumeIoAsync(id, step, request).WaitAsync(cancellationToken).ConfigureAwait(false)
+                    : Resume(await AnswerAsync(id, step, cancellationToken).ConfigureAwait(false), request);
+            }
+            catch (OperationCanceledException)
+            {
+                Cancel(id);
+                throw;
+            }
+        }
+        return result;
+    }
+
+    // The call blocks on the network, so it gets a thread of its own and leaves the pool free.
+    private Task<(InterventionPointResult?, JsonElement)> ResumeIoAsync(long id, JsonElement step, byte[] request)
+    {
+        var env = (step.Member("env")?.Read<string[]>() ?? []).Distinct()
+            .Select(name => KeyValuePair.Create(name, Environment.GetEnvironmentVariable(name)))
+            .Where(variable => variable.Value is not null)
+            .ToDictionary();
+        return Task.Factory.StartNew(
+            () => Resume(new { id, env }, request), CancellationToken.None, TaskCreationOptions.LongRunning, TaskScheduler.Default);
+    }
+
+    private async ValueTask<object> AnswerAsync(long id, JsonElement step, CancellationToken cancellationToken)
+    {
+        var isPolicy = step.Text("need") == "policy";
+        try
+        {
+            var (output, timedOut) = await HostCallback.RunAsync(
+                token => isPolicy
+                    ? policyDispatcher!.EvaluateAsync(step.GetProperty("invocation"), token)
+                    : annotatorDispatcher!.DispatchAsync(step.Text("name")!, step.GetProperty("config"), step.GetProperty("input"), token),
+                step.GetProperty("timeout_ms").GetInt64(),
+                cancellationToken).ConfigureAwait(false);
+            return timedOut ? new { id, failure = "timed_out" } : new { id, output = output.GetRawText() };
+        }
+        catch (Exception failure)
+        {
+            cancellationToken.ThrowIfCancellationRequested();
+            var timedOut = !isPolicy && failure.Message.Contains(Reasons.AnnotationTimeout, StringComparison.Ordinal);
+            // The message can quote the snapshot, so only the type goes into the diagnostics.
+            return new { id, failure = timedOut ? "timed_out" : "failed", detail = failure.GetType().Name };
+        }
+    }
+
+    private void Cancel(long id)
+    {
+        try
+        {
+            Operations.Call("cancel"u8, new { id }, handle);
+        }
+        catch (InvalidOperationException)
+        {
+            // The runtime was disposed, which drops its evaluations too.
+        }
+    }
+}
