@@ -56,6 +56,9 @@ DOTNET_BENCH := $(DOTNET) $(DOTNET_BIN)/LibAcs.Bench/release/LibAcs.Bench.dll
 MANIFEST_FOR_DOTNET := $(or $(MANIFEST),examples/dotnet-email/manifest.yaml)
 REQUEST_FOR_DOTNET := $(or $(REQUEST),bench/dotnet/request.json)
 
+BENCH_DOTNET := --binding .NET "env $(DOTNET_BENCH)"
+bench: dotnet
+
 bench-dotnet: dotnet
 	@$(DOTNET_BENCH) $(MANIFEST_FOR_DOTNET) $(REQUEST_FOR_DOTNET)
 

@@ -5,7 +5,11 @@ public sealed record ValidationDiagnostic(
     string Component, string Code, string Message, string Source, string? Path = null, int? Line = null, int? Column = null, string? Snippet = null);
 
 /// <summary>What validation found.</summary>
-public sealed record ArtifactValidationResult(bool Valid, IReadOnlyList<ValidationDiagnostic> Diagnostics);
+public sealed record ArtifactValidationResult(bool Valid, IReadOnlyList<ValidationDiagnostic> Diagnostics)
+{
+    /// <summary>Likely mistakes that do not make it invalid.</summary>
+    public IReadOnlyList<ValidationDiagnostic> Warnings { get; init; } = [];
+}
 
 /// <summary>Checks a manifest and its Rego without loading them.</summary>
 public static class ArtifactValidator

@@ -26,6 +26,17 @@ internal static class Children
 
     public static Task Collections() => UnderCollections(Busy());
 
+    public static async Task LoadingDuringCollections()
+    {
+        Spin();
+        RepeatInBackground(() =>
+        {
+            GC.Collect();
+            Thread.Sleep(1);
+        });
+        Equal(Decision.Allow, (await Busy().EvaluateInputAsync(1)).Verdict.Decision);
+    }
+
     public static Task ASecondGoLibrary()
     {
         var first = Busy();
@@ -139,7 +150,11 @@ internal static class Children
     public static async Task VariablesSetAfterLoad()
     {
         var heard = "";
-        using var server = new MockServer(head => ((heard = head).Length > 0 ? "200 OK" : "400 Empty", "{}"));
+        using var server = new MockServer(head =>
+        {
+            heard = head;
+            return ("200 OK", "{}");
+        });
         using var control = AgentControl.FromNative(Annotated.Replace("classifier", $"endpoint, url: '{server.Url}', api_key_env: LIBACS_TEST_KEY, timeout_ms: 60000"));
         foreach (var key in (string[])["first", "second"])
         {
@@ -203,13 +218,25 @@ internal static class Children
         }
     }
 
+    private static void RepeatInBackground(Action action)
+    {
+        var thread = new Thread(() =>
+        {
+            while (true)
+            {
+                action();
+            }
+        });
+        thread.IsBackground = true;
+        thread.Start();
+    }
+
+    // The collector signals only threads that are running managed code.
+    private static void Spin() => RepeatInBackground(() => _ = Enumerable.Range(0, 1000).Max(number => new byte[number % 64].Length));
+
     private static Task UnderCollections(AgentControl control)
     {
-        // The collector signals only threads that are running managed code.
-        for (var spinner = 0; spinner < 2; spinner++)
-        {
-            new Thread(() => _ = Enumerable.Range(0, int.MaxValue).Max(number => new byte[number % 64].Length)) { IsBackground = true }.Start();
-        }
+        Spin();
         return Storm(control, GC.Collect);
     }
 

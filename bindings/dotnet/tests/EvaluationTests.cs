@@ -96,7 +96,7 @@ internal static class EvaluationTests
             var control = new Script().Control();
             Denied("request_invalid", await control.EvaluateInputAsync(row.Value));
             Omits("MARKER", (await Blocked("request_invalid", control.RunAsync<object, object>(row.Value, MustNotRun))).ToString());
-            Equal(row.Value, (await control.RunAsync<object, object>(row.Value, Echo, mode: EnforcementMode.EvaluateOnly)).Value);
+            True(ReferenceEquals(row.Value, (await control.RunAsync<object, object>(row.Value, Echo, mode: EnforcementMode.EvaluateOnly)).Value));
             Equal(Decision.Allow, (await control.EvaluateInputAsync("next")).Verdict.Decision);
         }));
     }
@@ -187,6 +187,15 @@ internal static class EvaluationTests
         var rego = ArtifactValidator.Validate(manifest, new Dictionary<string, string> { ["a.rego"] = "package a\nx := := 1" });
         True(!rego.Valid);
         Equal(("rego", "rego_parse_error", "a.rego", (int?)2), (rego.Diagnostics[0].Component, rego.Diagnostics[0].Code, rego.Diagnostics[0].Source, rego.Diagnostics[0].Line));
+        var typo = ArtifactValidator.Validate(manifest, new Dictionary<string, string>
+        {
+            ["a.rego"] = """
+                package email
+                before := {"decision": "deny"} if input.polcy_target
+                after := {"decision": "allow"}
+                """,
+        });
+        True(typo.Valid && typo.Warnings.Count > 0);
         Equal("manifest_parse_error", ArtifactValidator.Validate("a: [").Diagnostics[0].Code);
     }
 

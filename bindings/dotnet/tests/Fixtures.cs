@@ -112,6 +112,11 @@ internal sealed class Policy(Func<JsonElement, ValueTask<JsonElement>> answer) :
     public ValueTask<JsonElement> EvaluateAsync(JsonElement preparedInvocation, CancellationToken cancellationToken) => answer(preparedInvocation);
 }
 
+internal sealed class HostsRuntime(Func<InterventionPointRequest, ValueTask<InterventionPointResult>> answer) : IAgentControlRuntime
+{
+    public ValueTask<InterventionPointResult> EvaluateInterventionPointAsync(InterventionPointRequest request, CancellationToken cancellationToken) => answer(request);
+}
+
 internal sealed class Folder : IDisposable
 {
     public string Path { get; } = Directory.CreateTempSubdirectory("libacs-").FullName;

@@ -100,6 +100,18 @@ internal static class FlowTests
         await Blocked("approval_action_mismatch", new Script { OnEvaluate = () => draft.Body = "other" }.Control().RunToolAsync<Draft, Draft>("t", draft, MustNotRun));
     }
 
+    public static async Task ArgumentsThatChangeInAHostsOwnRuntimeBlock()
+    {
+        List<string> body = ["hello"];
+        using var inner = NativeAgentControlRuntime.FromPath(EmailManifest);
+        var control = new AgentControl(new HostsRuntime(request =>
+        {
+            body.Add("other");
+            return inner.EvaluateInterventionPointAsync(request);
+        }));
+        await Blocked("approval_action_mismatch", control.RunToolAsync<object, object>("send_email", new { To = "a@example.com", Body = "", Lines = body }, MustNotRun));
+    }
+
     public static async Task ATurnCarriesTransformsIntoTheRequestAndResponse()
     {
         var script = new Script { ["input"] = Replace("", "\"clean\""), ["output"] = Replace("", "\"final\"") };
@@ -155,7 +167,7 @@ internal static class FlowTests
 
     public static async Task AHostsOwnRuntimeIsEnforced()
     {
-        static AgentControl Answering(InterventionPointResult result) => new(new Constant(result));
+        static AgentControl Answering(InterventionPointResult result) => new(new HostsRuntime(_ => new(result)));
         Equal(2, (await Answering(new(new(Decision.Transform), Json("2"))).RunAsync<int, int>(1, Echo)).Value);
         await Blocked("transform_invalid", Answering(new(new(Decision.Transform))).RunAsync<int, int>(1, MustNotRun));
         await Blocked("odd", Answering(new(new((Decision)9, "odd"))).RunAsync<int, int>(1, MustNotRun));
@@ -176,10 +188,5 @@ internal static class FlowTests
     private sealed class Fixed
     {
         public string Body { get; } = "secret";
-    }
-
-    private sealed class Constant(InterventionPointResult result) : IAgentControlRuntime
-    {
-        public ValueTask<InterventionPointResult> EvaluateInterventionPointAsync(InterventionPointRequest request, CancellationToken cancellationToken) => new(result);
     }
 }

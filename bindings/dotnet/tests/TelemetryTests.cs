@@ -73,7 +73,8 @@ internal static class TelemetryTests
     {
         var sink = new InMemoryTelemetrySink();
         using var inner = new NativeAgentControlRuntime(Annotated, new Annotator((_, _) => new(Json("{}"))));
-        await new AgentControl(new Stricter(inner), telemetrySink: sink).EvaluateInputAsync(1);
+        var stricter = new HostsRuntime(async request => await inner.EvaluateInterventionPointAsync(request) with { Verdict = new(Decision.Deny, "some prose") });
+        await new AgentControl(stricter, telemetrySink: sink).EvaluateInputAsync(1);
         True(sink.Events is [{ Decision: Decision.Deny, ReasonCode: "policy_reason", Annotators: ["scan"] }]);
     }
 
@@ -86,11 +87,5 @@ internal static class TelemetryTests
     private sealed class Failing : ITelemetrySink
     {
         public void Emit(TelemetryEvent telemetryEvent) => throw new IOException();
-    }
-
-    private sealed class Stricter(IAgentControlRuntime inner) : IAgentControlRuntime
-    {
-        public async ValueTask<InterventionPointResult> EvaluateInterventionPointAsync(InterventionPointRequest request, CancellationToken cancellationToken) =>
-            await inner.EvaluateInterventionPointAsync(request, cancellationToken) with { Verdict = new(Decision.Deny, "some prose") };
     }
 }

@@ -35,7 +35,8 @@ internal sealed class Flow(
         {
             // Without enforcement, each evaluation reports the failure in its result.
         }
-        if (Description.Points is not { } bound || points.All(point => bound.ContainsKey(point.ToWireName())))
+        var skips = control.Options.UnboundPoints == UnboundPoints.Skip;
+        if (!(Enforces || skips) || Description.Points is not { } bound || points.All(point => bound.ContainsKey(point.ToWireName())))
         {
             return;
         }
@@ -45,12 +46,12 @@ internal sealed class Flow(
             {
                 points = points.Select(point => point.ToWireName()),
                 bound = bound.Keys,
-                unbound_points = control.Options.UnboundPoints == UnboundPoints.Skip ? "skip" : null,
+                unbound_points = skips ? "skip" : null,
             },
             points[0],
             Reasons.RequestInvalid);
         skip = plan.GetProperty("skip").Read<string[]>();
-        if (Enforces && plan.Member("blocked") is { } blockedAt)
+        if (plan.Member("blocked") is { } blockedAt)
         {
             unbound = (InterventionPointExtensions.FromWireName(blockedAt.Text("intervention_point")!), ResultReader.Read(blockedAt.GetProperty("result")));
         }

@@ -51,7 +51,7 @@ internal sealed record PointDescription(string PolicyId, string[]? Annotators);
 /// <summary>Fits a runtime written by the host to <see cref="IWireRuntime"/>.</summary>
 internal sealed class HostRuntime(IAgentControlRuntime runtime) : IWireRuntime
 {
-    public ValueTask<InterventionPointResult> EvaluateAsync(WireRequest request, CancellationToken cancellationToken)
+    public async ValueTask<InterventionPointResult> EvaluateAsync(WireRequest request, CancellationToken cancellationToken)
     {
         JsonElement snapshot;
         try
@@ -60,9 +60,11 @@ internal sealed class HostRuntime(IAgentControlRuntime runtime) : IWireRuntime
         }
         catch (UnreadableValueException problem)
         {
-            return new(problem.Refusal);
+            return problem.Refusal;
         }
-        return runtime.EvaluateInterventionPointAsync(new(request.Point, snapshot, request.Mode), cancellationToken);
+        var result = await runtime.EvaluateInterventionPointAsync(new(request.Point, snapshot, request.Mode), cancellationToken).ConfigureAwait(false);
+        // It may hand on a result of ours, after waiting or with another verdict.
+        return result.Immediate || result.Events is not null ? result with { Immediate = false, Events = null } : result;
     }
 
     public ValueTask<RuntimeDescription> DescribeAsync(CancellationToken cancellationToken) => new(RuntimeDescription.Unknown);

@@ -21,8 +21,7 @@ internal sealed class TelemetryReporter(ITelemetrySink sink, IAgentControlRuntim
     {
         var started = Stopwatch.GetTimestamp();
         var result = await runtime.EvaluateAsync(request, cancellationToken).ConfigureAwait(false);
-        // A host's runtime may hand on a result whose verdict it has changed, so only our own events count.
-        if (source is IWireRuntime && result.Events is { ValueKind: JsonValueKind.Array } events)
+        if (result.Events is { ValueKind: JsonValueKind.Array } events)
         {
             foreach (var shaped in events.EnumerateArray())
             {
