@@ -6,6 +6,8 @@ internal static class Children
 {
     public const int SigHup = 1, SigInt = 2, SigTerm = 15;
 
+    private const int LinuxSigChld = 17;
+
     // It keeps a call in Go for a while, on a growing goroutine stack, and feeds Go's collector.
     private const string BusyRego = """
         package busy
@@ -50,11 +52,15 @@ internal static class Children
         return UnderCollections(first);
     }
 
-    public static Task ChildProcesses() => Storm(Busy(), () =>
+    public static async Task ChildProcesses()
     {
-        using var child = Process.Start("true");
-        child.WaitForExit();
-    });
+        await Storm(Busy(), () =>
+        {
+            using var child = Process.Start("true");
+            child.WaitForExit();
+        });
+        RequireAlternateStack(LinuxSigChld);
+    }
 
     public static async Task SignalStorm()
     {
@@ -69,6 +75,8 @@ internal static class Children
             Thread.Sleep(1);
         });
         True(handled > 0);
+        RequireAlternateStack(SigHup);
+        RequireAlternateStack(SigTerm);
     }
 
     public static async Task NullReferences()
@@ -202,6 +210,21 @@ internal static class Children
         Contains("HttpRuntimeClient", Throws<InvalidOperationException>(() => Busy()).Message);
         using var client = new HttpRuntimeClient(url);
         Equal(1, (await new AgentControl(client).RunAsync<int, int>(1, Echo)).Value);
+    }
+
+    [DllImport("libc", EntryPoint = "sigaction")]
+    private static extern int SigAction(int signal, nint action, [Out] int[] previous);
+
+    /// <summary>A handler on a goroutine's stack does harm only when that stack is nearly full, which a short storm can miss.</summary>
+    private static void RequireAlternateStack(int signal)
+    {
+        if (OperatingSystem.IsLinux())
+        {
+            const int flagsIndex = 34, onStack = 0x0800_0000;
+            var action = new int[38];
+            Equal(0, SigAction(signal, 0, action));
+            True((action[flagsIndex] & onStack) != 0, $"the handler of signal {signal} has SA_ONSTACK");
+        }
     }
 
     private static AgentControl Busy() =>

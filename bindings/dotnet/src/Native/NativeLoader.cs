@@ -29,8 +29,7 @@ internal static class NativeLoader
         }
         try
         {
-            // This first call loads the library, so no managed code runs before the signal is repaired.
-            MaskSignals();
+            Task.Factory.StartNew(LoadOnNamedThread, CancellationToken.None, TaskCreationOptions.LongRunning, TaskScheduler.Default).GetAwaiter().GetResult();
         }
         catch (Exception cause) when (cause is DllNotFoundException or BadImageFormatException or EntryPointNotFoundException)
         {
@@ -43,5 +42,13 @@ internal static class NativeLoader
         return version == NativeMethods.AbiVersion
             ? true
             : throw new InvalidOperationException($"The libacs native library has ABI version {version}; this package needs {NativeMethods.AbiVersion}.");
+    }
+
+    // A collection can strike between loading and the first call. The thread's name is how
+    // the library learns, while it loads, to leave the collector's signal handler alone.
+    private static void LoadOnNamedThread()
+    {
+        Thread.CurrentThread.Name = "libacs-dotnet";
+        MaskSignals();
     }
 }
