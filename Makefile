@@ -3,6 +3,7 @@
 VERSION := $(shell cat VERSION)
 PYTHON ?= python3
 TOOLS := $(CURDIR)/.tools
+NOTICES := build/THIRD_PARTY_NOTICES
 
 ifeq ($(OS),Windows_NT)
 LIBRARY := build/acs.dll

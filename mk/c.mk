@@ -16,12 +16,12 @@ dist: dist-c
 test: test-c
 lint: lint-c lint-workflows
 
-dist-c: $(LIBRARY) command
+dist-c: $(LIBRARY) command $(NOTICES)
 	rm -rf $(C_STAGE)
 	mkdir -p dist $(addprefix $(C_STAGE)/,bin include lib/pkgconfig lib/cmake/libacs share/doc/libacs)
 	cp $(COMMAND) $(C_STAGE)/bin/
 	cp include/acs.h $(C_STAGE)/include/
-	cp LICENSE $(C_STAGE)/share/doc/libacs/
+	cp LICENSE $(NOTICES) $(C_STAGE)/share/doc/libacs/
 	cp $(LIBRARY) $(C_STAGE)/$(C_PACKAGED_LIBRARY)
 	$(if $(SONAME),ln -s $(SONAME) $(C_STAGE)/lib/$(notdir $(LIBRARY)),cp $(IMPORT_LIBRARY) $(C_STAGE)/lib/)
 	$(C_FILL) packaging/c/libacs.pc.in > $(C_STAGE)/lib/pkgconfig/libacs.pc

@@ -43,7 +43,7 @@ dotnet: $(LIBRARY) | $(DOTNET_INSTALLED)
 lint-dotnet: dotnet
 
 # DOTNET_RUNTIMES names a folder of libraries built elsewhere, as <runtime identifier>/native/<file>.
-dist-dotnet: dotnet
+dist-dotnet: dotnet $(NOTICES)
 	rm -f $(NUPKG)
 	$(DOTNET_TOOL) pack bindings/dotnet/src $(DOTNET_FLAGS) --no-build --output dist \
 		$(if $(DOTNET_RUNTIMES),-p:OtherRuntimes=$(abspath $(DOTNET_RUNTIMES)))

@@ -59,10 +59,10 @@ $(NODE_SCRIPTS): $(shell find $(NODE_DIR)/src -name '*.ts') $(NODE_DIR)/tsconfig
 	rm -rf $(@D)
 	$(NODE_BIN)/tsc --project $(NODE_DIR)
 
-$(NODE_TARBALL): $(NODE_ADDON) $(NODE_SCRIPTS) $(NODE_DIR)/package.json $(NODE_DIR)/README.md VERSION
+$(NODE_TARBALL): $(NODE_ADDON) $(NODE_SCRIPTS) $(NODE_DIR)/package.json $(NODE_DIR)/README.md VERSION $(NOTICES)
 	rm -rf $(NODE_STAGE)
 	mkdir -p $(NODE_STAGE) $(@D)
-	cp -R LICENSE $(addprefix $(NODE_DIR)/,lib prebuilds package.json README.md) $(NODE_STAGE)
+	cp -R LICENSE $(NOTICES) $(addprefix $(NODE_DIR)/,lib prebuilds package.json README.md) $(NODE_STAGE)
 	cd $(NODE_STAGE) && npm pkg set version=$(VERSION) && npm pkg delete devDependencies \
 		&& npm pack --silent --pack-destination $(CURDIR)/$(@D)
 

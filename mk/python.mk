@@ -19,7 +19,7 @@ $(PYTHON_READY): bindings/python/requirements-dev.txt
 demo: $(LIBRARY) ## Run the example agent
 	@$(WITH_PYTHON_SDK) $(PYTHON) examples/demo/main.py
 
-test-python: $(LIBRARY) $(COMMAND) $(PYTHON_READY)
+test-python: $(LIBRARY) $(COMMAND) $(NOTICES) $(PYTHON_READY)
 	cd bindings/python && $(WITH_PYTHON_SDK) "$(PYTHON_BIN)/python" -m pytest -q $(PYTEST_ARGS)
 
 lint-python: $(PYTHON_READY)
@@ -27,7 +27,7 @@ lint-python: $(PYTHON_READY)
 	"$(PYTHON_BIN)/ruff" format --check
 	cd bindings/python && "$(PYTHON_BIN)/mypy"
 
-dist-python: $(LIBRARY) $(COMMAND) $(PYTHON_READY)
+dist-python: $(LIBRARY) $(COMMAND) $(NOTICES) $(PYTHON_READY)
 	cd bindings/python && ACS_PREBUILT=1 "$(PYTHON_BIN)/hatchling" build -t wheel -d "$(CURDIR)/dist"
 
 bench-python: $(LIBRARY)

@@ -21,13 +21,14 @@ class NativeFilesHook(BuildHookInterface[Any]):
             raise RuntimeError("build from a whole checkout of libacs, which has the Go sources")
         # The Makefile sets this, having built both already.
         if not os.environ.get("ACS_PREBUILT"):
-            subprocess.run(["make", "library", "command"], cwd=checkout, check=True)
+            subprocess.run(["make", "library", "command", "notices"], cwd=checkout, check=True)
         built = checkout / "build"
         build_data["force_include"] |= {
             str(built / LIBRARY): f"agent_control_specification/{LIBRARY}",
         }
         build_data["shared_scripts"][str(built / COMMAND)] = COMMAND
-        build_data["extra_metadata"][str(checkout / "LICENSE")] = "LICENSE"
+        for licence in (checkout / "LICENSE", built / "THIRD_PARTY_NOTICES"):
+            build_data["extra_metadata"][str(licence)] = licence.name
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-{platform_tag(checkout)}"
 
