@@ -13,6 +13,7 @@ import (
 	opabuiltins "github.com/open-policy-agent/opa/v1/topdown/builtins"
 
 	"github.com/libacs/libacs/internal/regexbuiltins"
+	"github.com/libacs/libacs/internal/regexbuiltins/regex"
 )
 
 var (
@@ -42,7 +43,7 @@ const ourPrefix = "__acs__"
 // builtins is a program's changes to OPA's built-in functions.
 type builtins struct {
 	ours map[string]*topdown.Builtin // by prefixed name
-	// mocked has the targets of `with`, whose calls must keep their names.
+	// mocked has the targets of `with`.
 	mocked  map[string]bool
 	runtime *ast.Term // the value of opa.runtime()
 }
@@ -55,11 +56,10 @@ func newBuiltins(modules map[string]*ast.Module, allowed []string) builtins {
 			return false
 		})
 	}
-	for name := range b.mocked {
-		delete(b.ours, ourName(name))
-	}
 	for _, name := range allowed {
-		delete(b.ours, ourName(name))
+		if slices.Contains(schemaBuiltins, name) {
+			b.ours[ourName(name)] = ourBuiltin(name, capped(name, topdown.GetBuiltin(name)))
+		}
 	}
 	if slices.Contains(allowed, "opa.runtime") {
 		b.runtime = runtimeTerm()
@@ -72,39 +72,67 @@ func newBuiltins(modules map[string]*ast.Module, allowed []string) builtins {
 
 func ourName(name string) string { return ourPrefix + strings.ReplaceAll(name, ".", "__") }
 
-// redirect points the calls in compiled code at our built-ins.
+// redirect points compiled code at our built-ins: its calls, and both sides of a
+// `with` that replaces a function.
 func (b builtins) redirect(node any) {
+	ours := func(term *ast.Term) *ast.Term {
+		if ref, isRef := term.Value.(ast.Ref); isRef {
+			if name := ourName(ref.String()); b.ours[name] != nil {
+				return ast.RefTerm(ast.VarTerm(name)).SetLocation(term.Location)
+			}
+		}
+		return term
+	}
 	ast.WalkExprs(node, func(expr *ast.Expr) bool {
 		if terms, isCall := expr.Terms.([]*ast.Term); isCall {
-			if name := ourName(expr.Operator().String()); b.ours[name] != nil {
-				terms[0] = ast.RefTerm(ast.VarTerm(name)).SetLocation(terms[0].Location)
-			}
+			terms[0] = ours(terms[0])
+		}
+		for _, with := range expr.With {
+			with.Target, with.Value = ours(with.Target), ours(with.Value)
 		}
 		return false
 	})
 }
 
 var ourBuiltins = sync.OnceValue(func() map[string]*topdown.Builtin {
-	functions := map[string]topdown.BuiltinFunc{}
+	functions := map[string]topdown.BuiltinFunc{
+		"glob.match":      linearGlobMatch,
+		"graph.reachable": linearReachable,
+		"walk":            cancellableWalk,
+	}
 	for name, function := range regexbuiltins.Replacements() {
 		functions[name] = withOPAErrors(name, function)
 	}
-	for name, check := range argumentCaps {
-		functions[name] = capArguments(name, check, topdown.GetBuiltin(name))
-	}
-	for _, name := range numberParsers {
-		functions[name] = capParsedNumbers(name, topdown.GetBuiltin(name))
-	}
 	for _, name := range schemaBuiltins {
-		functions[name] = offline(topdown.GetBuiltin(name))
+		functions[name] = offline(name, topdown.GetBuiltin(name))
+	}
+	for _, name := range cappedBuiltins() {
+		if functions[name] == nil {
+			functions[name] = topdown.GetBuiltin(name)
+		}
 	}
 	table := map[string]*topdown.Builtin{}
 	for name, function := range functions {
-		declaration := *ast.BuiltinMap[name]
-		declaration.CanSkipBctx = declaration.CanSkipBctx && !strings.HasPrefix(name, "regex.")
-		table[ourName(name)] = &topdown.Builtin{Decl: &declaration, Func: function}
+		table[ourName(name)] = ourBuiltin(name, capped(name, function))
 	}
 	return table
+})
+
+func ourBuiltin(name string, function topdown.BuiltinFunc) *topdown.Builtin {
+	declaration := *ast.BuiltinMap[name]
+	pollsCancel := slices.Contains([]string{"walk", "glob.match", "graph.reachable", "re_match"}, name) || strings.HasPrefix(name, "regex.")
+	declaration.CanSkipBctx = declaration.CanSkipBctx && !pollsCancel
+	return &topdown.Builtin{Decl: &declaration, Func: function}
+}
+
+// ourDeclarations tell the compiler that our names are functions. OPA would
+// otherwise take one on the right of a `with` for a value.
+var ourDeclarations = sync.OnceValue(func() map[string]*ast.Builtin {
+	declarations := map[string]*ast.Builtin{}
+	for name, builtin := range ourBuiltins() {
+		declarations[name] = &ast.Builtin{Name: name, Decl: builtin.Decl.Decl, Relation: builtin.Decl.Relation}
+	}
+	return declarations
 })
 
 // withOPAErrors gives a function's errors the form that OPA's registry would.
@@ -114,19 +142,14 @@ func withOPAErrors(name string, function topdown.BuiltinFunc) topdown.BuiltinFun
 		if _, halts := errors.AsType[topdown.Halt](err); err == nil || halts || topdown.IsError(err) {
 			return err
 		}
+		if errors.Is(err, regex.ErrTooLarge) {
+			return capBreach(name, patternLimit, bctx)
+		}
 		code := topdown.BuiltinErr
 		if _, ok := errors.AsType[opabuiltins.ErrOperand](err); ok {
 			code = topdown.TypeErr
 		}
 		return &topdown.Error{Code: code, Message: name + ": " + err.Error(), Location: bctx.Location}
-	}
-}
-
-func offline(function topdown.BuiltinFunc) topdown.BuiltinFunc {
-	noHosts := &ast.Capabilities{AllowNet: []string{}}
-	return func(bctx topdown.BuiltinContext, operands []*ast.Term, iter func(*ast.Term) error) error {
-		bctx.Capabilities = noHosts
-		return function(bctx, operands, iter)
 	}
 }
 

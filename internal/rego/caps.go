@@ -2,24 +2,33 @@ package rego
 
 import (
 	"fmt"
-	"math/big"
+	"maps"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/topdown"
 
+	"github.com/libacs/libacs/internal/regexbuiltins/regex"
 	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/wire/value"
 )
 
-// Running out of memory kills the host, and a timeout is only noticed between
-// calls. So no single call may turn a small argument into more than this.
+// Running out of memory or stack kills the host, and a timeout is only noticed
+// between calls. So no single call may turn a small argument into more than this.
 const (
 	maxBuiltBytes    = 256 << 20
 	maxBuiltElements = 1 << 20
 	maxDigits        = 4096
+	maxValueDepth    = value.MaxDepth
+	// Escaping can make a text six times as long.
+	maxEncodedBytes = 64 << 20
+	// These bound calls that only rearrange what they were given.
+	maxPieces         = 1 << 22
+	maxJoinedElements = 1 << 24
 )
 
 // A capCheck reports whether a call stays within its cap. Arguments of the wrong
@@ -30,53 +39,108 @@ type capCheck struct {
 }
 
 var (
-	textLimit   = fmt.Sprintf("%d MiB of text", maxBuiltBytes>>20)
-	countLimit  = fmt.Sprintf("%d elements", maxBuiltElements)
-	digitsLimit = fmt.Sprintf("%d digits", maxDigits)
+	textLimit    = fmt.Sprintf("%d MiB of text", maxBuiltBytes>>20)
+	countLimit   = fmt.Sprintf("%d elements", maxBuiltElements)
+	digitsLimit  = fmt.Sprintf("%d digits", maxDigits)
+	depthLimit   = fmt.Sprintf("%d levels", maxValueDepth)
+	piecesLimit  = fmt.Sprintf("%d elements", maxPieces)
+	joinedLimit  = fmt.Sprintf("%d elements", maxJoinedElements)
+	encodedLimit = fmt.Sprintf("%d MiB of text or %s", maxEncodedBytes>>20, depthLimit)
+	patternLimit = fmt.Sprintf("%d KiB of pattern, or a program to match", regex.MaxPatternBytes>>10)
+
+	encodingCap = capCheck{func(a []*ast.Term) bool { return encodable(a[0], 0) }, encodedLimit}
+	patternCap  = capCheck{func(a []*ast.Term) bool { return len(text(a[0])) <= regex.MaxPatternBytes }, patternLimit}
+	pointersCap = capCheck{func(a []*ast.Term) bool { return pointersFit(a[1]) }, depthLimit}
 )
 
 var argumentCaps = map[string]capCheck{
-	"numbers.range":             {func(a []*ast.Term) bool { return rangeFits(a[0], a[1], ast.InternedTerm(1)) }, countLimit},
-	"numbers.range_step":        {func(a []*ast.Term) bool { return rangeFits(a[0], a[1], a[2]) }, countLimit},
+	"numbers.range":      {func(a []*ast.Term) bool { return rangeFits(a[0], a[1], ast.InternedTerm(1)) }, countLimit},
+	"numbers.range_step": {func(a []*ast.Term) bool { return rangeFits(a[0], a[1], a[2]) }, countLimit},
+	"bits.lsh":           {shiftFits, digitsLimit},
+	"mul":                {operandsFit, digitsLimit},
+	"div":                {operandsFit, digitsLimit},
+	"product":            {func(a []*ast.Term) bool { return productFits(a[0]) }, digitsLimit},
+	"units.parse":        {amountFits, digitsLimit},
+	"units.parse_bytes":  {amountFits, digitsLimit},
+
+	"array.concat":              {func(a []*ast.Term) bool { return length(a[0])+length(a[1]) <= maxJoinedElements }, joinedLimit},
+	"array.flatten":             {flattenFits, joinedLimit},
+	"split":                     {piecesFit, piecesLimit},
+	"strings.split_n":           {piecesFit, piecesLimit},
+	"indexof_n":                 {indexesFit, piecesLimit},
 	"net.cidr_expand":           {cidrFits, countLimit},
-	"bits.lsh":                  {shiftFits, digitsLimit},
-	"mul":                       {operandsFit, digitsLimit},
-	"div":                       {operandsFit, digitsLimit},
-	"product":                   {func(a []*ast.Term) bool { return productFits(a[0]) }, digitsLimit},
-	"units.parse":               {amountFits, digitsLimit},
-	"units.parse_bytes":         {amountFits, digitsLimit},
-	"concat":                    {concatFits, textLimit},
-	"replace":                   {func(a []*ast.Term) bool { return replacedSize(a[0], a[1], a[2]) <= maxBuiltBytes }, textLimit},
-	"strings.replace_n":         {replaceAllFits, textLimit},
-	"sprintf":                   {sprintfFits, textLimit},
-	"json.marshal":              {marshalFits, textLimit},
-	"yaml.marshal":              {marshalFits, textLimit},
-	"json.marshal_with_options": {indentedFits, textLimit},
+	"net.cidr_contains_matches": {func(a []*ast.Term) bool { return length(a[0])*length(a[1]) <= maxPieces }, fmt.Sprintf("%d pairs", maxPieces)},
+	"graph.reachable_paths":     {pathsFit, countLimit},
+
+	"concat":                   {concatFits, textLimit},
+	"replace":                  {func(a []*ast.Term) bool { return replacedSize(a[0], a[1], a[2]) <= maxBuiltBytes }, textLimit},
+	"strings.replace_n":        {replaceAllFits, textLimit},
+	"sprintf":                  {sprintfFits, textLimit},
+	"urlquery.encode_object":   {queryStringFits, encodedLimit},
+	"internal.template_string": encodingCap,
+	"base64.encode":            encodingCap,
+	"base64url.encode":         encodingCap,
+	"base64url.encode_no_pad":  encodingCap,
+	"hex.encode":               encodingCap,
+	"urlquery.encode":          encodingCap,
+	"glob.quote_meta":          encodingCap,
+	"strings.render_template":  {templateFits, templateLimit},
+
+	"json.marshal":              encodingCap,
+	"json.marshal_with_options": {indentedFits, encodedLimit},
+	"json.unmarshal":            {func(a []*ast.Term) bool { return jsonFits(text(a[0])) }, jsonLimit},
+	"json.filter":               pointersCap,
+	"json.remove":               pointersCap,
+	"json.patch":                {patchFits, depthLimit},
+	"json.match_schema":         {func(a []*ast.Term) bool { return validationFits(a[0]) && schemaFits(a[1]) }, schemaLimit},
+	"json.verify_schema":        {func(a []*ast.Term) bool { return validationFits(a[0]) }, schemaLimit},
+	"yaml.marshal":              {func(a []*ast.Term) bool { return measure(a[0], 2, maxEncodedBytes).fitsYAML() }, yamlLimit},
+	"yaml.unmarshal":            {yamlFits, yamlLimit},
+	"yaml.is_valid":             {yamlFits, yamlLimit},
+	"io.jwt.decode":             {tokenFits, jsonLimit},
+	"io.jwt.decode_verify":      {tokenFits, jsonLimit},
+	"io.jwt.encode_sign":        {func(a []*ast.Term) bool { return encodable(ast.ArrayTerm(a[:3]...), 0) }, encodedLimit},
+	"rego.parse_module":         {moduleFits, moduleLimit},
+
+	"graphql.parse":            graphQLCap(maxQueryTokens, maxSchemaTokens),
+	"graphql.parse_and_verify": graphQLCap(maxQueryTokens, maxSchemaTokens),
+	"graphql.is_valid":         graphQLCap(maxQueryTokens, maxSchemaTokens),
+	"graphql.parse_query":      graphQLCap(maxQueryTokens),
+	"graphql.parse_schema":     graphQLCap(maxSchemaTokens),
+	"graphql.schema_is_valid":  graphQLCap(maxSchemaTokens),
+
+	"glob.match":           patternCap,
+	"regex.is_valid":       patternCap,
+	"regex.template_match": patternCap,
+	"regex.globs_match":    {func(a []*ast.Term) bool { return len(text(a[0]))+len(text(a[1])) <= 1024 }, "1 KiB of patterns"},
 }
 
-// numberParsers can turn a few characters of a snapshot's text, such as
-// 1e-999999999, into a number that arithmetic never finishes with.
-var numberParsers = []string{"to_number", "json.unmarshal", "yaml.unmarshal", "io.jwt.decode"}
+// resultCaps check what a call made cheaply but others would choke on.
+var resultCaps = map[string]struct {
+	fits  func(args []*ast.Term, result *ast.Term) bool
+	limit string
+}{
+	"to_number":  {func(_ []*ast.Term, result *ast.Term) bool { return digits(result) <= maxDigits }, digitsLimit},
+	"json.patch": {func(a []*ast.Term, result *ast.Term) bool { return !copies(a[1]) || encodable(result, 0) }, encodedLimit},
+}
 
-func capArguments(name string, check capCheck, function topdown.BuiltinFunc) topdown.BuiltinFunc {
+func cappedBuiltins() []string {
+	return slices.AppendSeq(slices.Collect(maps.Keys(argumentCaps)), maps.Keys(resultCaps))
+}
+
+// capped puts a built-in's caps, if it has any, around its function.
+func capped(name string, function topdown.BuiltinFunc) topdown.BuiltinFunc {
+	before, after := argumentCaps[name], resultCaps[name]
 	return func(bctx topdown.BuiltinContext, operands []*ast.Term, iter func(*ast.Term) error) error {
-		if !check.fits(operands) {
-			return capBreach(name, check.limit, bctx)
+		if before.fits != nil && !before.fits(operands) {
+			return capBreach(name, before.limit, bctx)
 		}
-		return function(bctx, operands, iter)
-	}
-}
-
-func capParsedNumbers(name string, function topdown.BuiltinFunc) topdown.BuiltinFunc {
-	return func(bctx topdown.BuiltinContext, operands []*ast.Term, iter func(*ast.Term) error) error {
+		if after.fits == nil {
+			return function(bctx, operands, iter)
+		}
 		return function(bctx, operands, func(result *ast.Term) error {
-			fits := true
-			ast.WalkTerms(result, func(term *ast.Term) bool {
-				fits = fits && digits(term) <= maxDigits
-				return !fits
-			})
-			if !fits {
-				return capBreach(name, digitsLimit, bctx)
+			if !after.fits(operands, result) {
+				return capBreach(name, after.limit, bctx)
 			}
 			return iter(result)
 		})
@@ -89,48 +153,20 @@ func capBreach(name, limit string, bctx topdown.BuiltinContext) error {
 		"%s would go past its cap of %s", name, limit)}
 }
 
-func text(term *ast.Term) string {
-	s, _ := term.Value.(ast.String)
-	return string(s)
+func flattenFits(args []*ast.Term) bool {
+	total := 0
+	eachElement(args[0], func(element *ast.Term) { total += length(element) })
+	return total <= maxJoinedElements
 }
 
-// digits bounds the length of a number written without an exponent.
-func digits(term *ast.Term) int {
-	number, _ := term.Value.(ast.Number)
-	return spelledDigits(string(number))
+func piecesFit(args []*ast.Term) bool {
+	return len(text(args[0])) < maxPieces || strings.Count(text(args[0]), text(args[1])) < maxPieces
 }
 
-func spelledDigits(number string) int {
-	at := strings.IndexAny(number, "eE")
-	if at < 0 {
-		return len(number)
-	}
-	exponent := strings.TrimLeft(number[at+1:], "+-")
-	if end := strings.IndexFunc(exponent, func(r rune) bool { return r < '0' || r > '9' }); end >= 0 {
-		exponent = exponent[:end]
-	}
-	// Out of range gives the largest value, and no digits (a unit such as "Ei") gives 0.
-	size, _ := strconv.ParseInt(exponent, 10, 32)
-	return len(number) + int(size)
-}
-
-func rational(term *ast.Term) (*big.Rat, bool) {
-	number, ok := term.Value.(ast.Number)
-	if !ok || digits(term) > maxDigits {
-		return nil, false
-	}
-	return new(big.Rat).SetString(string(number))
-}
-
-func rangeFits(fromTerm, toTerm, stepTerm *ast.Term) bool {
-	from, fromOK := rational(fromTerm)
-	to, toOK := rational(toTerm)
-	step, stepOK := rational(stepTerm)
-	if !fromOK || !toOK || !stepOK || step.Sign() <= 0 {
-		return operandsFit([]*ast.Term{fromTerm, toTerm})
-	}
-	count := to.Sub(to, from)
-	return count.Quo(count.Abs(count), step).Cmp(big.NewRat(maxBuiltElements, 1)) < 0
+// Matches can overlap, so only the first byte of what is sought bounds their number.
+func indexesFit(args []*ast.Term) bool {
+	subject, sought := text(args[0]), text(args[1])
+	return len(subject) < maxPieces || sought == "" || strings.Count(subject, sought[:1]) < maxPieces
 }
 
 func cidrFits(args []*ast.Term) bool {
@@ -139,21 +175,6 @@ func cidrFits(args []*ast.Term) bool {
 	prefixBits, bitsErr := strconv.Atoi(bits)
 	return addressErr != nil || bitsErr != nil || parsed.BitLen()-prefixBits <= 20
 }
-
-func shiftFits(args []*ast.Term) bool {
-	shift, ok := rational(args[1])
-	return operandsFit(args) && (!ok || shift.Cmp(big.NewRat(3*maxDigits, 1)) <= 0)
-}
-
-func operandsFit(args []*ast.Term) bool { return digits(args[0])+digits(args[1]) <= maxDigits }
-
-func productFits(collection *ast.Term) bool {
-	total := 0
-	eachElement(collection, func(element *ast.Term) { total += digits(element) - 1 })
-	return total <= 16*maxDigits
-}
-
-func amountFits(args []*ast.Term) bool { return spelledDigits(text(args[0])) <= maxDigits }
 
 func concatFits(args []*ast.Term) bool {
 	total := 0
@@ -180,15 +201,20 @@ func replaceAllFits(args []*ast.Term) bool {
 var growingVerb = regexp.MustCompile(`%[-+# 0-9.]*(?:[0-9]{3}|[*\[])`)
 
 func sprintfFits(args []*ast.Term) bool {
-	format, size := text(args[0]), expandedSize(args[1], 0, maxBuiltBytes)
+	format, size := text(args[0]), measure(args[1], 0, maxBuiltBytes).bytes
 	if (strings.Count(format, "%")+1)*(size+1e6) <= maxBuiltBytes {
 		return true
 	}
 	return size+len(growingVerb.FindAllStringIndex(format, 1024))*(size+1e6) <= maxBuiltBytes
 }
 
-func marshalFits(args []*ast.Term) bool {
-	return expandedSize(args[0], 0, maxBuiltBytes) <= maxBuiltBytes
+// A query string repeats a name for each of its values.
+func queryStringFits(args []*ast.Term) bool {
+	names := 0
+	if object, ok := args[0].Value.(ast.Object); ok {
+		object.Foreach(func(name, values *ast.Term) { names += len(text(name)) * length(values) })
+	}
+	return names <= maxEncodedBytes && encodable(args[0], 0)
 }
 
 func indentedFits(args []*ast.Term) bool {
@@ -196,32 +222,35 @@ func indentedFits(args []*ast.Term) bool {
 	if options, ok := args[1].Value.(ast.Object); ok {
 		options.Foreach(func(_, option *ast.Term) { indent += len(text(option)) })
 	}
-	return expandedSize(args[0], indent, maxBuiltBytes) <= maxBuiltBytes
+	return encodable(args[0], indent)
 }
 
-// expandedSize estimates the text of a value whose parts may be shared, and
-// stops once past budget.
-func expandedSize(root *ast.Term, indent, budget int) int {
-	size := 0
-	var visit func(term *ast.Term, depth int)
-	visit = func(term *ast.Term, depth int) {
-		if size += 8 + depth*indent + len(text(term)); size > budget {
-			return
-		}
-		if object, ok := term.Value.(ast.Object); ok {
-			object.Foreach(func(name, member *ast.Term) { visit(name, 0); visit(member, depth+1) })
-		}
-		eachElement(term, func(element *ast.Term) { visit(element, depth+1) })
-	}
-	visit(root, 1)
-	return size
+// pointersFit bounds JSON pointers, for each step of which OPA recurses.
+func pointersFit(pointers *ast.Term) bool {
+	return !anyChild(pointers.Value, func(pointer *ast.Term) bool { return pointerSteps(pointer) > maxValueDepth })
 }
 
-func eachElement(collection *ast.Term, visit func(*ast.Term)) {
-	switch collection := collection.Value.(type) {
-	case *ast.Array:
-		collection.Foreach(visit)
-	case ast.Set:
-		collection.Foreach(visit)
+func pointerSteps(pointer *ast.Term) int {
+	if pointer == nil {
+		return 0
 	}
+	return max(length(pointer), strings.Count(text(pointer), "/"))
+}
+
+// A move or a copy can deepen a value by the length of its path.
+func patchFits(args []*ast.Term) bool {
+	deepening := 0
+	return !anyChild(args[1].Value, func(operation *ast.Term) bool {
+		to, from := pointerSteps(operation.Get(ast.InternedTerm("path"))), pointerSteps(operation.Get(ast.InternedTerm("from")))
+		if operation.Get(ast.InternedTerm("from")) != nil {
+			deepening += max(0, to-from)
+		}
+		return max(to, from, deepening) > maxValueDepth
+	})
+}
+
+func copies(patch *ast.Term) bool {
+	return anyChild(patch.Value, func(operation *ast.Term) bool {
+		return ast.InternedTerm("copy").Equal(operation.Get(ast.InternedTerm("op")))
+	})
 }

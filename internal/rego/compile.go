@@ -47,6 +47,7 @@ func Compile(ctx context.Context, sources *load.RegoSources, queries []string, o
 	}
 	program.compiler = ast.NewCompiler().
 		SetErrorLimit(100).
+		WithBuiltins(ourDeclarations()).
 		WithUnsafeBuiltins(refusedBuiltins(options.AllowBuiltins)).
 		WithPathConflictsCheck(storage.NonEmpty(ctx, program.store, program.txn))
 	if program.compiler.Compile(modules); program.compiler.Failed() {
@@ -90,6 +91,17 @@ func parseModules(files []load.File) (map[string]*ast.Module, []wire.Diagnostic)
 
 // ParseModule reads a module in v1 syntax, or else in v0.
 func ParseModule(name, text string) (*ast.Module, error) {
+	if err := checkBrackets(name, text); err != nil {
+		return nil, err
+	}
+	module, err := parseEitherVersion(name, text)
+	if err != nil {
+		return module, err
+	}
+	return module, checkNesting(module)
+}
+
+func parseEitherVersion(name, text string) (*ast.Module, error) {
 	module, err := ast.ParseModuleWithOpts(name, text, ast.ParserOptions{RegoVersion: ast.RegoV1})
 	if err == nil && len(ast.CheckRegoV1(module)) == 0 {
 		return module, nil

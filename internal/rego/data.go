@@ -55,6 +55,9 @@ func mergeDataFile(data map[string]any, file load.File) error {
 	case ".json":
 		err = util.UnmarshalJSON([]byte(file.Text), &document)
 	case ".yaml", ".yml":
+		if size := measureYAML(file.Text); size.bytes > maxBuiltBytes || size.depth > maxValueDepth {
+			return fmt.Errorf("with its aliases expanded it is over %s or %s", textLimit, depthLimit)
+		}
 		err = util.Unmarshal([]byte(file.Text), &document)
 	default:
 		return nil

@@ -121,6 +121,7 @@ func termOf(v value.Value) *ast.Term {
 		for name, member := range v.Members() {
 			members = append(members, ast.Item(ast.StringTerm(name), termOf(member)))
 		}
+		refuseCollidingKeys(members)
 		return ast.ObjectTerm(members...)
 	case value.KindArray:
 		var elements []*ast.Term

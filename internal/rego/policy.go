@@ -53,7 +53,10 @@ func (p *Policy) evaluate(ctx context.Context, input *wire.PolicyInput, tracer t
 		defer p.inputs.Put(slots)
 		defer slots.empty()
 	}
-	inputTerm := slots.fillInput(input)
+	inputTerm, err := fillUnlessColliding(slots, input)
+	if err != nil {
+		return value.Value{}, err
+	}
 	budget := newBudget(ctx, timeout)
 	query := p.program.newQuery(p.query, budget).WithQueryCompiler(p.queryCompiler).WithInput(inputTerm)
 	if tracer != nil {
@@ -61,7 +64,7 @@ func (p *Policy) evaluate(ctx context.Context, input *wire.PolicyInput, tracer t
 	}
 
 	var result *ast.Term
-	err := query.Iter(ctx, func(bindings topdown.QueryResult) error {
+	err = query.Iter(ctx, func(bindings topdown.QueryResult) error {
 		if result != nil {
 			return errSeveralResults
 		}

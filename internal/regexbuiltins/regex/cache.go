@@ -21,8 +21,8 @@ var currentCache atomic.Pointer[cache]
 
 func init() { currentCache.Store(&cache{}) }
 
-// Compile has the syntax and the errors of regexp.Compile. It is cheap for a
-// pattern that was compiled before.
+// Compile has the syntax and the errors of regexp.Compile, and ErrTooLarge. It is
+// cheap for a pattern that was compiled before.
 func Compile(pattern string) (*Regexp, error) {
 	c := currentCache.Load()
 	if re, ok := c.patterns.Load(pattern); ok {

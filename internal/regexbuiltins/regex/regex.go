@@ -7,6 +7,7 @@
 package regex
 
 import (
+	"errors"
 	"iter"
 	"regexp"
 	"regexp/syntax"
@@ -34,10 +35,27 @@ type Regexp struct {
 	exact [2][2]func() *regexp.Regexp
 }
 
+// Compiling cannot be cancelled, and a search for groups keeps a copy of all of
+// them at each instruction.
+const (
+	MaxPatternBytes  = 128 << 10
+	maxProgramLength = 1 << 18
+	maxGroupSlots    = 1 << 22
+)
+
+// ErrTooLarge refuses a valid pattern that would take too much memory.
+var ErrTooLarge = errors.New("the pattern is too large")
+
 func compile(pattern string, charge func(bytes int)) (*Regexp, error) {
+	if len(pattern) > MaxPatternBytes {
+		return nil, ErrTooLarge
+	}
 	tree, err := syntax.Parse(pattern, syntax.Perl)
 	if err != nil {
 		return nil, err
+	}
+	if count := instructions(tree); count > maxProgramLength || count*tree.MaxCap() > maxGroupSlots {
+		return nil, ErrTooLarge
 	}
 	program, err := syntax.Compile(tree.Simplify())
 	if err != nil {
@@ -174,4 +192,19 @@ func (re *Regexp) groupsOf(text string, span Span) []int {
 // Expand is regexp's ExpandString, for bounds from AllGroups.
 func (re *Regexp) Expand(dst []byte, template, text string, bounds []int) []byte {
 	return re.plain().ExpandString(dst, template, text, bounds)
+}
+
+// instructions estimates the length of a tree's program without building it.
+func instructions(tree *syntax.Regexp) int {
+	count := 1
+	if tree.Op == syntax.OpLiteral {
+		count = len(tree.Rune)
+	}
+	for _, sub := range tree.Sub {
+		count += instructions(sub)
+	}
+	if tree.Op == syntax.OpRepeat {
+		count *= max(1, tree.Min, tree.Max)
+	}
+	return count
 }

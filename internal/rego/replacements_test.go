@@ -1,0 +1,62 @@
+package rego
+
+import (
+	"flag"
+	"strings"
+	"testing"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/topdown"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+)
+
+// A fixed seed keeps CI repeatable. -rapid.seed=0 draws a new one.
+var _ = flag.Set("rapid.seed", "1")
+
+func requireAgreesWithOPA(t require.TestingT, name string, arguments ...any) {
+	call := func(function topdown.BuiltinFunc) (outcome string) {
+		var operands []*ast.Term
+		for _, argument := range arguments {
+			operands = append(operands, ast.NewTerm(ast.MustInterfaceToValue(argument)))
+		}
+		err := function(topdown.BuiltinContext{Cancel: topdown.NewCancel()}, operands, func(result *ast.Term) error {
+			outcome = result.String()
+			return nil
+		})
+		if err != nil {
+			return err.Error()
+		}
+		return outcome
+	}
+	require.Equal(t, call(topdown.GetBuiltin(name)), call(ourBuiltins()[ourName(name)].Func))
+}
+
+// Each glob term comes with a text that it nearly or really matches.
+func TestGlobMatchAgreesWithOPA(t *testing.T) {
+	terms := rapid.SampledFrom([][2]string{
+		{"*", "ab"}, {"*", "a.b"}, {"*", ""}, {"**", "a./\n"}, {"?", "é"}, {"?", "."}, {"a", "a"}, {".", "."}, {"+", "+"},
+		{"[a-c]", "b"}, {"[!a-c]", "."}, {"[!ab]", "a"}, {"[^\\]]", "]"}, {"[c-a]", "b"}, {"[", "["}, {"\\*", "*"},
+		{"{a,b*}", "bb"}, {"{,{a,?}}", ""}, {"{", ""}, {"}", "}"}, {",", ","}, {"\\", ""},
+	})
+	separators := rapid.SampledFrom([]any{nil, []any{}, []any{"/"}, []any{"^", "é", "\n"}, []any{"ab"}, "/"})
+	rapid.Check(t, func(t *rapid.T) {
+		for range 5 {
+			var pattern, subject strings.Builder
+			for _, term := range rapid.SliceOfN(terms, 0, 5).Draw(t, "terms") {
+				pattern.WriteString(term[0])
+				subject.WriteString(term[1])
+			}
+			// Two groups of alternatives keep the pattern from OPA's matcher.
+			requireAgreesWithOPA(t, "glob.match", "{x,y}{x,y}"+pattern.String(), separators.Draw(t, "separators"), "xy"+subject.String())
+		}
+	})
+}
+
+func TestGraphReachableAgreesWithOPA(t *testing.T) {
+	node := rapid.SampledFrom([]string{"a", "b", "c", "d", "e"})
+	edges := rapid.OneOf(rapid.SliceOfN(node, 0, 3).AsAny(), node.AsAny())
+	rapid.Check(t, func(t *rapid.T) {
+		requireAgreesWithOPA(t, "graph.reachable", rapid.MapOf(node, edges).Draw(t, "graph"), edges.Draw(t, "initial"))
+	})
+}
