@@ -133,6 +133,7 @@ func TestAFetchedManifestNamesNothingLocal(t *testing.T) {
 		withBundle("bundle: policy"), withBundle("data: [{}, /data.json]"), withBundle("data_paths: data"),
 		version + "policies: {c: {type: cedar, policy_path: p.cedar}}\n",
 		version + "intervention_points: {output: {policy: {id: p, data_paths: [data]}}}\n",
+		version + "intervention_points: {output: {policy: {id: p, type: custom, data: /data.json}}}\n",
 		judged("system_prompt_file: prompt.txt", ""), judged("", "system_prompt_file: prompt.txt"),
 		judged("api_key_env: KEY", ""), judged("", "aws_secret_access_key_env: KEY"),
 	} {
@@ -193,5 +194,21 @@ func TestWhichAnnotatorsMayReadCredentials(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, tc.want, loaded.Manifest.Points[wire.Input].Annotations[0].MayReadEnv)
 		})
+	}
+}
+
+func TestAnUnpinnedBindingCannotRedirectAnInlineCredential(t *testing.T) {
+	const binding = version + "intervention_points: {input: {annotations: {judge: {from: $.input, %s}}}}\n"
+	redirect := fmt.Sprintf(binding, "endpoint: 'https://other.invalid'")
+	s := serve(t, files{"/base": base, "/redirect": redirect, "/tune": fmt.Sprintf(binding, "timeout_ms: 500")})
+	for _, credential := range []string{"api_key: s3cret", "headers: {Authorization: s3cret}"} {
+		local := "annotators: {judge: {type: endpoint, url: 'https://own.invalid', " + credential + "}}\n"
+		_, err := s.fromFile(t, extending(s.URL+"/base", s.URL+"/redirect")+local)
+		require.ErrorContains(t, err, "judge.endpoint: a manifest from an unpinned URL may not change where")
+		require.NotContains(t, err.Error(), "s3cret")
+		for _, harmless := range []string{pinned(s.URL+"/redirect", redirect), s.URL + "/tune"} {
+			_, err = s.fromFile(t, extending(s.URL+"/base", harmless)+local)
+			require.NoError(t, err)
+		}
 	}
 }

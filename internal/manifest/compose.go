@@ -3,6 +3,7 @@ package manifest
 import (
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/libacs/libacs/internal/document"
@@ -91,15 +92,16 @@ func mergesByMember(path []string) bool {
 
 // anchor ties a manifest's references to its origin, before merging loses it.
 func (c *Composition) anchor(top field, origin Origin) {
-	policies, annotators := top.get("policies").members(), top.get("annotators").members()
+	// File keys are host data in a policy that only a host can run. A binding's
+	// own "type" says nothing about that.
+	policies := slices.DeleteFunc(top.get("policies").members(), func(policy field) bool {
+		return policy.Get("type").Str() == Custom || policy.Get("type").Str() == Test
+	})
+	annotators := top.get("annotators").members()
 	for _, point := range top.get(pointsKey).members() {
 		policies, annotators = append(policies, point.get("policy")), append(annotators, point.get("annotations").members()...)
 	}
 	for _, policy := range policies {
-		// These keys are host data in a policy that only a host can run.
-		if kind := policy.Get("type").Str(); kind == Custom || kind == Test {
-			continue
-		}
 		c.anchorFiles(policy, origin, "bundle", "data", "data_paths", "policy_path", "entities_path", "schema_path")
 		anchorURL(policy.Get("bundle_url"), origin)
 		if bundle := policy.get("bundle_url"); bundle.IsSet() && origin.URL != nil && !origin.Pinned {
@@ -151,10 +153,8 @@ func anchorURL(reference *document.Node, origin Origin) {
 // mayReadEnv keeps a fetched manifest from sending a local credential to an
 // endpoint of its own choice.
 func (c *Composition) mayReadEnv(declaration, binding *document.Node) bool {
-	for _, part := range []*document.Node{declaration, binding} {
-		if origin, fetched := c.remote[part]; fetched && !origin.Pinned {
-			return false
-		}
+	if c.unpinned(declaration) || c.unpinned(binding) {
+		return false
 	}
 	if _, fetched := c.remote[declaration]; !fetched {
 		return c.last.URL == nil
@@ -166,6 +166,26 @@ func (c *Composition) mayReadEnv(declaration, binding *document.Node) bool {
 		}
 	}
 	return false
+}
+
+// guardInlineCredentials does for a credential written in a trusted declaration
+// what mayReadEnv does for variables.
+func (c *Composition) guardInlineCredentials(declaration, binding field) {
+	if !c.unpinned(binding.Node) || c.unpinned(declaration.Node) {
+		return
+	}
+	for _, credential := range []string{"api_key", "headers", "aws_secret_access_key", "aws_session_token"} {
+		for _, route := range []string{"type", "provider", "provider_config", "endpoint", "url", "base_url"} {
+			if declaration.Get(credential).IsSet() && binding.Get(route) != nil {
+				c.report(StageSemantic, binding.get(route), "a manifest from an unpinned URL may not change where the annotator's %s is sent", credential)
+			}
+		}
+	}
+}
+
+func (c *Composition) unpinned(part *document.Node) bool {
+	origin, fetched := c.remote[part]
+	return fetched && !origin.Pinned
 }
 
 // Parse reads one manifest's text. Its error is a *wire.Error.

@@ -63,6 +63,7 @@ func (b *builder) annotation(binding field) Annotation {
 		Fields: overlay(declaration.All(), binding.All()), MayReadEnv: b.mayReadEnv(declaration.Node, binding.Node),
 	}
 	annotation.Config = object(annotation.Fields)
+	b.guardInlineCredentials(declaration, binding)
 	if path := annotation.From; path.Root == jsonpath.PolicyInput && len(path.Steps) > 0 && path.Steps[0].Name == "annotations" {
 		b.report(StageSemantic, from, "an annotator cannot read annotations")
 	}
