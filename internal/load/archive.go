@@ -41,6 +41,10 @@ func readTar(name string, inflated io.Reader, room int64) (files []File, err err
 			return nil, err
 		}
 		place := strings.TrimPrefix(path.Clean("/"+entry.Name), "/")
+		// OPA takes the rules that it compiled out of the Rego beside them, and one could be a deny.
+		if place == "policy.wasm" {
+			return nil, errors.New("its rules are compiled to WebAssembly; build the bundle without -t wasm")
+		}
 		if entry.Typeflag == tar.TypeDir || !inBundle(place) || isResourceFork(place) {
 			continue
 		}

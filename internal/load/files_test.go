@@ -97,6 +97,7 @@ func TestBadArchivesAreRefused(t *testing.T) {
 		"not gzip":     {module, "folder or a tar.gz"},
 		"cut short":    {good[:len(good)-4], "unexpected EOF"},
 		"a name twice": {gzipped(t, tarOf(t, files{"p.rego": module, "./p.rego": module})), "twice"},
+		"WebAssembly":  {gzipped(t, tarOf(t, files{"p.rego": module, "/policy.wasm": "\x00asm"})), "-t wasm"},
 		"a bomb":       {good + strings.Repeat(gzipped(t, make([]byte, 1<<20)), 65), "resource_limit_exceeded"},
 	} {
 		_, err := loadArchive(t, tc.archive)
@@ -130,6 +131,14 @@ func TestLinksInABundleAreFollowedOnce(t *testing.T) {
 	require.NoError(t, os.RemoveAll(filepath.Join(directory, "policy", "..2026")))
 	_, err = loadIn(directory, defaults())
 	assert.ErrorContains(t, err, "p.rego")
+}
+
+func TestALinkDoesNotTakeThePlaceOfItsFolder(t *testing.T) {
+	directory := write(t, files{"manifest.yaml": withBundle("bundle: policy"), "policy/lists/v2/data.json": "{}"})
+	require.NoError(t, os.Symlink("lists/v2", filepath.Join(directory, "policy", "current")))
+	loaded, err := loadIn(directory, defaults())
+	require.NoError(t, err)
+	assert.Equal(t, []string{"lists/v2/data.json"}, bundlePaths(loaded))
 }
 
 func TestALinkCannotLeadAParentOutOfTheFolder(t *testing.T) {
