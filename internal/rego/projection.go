@@ -78,7 +78,8 @@ func (p *projection) add(node any, objectGetIsMocked bool) {
 // scanVariables counts the uses of each variable in node, and finds the terms
 // that are unified with a variable.
 func scanVariables(node any, objectGetIsMocked bool) (map[ast.Var]*variableUse, map[*ast.Term]ast.Var) {
-	uses, aliases := map[ast.Var]*variableUse{}, map[*ast.Term]ast.Var{}
+	// The caller reads all of the result.
+	uses, aliases := map[ast.Var]*variableUse{resultVariable: {occurrences: 1}}, map[*ast.Term]ast.Var{}
 	appearances := map[*ast.Term]int{}
 	useOf := func(variable ast.Var) *variableUse {
 		if uses[variable] == nil {
@@ -97,6 +98,12 @@ func scanVariables(node any, objectGetIsMocked bool) (map[ast.Var]*variableUse, 
 			appearances[node]++
 		case ast.Var:
 			useOf(node).occurrences++
+		case *ast.Head:
+			// OPA's visitor leaves out the keys in a rule's name, such as user in `r[user].x`.
+			ast.WalkVars(node.Reference, func(variable ast.Var) bool {
+				useOf(variable).occurrences++
+				return false
+			})
 		case ast.Ref:
 			readBelow(node[0], node[1:])
 		case *ast.Expr:
