@@ -19,6 +19,10 @@ func (e *Evaluation) transform(replacement *wire.Replacement) (value.Value, *wir
 		return value.Value{}, wire.Errorf(wire.TransformInvalid, "transform has no value")
 	}
 	target, ok := path.Replace(e.input.Target, replacement.Value)
+	if !ok && len(path.Steps) > 0 && path.Steps[0].Name == "value" && !e.input.Target.Get("value").Exists() {
+		return value.Value{}, wire.Errorf(wire.TransformInvalid,
+			"transform.path names no existing place: $policy_target is already the target's value, so leave out .value")
+	}
 	if !ok {
 		return value.Value{}, wire.Errorf(wire.TransformInvalid,
 			"transform.path names no existing place in the target (%s, of type %s)", e.point.Target.Text, e.input.Target.Kind())

@@ -53,6 +53,9 @@ func Compile(ctx context.Context, sources *load.RegoSources, queries []string, o
 	if program.compiler.Compile(modules); program.compiler.Failed() {
 		return nil, &wire.Error{Reason: wire.ManifestInvalid, Diagnostics: compileProblems(program.compiler.Errors)}
 	}
+	if problems := program.unknownLibraryNames(ctx); len(problems) > 0 {
+		return nil, &wire.Error{Reason: wire.ManifestInvalid, Diagnostics: problems}
+	}
 	program.builtins = newBuiltins(program.compiler.Modules, options.AllowBuiltins)
 	return program, nil
 }
@@ -81,38 +84,14 @@ func parseModules(files []load.File) (map[string]*ast.Module, []wire.Diagnostic)
 		module, err := ParseModule(file.Name, file.Text)
 		if errs, ok := errors.AsType[ast.Errors](err); ok {
 			problems = append(problems, compileProblems(errs)...)
+		} else if only, ok := errors.AsType[*ast.Error](err); ok {
+			problems = append(problems, compileProblems(ast.Errors{only})...)
 		} else if err != nil {
 			problems = append(problems, fileProblem(file, err.Error()))
 		}
 		modules[file.Name] = module
 	}
 	return modules, problems
-}
-
-// ParseModule reads a module in v1 syntax, or else in v0.
-func ParseModule(name, text string) (*ast.Module, error) {
-	if err := checkBrackets(name, text); err != nil {
-		return nil, err
-	}
-	module, err := parseEitherVersion(name, text)
-	if err != nil {
-		return module, err
-	}
-	return module, checkNesting(module)
-}
-
-func parseEitherVersion(name, text string) (*ast.Module, error) {
-	module, err := ast.ParseModuleWithOpts(name, text, ast.ParserOptions{RegoVersion: ast.RegoV1})
-	if err == nil && len(ast.CheckRegoV1(module)) == 0 {
-		return module, nil
-	}
-	// Without these keywords, v0 reads `x := 1 if {...}` as an unconditional x and
-	// a rule named "if".
-	old := ast.ParserOptions{RegoVersion: ast.RegoV0, FutureKeywords: []string{"if", "contains", "in", "every"}}
-	if oldModule, oldErr := ast.ParseModuleWithOpts(name, text, old); oldErr == nil {
-		return oldModule, nil
-	}
-	return module, err
 }
 
 func fileProblem(file load.File, message string) wire.Diagnostic {

@@ -18,6 +18,7 @@ var (
 	typeName        = `(?:any|null|boolean|number|integer number|floating-point number|string|array|object|set)`
 	typeOnlyMessage = regexp.MustCompile(`^operand \d+ must be (?:` + typeName + `|[ ,{}]|one|of|any|strings|numbers)+ but got ` +
 		typeName + `(?: containing ` + typeName + `)?$`)
+	fixedMessage    = regexp.MustCompile(`^(?:divide by zero|modulo by zero|modulo on floating-point number|error parsing regexp: [A-Za-z0-9 ()\[\]-]+)`)
 	conflictingRule = regexp.MustCompile(`^(?:rule|function) (\S+) produced conflicting values`)
 )
 
@@ -40,6 +41,8 @@ func (p *Policy) explain(err error) *wire.Error {
 		return wire.ErrorAt(wire.PolicyInvocationFailed, at, "%s failed with %s", p.text, failure.Code)
 	case typeOnlyMessage.MatchString(detail):
 		return wire.ErrorAt(wire.PolicyInvocationFailed, at, "%s: %s", name, detail)
+	case fixedMessage.MatchString(detail):
+		return wire.ErrorAt(wire.PolicyInvocationFailed, at, "%s: %s", name, fixedMessage.FindString(detail))
 	}
 	return wire.ErrorAt(wire.PolicyInvocationFailed, at, "%s refused its arguments (%s)", name, failure.Code)
 }

@@ -1,12 +1,18 @@
 package rego
 
 import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 
 	"github.com/libacs/libacs/internal/regolib"
+	"github.com/libacs/libacs/internal/suggest"
+	"github.com/libacs/libacs/wire"
 )
 
 // LibraryPrefix starts the names of the library's modules in diagnostics.
@@ -54,6 +60,46 @@ func appendLibraryRefs(refs []ast.Ref, node any) []ast.Ref {
 		return isPackage
 	}).Walk(node)
 	return refs
+}
+
+// unknownLibraryNames finds misspelt packages and rules of the library. To OPA
+// they are merely undefined, and a default allow would win.
+func (p *Program) unknownLibraryNames(ctx context.Context) (problems []wire.Diagnostic) {
+	for _, file := range slices.Sorted(maps.Keys(p.compiler.Modules)) {
+		for _, rule := range p.compiler.Modules[file].Rules {
+			ast.WalkTerms(rule, func(term *ast.Term) bool {
+				ref, _ := term.Value.(ast.Ref)
+				if len(ref) > len(libraryRoot) && ref.HasPrefix(libraryRoot) && p.libraryLacks(ctx, ref.GroundPrefix()) {
+					problems = append(problems, wire.Diagnostic{Message: p.notInLibrary(ref.GroundPrefix()), Position: position(cmp.Or(term.Location, rule.Location))})
+				}
+				return false
+			})
+		}
+	}
+	return problems
+}
+
+// libraryLacks passes a package that the policy's own files or data define.
+func (p *Program) libraryLacks(ctx context.Context, ref ast.Ref) bool {
+	pkg := ref[:min(len(ref), len(libraryRoot)+1)]
+	isOwn := func(rule *ast.Rule) bool { _, authors := AuthorsPosition(rule.Location); return authors }
+	return len(p.Rules(ref)) == 0 && !p.holdsData(ctx, pkg) && !slices.ContainsFunc(p.Rules(pkg), isOwn)
+}
+
+func (p *Program) notInLibrary(ref ast.Ref) string {
+	depth, what := len(libraryRoot), "package"
+	var known []string
+	for file := range regolib.Sources() {
+		known = append(known, strings.TrimSuffix(file, ".rego"))
+	}
+	if rules := p.Rules(ref[:min(len(ref), depth+1)]); len(rules) > 0 {
+		depth, what, known = depth+1, "rule", nil
+		for _, rule := range rules {
+			known = append(known, rule.Head.Name.String())
+		}
+	}
+	name := text(ref[min(depth, len(ref)-1)])
+	return fmt.Sprintf("%s has no %s %q%s", ref[:depth], what, name, suggest.Hint(name, known))
 }
 
 func overlaps(a, b ast.Ref) bool { return a.HasPrefix(b) || b.HasPrefix(a) }

@@ -2,6 +2,7 @@ package rego
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -25,6 +26,9 @@ func (p *Program) Prepare(ctx context.Context, query string, at wire.Position) (
 		return nil, invalid("must be one Rego expression, such as data.my_package.verdict")
 	}
 	policy := &Policy{program: p, text: query, position: at, projection: &projection{}}
+	if startsAtVariable(term) {
+		return nil, invalid(`names no rule, because it does not start with "data."; %s`, p.ruleHint("data."+query))
+	}
 	if ref, isRef := term.Value.(ast.Ref); isRef && ref[0].Equal(ast.DefaultRootDocument) {
 		rules := p.compiler.GetRulesDynamicWithOpts(ref, ast.RulesOptions{IncludeHiddenModules: true})
 		if len(rules) == 0 && !p.holdsData(ctx, ref) {
@@ -38,7 +42,10 @@ func (p *Program) Prepare(ctx context.Context, query string, at wire.Position) (
 	var err error
 	policy.query, err = policy.queryCompiler.Compile(ast.NewBody(ast.Equality.Expr(ast.NewTerm(resultVariable), term)))
 	if err != nil {
-		return nil, invalid("does not compile: %v; %s", err, p.ruleHint(query))
+		if errs, ok := errors.AsType[ast.Errors](err); ok {
+			err = errors.New(compileProblems(errs)[0].Message)
+		}
+		return nil, invalid("does not compile: %v", err)
 	}
 	p.redirect(policy.query)
 	for _, node := range reachable(p.compiler, policy.query) {
@@ -60,6 +67,16 @@ func parseQuery(query string) (*ast.Term, bool) {
 		return ast.CallTerm(terms...).SetLocation(body[0].Location), true
 	}
 	return nil, false
+}
+
+// startsAtVariable finds a query such as my_package.verdict, which OPA would
+// compile and never find defined.
+func startsAtVariable(term *ast.Term) bool {
+	if ref, isRef := term.Value.(ast.Ref); isRef {
+		term = ref[0]
+	}
+	_, isVariable := term.Value.(ast.Var)
+	return isVariable && !ast.RootDocumentNames.Contains(term)
 }
 
 func (p *Program) holdsData(ctx context.Context, ref ast.Ref) bool {

@@ -1,0 +1,46 @@
+package rego
+
+import (
+	"slices"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+)
+
+// v0Keywords are tried in turn, because v0 code may use the later keywords as
+// names. "if" always stays: without it, `x := 1 if {...}` is an unconditional x
+// and a rule named "if".
+var v0Keywords = [][]string{{"if", "contains", "in", "every"}, {"if", "contains"}, {"if"}}
+
+// ParseModule reads a module in v1 syntax, or else in v0.
+func ParseModule(name, text string) (*ast.Module, error) {
+	if err := checkBrackets(name, text); err != nil {
+		return nil, err
+	}
+	module, err := parseEitherVersion(name, text)
+	if err != nil {
+		return module, err
+	}
+	return module, checkNesting(module)
+}
+
+func parseEitherVersion(name, text string) (*ast.Module, error) {
+	module, err := ast.ParseModuleWithOpts(name, text, ast.ParserOptions{RegoVersion: ast.RegoV1})
+	if err == nil && len(ast.CheckRegoV1(module)) == 0 {
+		return module, nil
+	}
+	for _, keywords := range v0Keywords {
+		old, oldErr := ast.ParseModuleWithOpts(name, text, ast.ParserOptions{RegoVersion: ast.RegoV0, FutureKeywords: keywords})
+		if oldErr == nil && (slices.Contains(keywords, "contains") || containsIsOnlyAFunction(old)) {
+			return old, nil
+		}
+	}
+	return module, err
+}
+
+// containsIsOnlyAFunction tells a module that defines contains(list, item), as
+// v0 code often does, from one whose `deny contains x` was read as three rules.
+func containsIsOnlyAFunction(module *ast.Module) bool {
+	return !slices.ContainsFunc(module.Rules, func(rule *ast.Rule) bool {
+		return rule.Head.Ref()[0].Equal(ast.VarTerm("contains")) && len(rule.Head.Args) < 2
+	})
+}
