@@ -137,6 +137,7 @@ func TestFailuresQuoteNoValue(t *testing.T) {
 		{setup{policy: permitWhen("principal.getTag(context.a)"), snapshot: `"a":"s3cret"`, entities: entities}, failed, "hasTag"},
 		{setup{snapshot: `"envelope":{}`}, failed, "query.principal"},
 		{setup{snapshot: `"a":{"s3cret":77777777777777777777}`}, failed, "context.a.* holds"},
+		{setup{query: `{"context":"$policy_target"}`, snapshot: `"args":{"s3cret":1e15}`}, failed, "context.* holds"},
 		{setup{snapshot: `"a":1e15`}, failed, "Cedar's decimal"},
 		{setup{snapshot: `"a":[` + strings.Repeat("[1],", 10_000) + `1]`}, wire.ResourceLimitExceeded, "10001 elements"},
 		{setup{query: `{"principal":{"type":"U","from":"$.a"}}`, snapshot: `"a":77777`}, failed, "not string"},
@@ -189,6 +190,8 @@ func TestCompileRefuses(t *testing.T) {
 	const agent = `{"uid":{"type":"Agent","id":"a"},"attrs":{},"parents":[]}`
 	for want, s := range map[string]setup{
 		"p.cedar:2:6: Cedar syntax":       {policy: permitAll + "allow(principal, action, resource);"},
+		`did you mean Action::"input"`:    {policy: `forbid(principal, action == Action::"inptu", resource);`},
+		`did you mean Action::"output"`:   {policy: `forbid(principal, action in [Action::"input", Action::"Output"], resource);`},
 		"p.cedar:1:":                      {policy: `@id("open`},
 		"p.cedar:2:1: against the schema": {policy: permitAll + permitWhen("context.args.amout == 1"), schema: schema},
 		"query: {context: $snap}":         {policy: permitWhen("context has envelope.budgets")},
@@ -218,4 +221,12 @@ func TestCompileRefuses(t *testing.T) {
 			require.Equal(t, wire.ManifestInvalid, wire.AsError(err, "").Reason)
 		})
 	}
+}
+
+func TestAnActionGroupMayResembleAPoint(t *testing.T) {
+	_, err := setup{
+		policy:   `forbid(principal, action in Action::"inputs", resource);`,
+		entities: `[{"uid":{"type":"Action","id":"input"},"parents":[{"type":"Action","id":"inputs"}],"attrs":{}}]`,
+	}.compile()
+	require.NoError(t, err)
 }

@@ -38,6 +38,9 @@ func Compile(sources *load.CedarSources, declared manifest.Policy, version04 boo
 	if sources.Entities != nil {
 		c.readEntities(sources.Entities)
 	}
+	if c.policy.query.action == nil && sources.Schema == nil {
+		c.checkActions()
+	}
 	if len(c.problems) > 0 {
 		return nil, &wire.Error{Reason: wire.ManifestInvalid, Diagnostics: c.problems}
 	}
@@ -131,6 +134,38 @@ func (c *compiler) checkRule(r *rule) {
 			c.problem(r.position, "against the schema: %s", strings.TrimSpace(line))
 		}
 	}
+}
+
+// checkActions finds a misspelt point, under which a forbid would never match.
+func (c *compiler) checkActions() {
+	var points []string
+	groups := map[types.EntityUID]bool{}
+	for _, point := range wire.Points() {
+		points = append(points, string(point))
+		for group := range c.policy.entities[uid("Action", string(point))].Parents.All() {
+			groups[group] = true
+		}
+	}
+	for _, r := range c.policy.rules {
+		for _, action := range scopeEntities(r.AST().Action) {
+			_, listed := c.policy.entities[action]
+			if meant, isTypo := suggest.Typo(string(action.ID), points); isTypo && action.Type == "Action" && !listed && !groups[action] {
+				c.problem(r.position, "%s is never the action; did you mean %s?", action, uid("Action", meant))
+			}
+		}
+	}
+}
+
+func scopeEntities(scope ast.IsActionScopeNode) []types.EntityUID {
+	switch scope := scope.(type) {
+	case ast.ScopeTypeEq:
+		return []types.EntityUID{scope.Entity}
+	case ast.ScopeTypeIn:
+		return []types.EntityUID{scope.Entity}
+	case ast.ScopeTypeInSet:
+		return scope.Entities
+	}
+	return nil
 }
 
 // readsEnvelope finds a statement that, guarded by has, would silently never match.

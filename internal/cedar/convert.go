@@ -26,10 +26,12 @@ const maxMixedSet = 10_000
 type converter struct {
 	ctx   context.Context
 	place []string // the steps to the value in hand
+	// hostKeys is set if the context's own keys are the snapshot's, which the host chose.
+	hostKeys bool
 }
 
-func convertContext(ctx context.Context, members map[string]value.Value, shape resolved.RecordType) (types.Record, error) {
-	c := converter{ctx: ctx}
+func convertContext(ctx context.Context, members map[string]value.Value, shape resolved.RecordType, hostKeys bool) (types.Record, error) {
+	c := converter{ctx: ctx, hostKeys: hostKeys}
 	return c.record(func(yield func(string, value.Value) bool) {
 		for _, name := range slices.Sorted(maps.Keys(members)) {
 			if !yield(name, members[name]) {
@@ -110,7 +112,7 @@ func (c *converter) record(members iter.Seq2[string, value.Value], shape resolve
 		}
 		attribute, declared := shape[types.String(name)]
 		step := name
-		if !declared && len(c.place) > 0 {
+		if !declared && (len(c.place) > 0 || !c.hostKeys && name != "annotations") {
 			step = "*" // A nested key can be content.
 		}
 		c.place = append(c.place, step)

@@ -33,7 +33,8 @@ func (p *Policy) request(ctx context.Context, input *wire.PolicyInput) (request 
 	if err != nil {
 		return request, err
 	}
-	request.Context, err = convertContext(ctx, members, shape)
+	from := p.query.context
+	request.Context, err = convertContext(ctx, members, shape, from == nil || from.Root == jsonpath.Snapshot && len(from.Steps) == 0)
 	return request, err
 }
 
