@@ -139,6 +139,8 @@ func Parse(name, saved string, maxBytes int) (*Node, error) {
 type builder struct {
 	file           string
 	size, maxBytes int
+	// meantAsJSON is set for faulty JSON that is still valid YAML.
+	meantAsJSON bool
 }
 
 func (b *builder) tooLarge() error {

@@ -2,9 +2,9 @@ package document
 
 import (
 	"errors"
-	"io"
 	"math/big"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,36 +17,21 @@ import (
 // fromYAML decodes only into yaml.Node. The library's own conversion follows
 // YAML 1.1 in places, ignores later documents and can panic.
 func (b *builder) fromYAML(text string) (*Node, error) {
-	decoder := yaml.NewDecoder(strings.NewReader(text))
-	var first, second yaml.Node
-	switch err := decoder.Decode(&first); {
-	case errors.Is(err, io.EOF):
-		return &Node{Position: wire.Position{File: b.file, Line: 1, Column: 1}, Scalar: value.Null()}, nil
+	documents, err := b.yamlDocuments(text)
+	switch {
 	case err != nil:
-		return nil, b.syntaxError(text, err)
+		return nil, err
+	case len(documents) == 0:
+		return &Node{Position: wire.Position{File: b.file, Line: 1, Column: 1}, Scalar: value.Null()}, nil
+	case len(documents) > 1:
+		return nil, b.secondDocument(documents[1])
 	}
-	switch err := decoder.Decode(&second); {
-	case err == nil:
-		return nil, invalid(b.position(&second), "a second YAML document starts here; the file must hold one")
-	case !errors.Is(err, io.EOF):
-		return nil, b.syntaxError(text, err)
-	}
-	return b.convert(first.Content[0], 1)
+	b.meantAsJSON = meantAsJSON(text)
+	return b.convert(documents[0].Content[0], 1)
 }
 
-var (
-	yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
-	tabIndent = regexp.MustCompile(`(?m)^ *\t`)
-)
-
-func (b *builder) syntaxError(text string, err error) error {
-	parts := yamlError.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(parts[1])
-	hint := ""
-	if tabIndent.MatchString(text) {
-		hint = " (YAML indents with spaces, and this file has tabs)"
-	}
-	return invalid(wire.Position{File: b.file, Line: line}, "not valid YAML or JSON: %s%s", parts[2], hint)
+func (b *builder) secondDocument(document *yaml.Node) error {
+	return invalid(b.position(document), "a second YAML document starts here; the file must hold one")
 }
 
 func (b *builder) position(source *yaml.Node) wire.Position {
@@ -61,6 +46,10 @@ func (b *builder) convert(source *yaml.Node, depth int) (*Node, error) {
 	node, sizeBefore := &Node{Position: b.position(source)}, b.size
 	defer func() { node.Size = b.size - sizeBefore }()
 	if source.Kind == yaml.ScalarNode {
+		// To YAML these are strings, which Rego ranks above every number.
+		if b.meantAsJSON && source.Style == 0 && slices.Contains([]string{"NaN", "Infinity", "-Infinity"}, source.Value) {
+			return nil, invalid(node.Position, "%v", errNotFinite)
+		}
 		var err error
 		if node.Scalar, err = scalar(source); err != nil {
 			return nil, invalid(node.Position, "%v", err)
@@ -92,6 +81,8 @@ func (b *builder) convert(source *yaml.Node, depth int) (*Node, error) {
 	}
 	return node, nil
 }
+
+var errNotFinite = errors.New("JSON has no infinity or NaN")
 
 var tagKinds = map[string]value.Kind{
 	"!!null": value.KindNull, "!!bool": value.KindBool, "!!int": value.KindNumber, "!!float": value.KindNumber,
@@ -135,7 +126,7 @@ func plainScalar(text string) (value.Value, error) {
 	switch {
 	case !strings.Contains("+-.0123456789", text[:1]), leadingZero.MatchString(text):
 	case notFinite.MatchString(text):
-		return value.Value{}, errors.New("JSON has no infinity or NaN")
+		return value.Value{}, errNotFinite
 	case integer.MatchString(text):
 		if len(text) > value.MaxNumberLength {
 			return value.Value{}, value.ErrNumberTooLong

@@ -1,17 +1,16 @@
 package rego
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/util"
 
+	"github.com/libacs/libacs/internal/document"
 	"github.com/libacs/libacs/internal/load"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -24,18 +23,16 @@ func mergeData(sources *load.RegoSources, hostData value.Value) (ast.Object, []w
 	var problems []wire.Diagnostic
 	for _, file := range slices.Concat(sources.Bundle, sources.Data) {
 		if err := mergeDataFile(data, file); err != nil {
-			problem := fileProblem(file, err.Error())
-			if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-				problem.Line = 1 + strings.Count(file.Text[:min(int(syntax.Offset), len(file.Text))], "\n")
-			}
+			problem := wire.AsError(err, wire.ManifestInvalid).Diagnostics[0]
+			problem.File = file.Name
 			problems = append(problems, problem)
 		}
 	}
 	for _, inline := range slices.Concat(sources.Inline, []value.Value{hostData}) {
-		var document map[string]any
-		err := inline.Decode(&document)
+		var object map[string]any
+		err := inline.Decode(&object)
 		if err == nil {
-			err = mergeObjects(data, document, "data")
+			err = mergeObjects(data, object, "data")
 		}
 		if err != nil {
 			problems = append(problems, wire.Diagnostic{Message: "inline data: " + err.Error()})
@@ -49,26 +46,26 @@ func mergeData(sources *load.RegoSources, hostData value.Value) (ast.Object, []w
 }
 
 func mergeDataFile(data map[string]any, file load.File) error {
-	var document any
+	var content any
 	var err error
 	switch path.Ext(file.Path) {
 	case ".json":
-		err = util.UnmarshalJSON([]byte(file.Text), &document)
+		content, err = document.JSONData(file.Name, file.Text)
 	case ".yaml", ".yml":
 		if size := measureYAML(file.Text); size.bytes > maxBuiltBytes || size.depth > maxValueDepth {
 			return fmt.Errorf("with its aliases expanded it is over %s or %s", textLimit, depthLimit)
 		}
-		err = util.Unmarshal([]byte(file.Text), &document)
+		content, err = document.YAMLData(file.Name, file.Text)
 	default:
 		return nil
 	}
 	if err != nil {
-		return fmt.Errorf("not a valid data file: %w", err)
+		return err
 	}
 	for directory := path.Dir(file.Path); directory != "." && directory != "/"; directory = path.Dir(directory) {
-		document = map[string]any{path.Base(directory): document}
+		content = map[string]any{path.Base(directory): content}
 	}
-	object, ok := document.(map[string]any)
+	object, ok := content.(map[string]any)
 	if !ok {
 		return errors.New("a data file at the top of its folder must hold an object")
 	}
