@@ -24,12 +24,28 @@ bool libacs_forked(void) { return forked; }
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
+#include <sys/prctl.h>
 
 /* .NET suspends threads for its garbage collector with SIGRTMIN. Loading Go moves
  * that handler to the small alternate stack, which it overflows. Moved back, it
  * would run on a goroutine's stack, so the signal also waits while a thread is in Go. */
 static atomic_bool masking;
 static _Thread_local bool thread_known_to_go;
+
+int __real_sigaction(int number, const struct sigaction *action, struct sigaction *previous);
+
+/* Go changes the handler while the library loads, and a collection can come before
+ * mask_signals does. The .NET package therefore loads on a thread of this name, and
+ * the linker sends Go's calls of sigaction here. */
+int __wrap_sigaction(int number, const struct sigaction *action, struct sigaction *previous) {
+  char thread[16] = "";
+  if (number == SIGRTMIN && action != NULL && (action->sa_flags & SA_ONSTACK) &&
+      prctl(PR_GET_NAME, thread) == 0 && strcmp(thread, "libacs-dotnet") == 0) {
+    action = NULL;
+  }
+  return __real_sigaction(number, action, previous);
+}
 
 void libacs_mask_signals(void) {
   struct sigaction action;

@@ -6,6 +6,7 @@ package main
 
 /*
 #cgo CFLAGS: -I${SRCDIR}/../include
+#cgo linux LDFLAGS: -Wl,--wrap=sigaction
 #include <stdlib.h>
 #include "bridge.h"
 */

@@ -5,7 +5,7 @@ internal static class GuardTests
     {
         nameof(Children.Collections), nameof(Children.NullReferences), nameof(Children.ThrowingCallbacks), nameof(Children.DeepInput),
         nameof(Children.AnnotatorsThatNeedThePool), nameof(Children.ResumingOnOtherThreads), nameof(Children.ExitWhileAnAnnotatorHangs),
-        nameof(Children.VariablesSetAfterLoad), nameof(Children.ASecondGoLibrary),
+        nameof(Children.VariablesSetAfterLoad), nameof(Children.ASecondGoLibrary), nameof(Children.LoadingDuringCollections),
     }
     .Concat(OperatingSystem.IsWindows() ? [] : [nameof(Children.ChildProcesses), nameof(Children.SignalStorm)])
     .Select(name => new Case(name, () => StartChild(name).Finish()));
