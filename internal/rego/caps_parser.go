@@ -16,7 +16,8 @@ import (
 // These caps read a text before a built-in parses it. Malformed text passes, for
 // the built-in to refuse.
 const (
-	maxYAMLBytes = 2 << 20
+	maxYAMLBytes  = 2 << 20
+	maxYAMLValues = 1 << 18
 	// The YAML library compares each key of a mapping with every other.
 	maxYAMLKeys = 1 << 14
 	// Validating a GraphQL query compares its fields in pairs.
@@ -27,7 +28,7 @@ const (
 
 var (
 	jsonLimit     = fmt.Sprintf("%s, %s, %s in a number or %d keys with one hash", piecesLimit, depthLimit, digitsLimit, maxEqualHashes)
-	yamlLimit     = fmt.Sprintf("%d MiB of YAML to read, %d keys in a mapping, or with aliases expanded %s or %s", maxYAMLBytes>>20, maxYAMLKeys, countLimit, encodedLimit)
+	yamlLimit     = fmt.Sprintf("%d MiB of YAML to read, %d keys in a mapping, or with aliases expanded %d values, %s", maxYAMLBytes>>20, maxYAMLKeys, maxYAMLValues, encodedLimit)
 	moduleLimit   = fmt.Sprintf("%d KiB of Rego, nested as a policy may be", maxProgramBytes>>10)
 	templateLimit = fmt.Sprintf("%d KiB of template, %d rounds of its loops, and no template that calls itself", maxProgramBytes>>10, maxJoinedElements)
 )
@@ -80,7 +81,7 @@ func yamlFits(args []*ast.Term) bool {
 }
 
 func (e extent) fitsYAML() bool {
-	return e.bytes <= maxEncodedBytes && e.values <= maxBuiltElements && e.depth <= maxValueDepth && e.keyPairs <= maxYAMLKeys*maxYAMLKeys
+	return e.bytes <= maxEncodedBytes && e.values <= maxYAMLValues && e.depth <= maxValueDepth && e.keyPairs <= maxYAMLKeys*maxYAMLKeys
 }
 
 // measureYAML expands aliases, and stops once past maxBuiltBytes or maxValueDepth.

@@ -102,7 +102,7 @@ func compileProblems(errs ast.Errors) []wire.Diagnostic {
 	problems := make([]wire.Diagnostic, len(errs))
 	for i, err := range errs {
 		message := err.Code + ": " + err.Message
-		if strings.Contains(err.Message, "unsafe built-in") {
+		if strings.Contains(err.Message, "unsafe built-in") || strings.Contains(err.Message, "must not be unsafe") {
 			message += " (it reaches the network or the environment, so the host must name it in allow_builtins)"
 		}
 		if _, isExcerpt := err.Details.(*ast.ParserErrorDetail); err.Details != nil && !isExcerpt {

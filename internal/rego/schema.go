@@ -19,8 +19,8 @@ import (
 // Each value that fails validation costs about a kilobyte of errors.
 const maxValidatedValues = 1 << 17
 
-var schemaLimit = fmt.Sprintf("%d values or %s in a document or schema, or %d subschemas applied to one value, as by a $ref to itself",
-	maxValidatedValues, depthLimit, maxValidatedValues)
+var schemaLimit = fmt.Sprintf("%d values, %d MiB of paths or %s in a document or schema, or %d subschemas applied to one value, as by a $ref to itself",
+	maxValidatedValues, maxEncodedBytes>>20, depthLimit, maxValidatedValues)
 
 // offline keeps a schema's references away from the network and from files. OPA
 // has a setting for the first only.
@@ -80,7 +80,17 @@ func validationFits(term *ast.Term) bool {
 		term = ast.NewTerm(decoded)
 	}
 	size := measure(term, 0, maxEncodedBytes)
-	return size.bytes <= maxEncodedBytes && size.values <= maxValidatedValues
+	return size.bytes <= maxEncodedBytes && size.values <= maxValidatedValues && pathBytes(term, 0) <= maxEncodedBytes
+}
+
+// pathBytes adds up the paths of all the values, since each error spells out its own.
+func pathBytes(term *ast.Term, path int) int {
+	total := path
+	if object, ok := term.Value.(ast.Object); ok {
+		object.Foreach(func(name, member *ast.Term) { total += pathBytes(member, path+len(text(name))+1) })
+	}
+	eachElement(term, func(element *ast.Term) { total += pathBytes(element, path+8) })
+	return total
 }
 
 // schemaFits refuses references that apply subschemas to one value without end,

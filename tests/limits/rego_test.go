@@ -126,6 +126,7 @@ var cappedCalls = []struct {
 	{"schema that doubles", `json.match_schema({}, x)`, lazy(`{"$ref": "#/definitions/d60", "definitions": {` +
 		strings.ReplaceAll(chain(60, `"d#": {"allOf": [{"$ref": "~/d@"}, {"$ref": "~/d@"}]},`), "~", "#/definitions") + `"d0": {}}}`)},
 	{"schema errors", `json.match_schema(x, {"items": {"type": "string"}})`, func() any { return "[" + repeat("0,", 200_000) + "0]" }},
+	{"schema errors under a long key", `json.match_schema(x, {"additionalProperties": {"items": {"type": "string"}}})`, lazy(object{repeat("k", 100_000): make([]int, 100_000)})},
 	{"graphql nesting", `graphql.parse_schema(x)`, func() any { return "type A {a: " + repeat("[", 1e7) }},
 	{"graphql fields", `graphql.is_valid(x, "type Query {a: Int}")`, lazy("{" + repeat("a ", 100_000) + "}")},
 	{"rego.parse_module", `rego.parse_module("a.rego", x)`, lazy("package a\nb := " + nested("[", "", "]", 20_000))},
