@@ -14,6 +14,8 @@ import "C"
 
 import (
 	"context"
+	"io"
+	"log"
 	"math"
 	"math/rand/v2"
 	"sync"
@@ -26,6 +28,9 @@ import (
 )
 
 func main() {}
+
+// net/http logs stray bytes from a server, which can repeat the text that it was sent.
+func init() { log.SetOutput(io.Discard) }
 
 var (
 	runtimes sync.Map // C.acs_runtime to *service.Runtime

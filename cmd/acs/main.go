@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -33,6 +34,8 @@ func commands() []*cobra.Command {
 
 func main() {
 	cobra.EnableCommandSorting = false
+	// net/http logs stray bytes from a server, which can repeat the text that it was sent.
+	log.SetOutput(io.Discard)
 	os.Exit(run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 

@@ -294,3 +294,30 @@ def test_variables_set_after_the_library_loaded():
 def test_memory_threads_and_descriptors_stay_flat():
     sizes = ["--evaluations=600", "--runtimes=20", "--abandoned=200", "--snapshot-bytes=150000"]
     assert run([sys.executable, ROOT / "bench/python/soak.py", *sizes]).count("flat:") == 3
+
+
+def test_stray_bytes_from_an_annotator_are_not_printed():
+    source = """
+        import socket
+        server = socket.create_server(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{server.getsockname()[1]}"
+        check = {"check": {"type": "endpoint", "url": url}}
+        control = AgentControl.from_native(manifest(annotated=["input"], annotators=check))
+
+        def answer():
+            connection, _ = server.accept()
+            connection.recv(65536)
+            connection.sendall(b"HTTP/1.1 200 OK\\r\\nContent-Length: 2\\r\\n\\r\\n{}stray")
+            # The client hangs up once it has seen the stray bytes.
+            while connection.recv(65536):
+                pass
+
+        thread = threading.Thread(target=answer)
+        thread.start()
+        result = run_sync(control.evaluate_intervention_point("input", {"input": "hello"}))
+        thread.join()
+        print(result.verdict.decision.value)
+    """
+    command = python_command(PRELUDE + textwrap.dedent(source))
+    finished = subprocess.run(command, capture_output=True, text=True, timeout=180)
+    assert (finished.stdout, finished.stderr) == ("allow\n", "")
