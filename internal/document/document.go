@@ -144,7 +144,7 @@ type builder struct {
 }
 
 func (b *builder) tooLarge() error {
-	return wire.ErrorAt(wire.ResourceLimitExceeded, wire.Position{File: b.file}, "the document is over its limit of %d bytes", b.maxBytes)
+	return wire.ErrorAt(wire.ResourceLimitExceeded, wire.Position{File: b.file}, "the document, with any aliases expanded, is over its limit of %d bytes", b.maxBytes)
 }
 
 // charge counts one more value or key, found at a depth.

@@ -52,9 +52,6 @@ func mergeDataFile(data map[string]any, file load.File) error {
 	case ".json":
 		content, err = document.JSONData(file.Name, file.Text)
 	case ".yaml", ".yml":
-		if size := measureYAML(file.Text); size.bytes > maxBuiltBytes || size.depth > maxValueDepth {
-			return fmt.Errorf("with its aliases expanded it is over %s or %s", textLimit, depthLimit)
-		}
 		content, err = document.YAMLData(file.Name, file.Text)
 	default:
 		return nil
