@@ -124,7 +124,7 @@ func plainScalar(text string) (value.Value, error) {
 		return value.Bool(false), nil
 	}
 	switch {
-	case !strings.Contains("+-.0123456789", text[:1]), leadingZero.MatchString(text):
+	case !strings.ContainsAny(text[:1], "+-.0123456789"), leadingZero.MatchString(text):
 	case notFinite.MatchString(text):
 		return value.Value{}, errNotFinite
 	case integer.MatchString(text):

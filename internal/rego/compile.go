@@ -45,6 +45,7 @@ func Compile(ctx context.Context, sources *load.RegoSources, queries []string, o
 	if err := addLibrary(modules, queries); err != nil {
 		return nil, err
 	}
+	//nolint:staticcheck // Capabilities would call a refused built-in undefined, and hide the remedy.
 	program.compiler = ast.NewCompiler().
 		SetErrorLimit(100).
 		WithBuiltins(ourDeclarations()).
