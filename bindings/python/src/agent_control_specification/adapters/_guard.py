@@ -1,0 +1,174 @@
+"""A wrapper's settings, and the way of one action through the policy, sync or async."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeVar, get_args
+
+from .._concurrency import run_sync, settled
+from .._control import AgentControl, Mode, Snapshot
+from .._errors import AgentControlBlocked
+from .._flow import TOOL, Flow, merged, tool_call
+from .._guards import SNAPSHOT_KEYWORD
+from .._protocols import ApprovalResolver
+from .._results import refusal
+from .._types import EnforcementMode, InterventionPoint, JsonObject
+
+T = TypeVar("T")
+OnBlockedTool = Literal["raise", "report"]
+Points = Sequence[InterventionPoint]
+
+
+@dataclass(frozen=True)
+class Guard:
+    control: AgentControl
+    snapshot: JsonObject
+    mode: EnforcementMode
+    resolver: ApprovalResolver | None
+    reports_blocked_tools: bool
+
+    def with_snapshot(self, snapshot: Snapshot | None) -> Guard:
+        return replace(self, snapshot=merged(self.snapshot, snapshot)) if snapshot else self
+
+    def for_call(self, keywords: dict[str, Any]) -> Guard:
+        """Takes the call's own snapshot out of its keywords."""
+        return self.with_snapshot(keywords.pop(SNAPSHOT_KEYWORD, None))
+
+    def flow(self, points: Points) -> Flow:
+        return Flow(self.control, points, self.snapshot, self.mode, self.resolver)
+
+
+def new_guard(
+    control: AgentControl,
+    snapshot: Snapshot | None,
+    mode: Mode,
+    resolver: ApprovalResolver | None,
+    on_blocked_tool: OnBlockedTool = "raise",
+) -> Guard:
+    if on_blocked_tool not in get_args(OnBlockedTool):
+        raise ValueError('on_blocked_tool must be "raise" or "report"')
+    reports = on_blocked_tool == "report"
+    return Guard(control, merged(snapshot), EnforcementMode(mode), resolver, reports)
+
+
+def control_and_target(
+    first: AgentControl | T, second: T | None, control: AgentControl | None
+) -> tuple[AgentControl, Any]:
+    """Reads both `guard(control, target)` and `guard(target, control=control)`."""
+    if isinstance(first, AgentControl):
+        if second is not None and control is None:
+            return first, second
+    elif second is None and isinstance(control, AgentControl):
+        return control, first
+    raise TypeError("pass (control, target), or (target, control=control)")
+
+
+class Passage:
+    """One action, judged by each guard that covers it.
+
+    A blocking passage never suspends, so `finish` runs the same code for a sync caller,
+    and the action stays in that caller's thread.
+    """
+
+    def __init__(self, guards: Sequence[Guard], points: Points, *, blocking: bool = False) -> None:
+        self.flows = [guard.flow(points) for guard in guards]
+        self.before, self.after = points
+        self._guards, self._blocking = guards, blocking
+        self._block: AgentControlBlocked | None = None
+
+    @classmethod
+    def of_tool(
+        cls, guards: Sequence[Guard], name: str, call_id: str | None, *, blocking: bool = False
+    ) -> Passage:
+        passage = cls(guards, TOOL, blocking=blocking)
+        for flow in passage.flows:
+            flow.snapshot["tool_call"] = tool_call(name, call_id)
+        return passage
+
+    async def wait(self, work: Coroutine[Any, Any, T]) -> T:
+        return run_sync(work) if self._blocking else await work
+
+    async def judge(self, point: InterventionPoint, subject: Any) -> Any:
+        try:
+            for flow in self.flows if point is self.before else reversed(self.flows):
+                subject, _ = await self.wait(flow.judge(point, subject))
+        except AgentControlBlocked as block:
+            self._block = block
+            raise
+        return subject
+
+    async def judge_part(
+        self, point: InterventionPoint, editable: JsonObject, fixed: JsonObject
+    ) -> JsonObject:
+        """Judges an object of which the framework can take back only some members."""
+        judged = await self.judge(point, fixed | editable)
+        if not isinstance(judged, dict) or judged.keys() != fixed.keys() | editable.keys():
+            raise _misfit(point, "it must keep the object's members")
+        if any(
+            judged[name] is not value and judged[name] != value for name, value in fixed.items()
+        ):
+            raise _misfit(point, f"it can change only {' and '.join(editable)}")
+        return judged
+
+    async def around(self, subject: Any, execute: Callable[[Any], Any]) -> Any:
+        outcome = execute(await self.judge(self.before, subject))
+        return await self.judge(self.after, outcome if self._blocking else await settled(outcome))
+
+    def reports(self, block: AgentControlBlocked) -> bool:
+        """Whether a block is this tool call's own, and goes to the model as the tool's error."""
+        return block is self._block and any(guard.reports_blocked_tools for guard in self._guards)
+
+
+@contextmanager
+def rebuilding(point: InterventionPoint) -> Iterator[None]:
+    """Blocks if the framework's types do not accept a transformed value."""
+    try:
+        yield
+    except Exception as error:
+        raise _misfit(point, f"rebuilding the value raised {type(error).__qualname__}") from None
+
+
+def _misfit(point: InterventionPoint, cause: str) -> AgentControlBlocked:
+    detail = f"the transform does not fit the framework: {cause}"
+    return AgentControlBlocked(point, refusal("transform_invalid", detail))
+
+
+def finish(work: Coroutine[Any, Any, T]) -> T:
+    """Runs a coroutine that awaits only blocking passages."""
+    try:
+        work.send(None)
+    except StopIteration as done:
+        value: T = done.value
+        return value
+    work.close()
+    raise RuntimeError("a sync call tried to wait for the event loop")
+
+
+def tool_error_text(block: AgentControlBlocked) -> str:
+    """What the model is told. Diagnostics are for the host, so they are left out."""
+    verdict = block.result.verdict
+    reason = f": {verdict.reason}" if verdict.reason else ""
+    message = f"\n{verdict.message}" if verdict.message else ""
+    return f"Blocked by policy at {block.intervention_point.value}{reason}{message}"
+
+
+def subclass_of(base: type, **members: Any) -> type:
+    """Returns a subclass that goes by its base's name, which frameworks show and look up."""
+    subclass = type(base.__name__, (base,), {"__module__": base.__module__, "__slots__": ()})
+    for name, member in members.items():
+        type.__setattr__(subclass, name, member)
+    return subclass
+
+
+def become(value: T, kind: type) -> T:
+    """Changes an object's class, also where pydantic watches its attributes."""
+    object.__setattr__(value, "__class__", kind)
+    return value
+
+
+def attribute_at(target: object, path: str) -> Any:
+    """Follows a dotted path, or returns None."""
+    return functools.reduce(lambda found, name: getattr(found, name, None), path.split("."), target)

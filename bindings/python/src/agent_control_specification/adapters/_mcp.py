@@ -1,0 +1,193 @@
+"""Servers, clients and tool handlers of the Model Context Protocol."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar
+
+from .._concurrency import call_host, settled
+from .._control import ENFORCE, AgentControl, Mode, Snapshot
+from .._errors import AdapterUnsupportedError, AgentControlBlocked, AgentControlSuspended
+from .._guards import TOOL_CALL_ID_KEYWORD, Guarded, guard_tool
+from .._json import is_pydantic
+from .._protocols import ApprovalResolver
+from .._results import InterventionPointResult
+from .._types import ApprovalResolution, InterventionPoint, JsonObject
+from ._guard import (
+    Guard,
+    OnBlockedTool,
+    Passage,
+    control_and_target,
+    new_guard,
+    rebuilding,
+    tool_error_text,
+)
+from ._proxy import restricted
+
+Server = TypeVar("Server")
+
+_LISTING = ("list_prompts", "list_resource_templates", "list_resources", "list_tools")
+_CONNECTING = ("discover", "initialize", "send_ping", "set_logging_level")
+# Whatever these add or serve is behind the middleware.
+_SERVING = (
+    *("add_prompt", "add_resource", "add_tool", "completion", "prompt", "resource", "tool"),
+    *("remove_prompt", "remove_tool", "create_initialization_options", "get_capabilities"),
+    *("run", "run_sse_async", "run_stdio_async", "run_streamable_http_async", "lifespan"),
+    *("session_manager", "sse_app", "streamable_http_app", "_lowlevel_server"),
+)
+
+
+def guard_mcp_server(
+    control_or_server: AgentControl | Server,
+    server: Server | None = None,
+    *,
+    control: AgentControl | None = None,
+    snapshot: Snapshot | None = None,
+    mode: Mode = ENFORCE,
+    approval_resolver: ApprovalResolver | None = None,
+    on_blocked_tool: OnBlockedTool = "raise",
+) -> Server:
+    """Guards `call_tool` of a server, a client or a session.
+
+    A server also gains middleware, which guards the tool calls that its clients send.
+    """
+    control, target = control_and_target(control_or_server, server, control)
+    guard = new_guard(control, snapshot, mode, approval_resolver, on_blocked_tool)
+    routes = {
+        name: _guard_call_tool(guard, method)
+        for name in ("call_tool", "callTool")
+        if callable(method := getattr(target, name, None))
+    }
+    harmless: tuple[str, ...] = _LISTING
+    if _is(target, "mcp.server", "MCPServer") or _is(target, "mcp.server", "Server"):
+        target.middleware.append(_middleware(guard))
+        harmless += _SERVING
+    elif _is(target, "mcp", "Client") or _is(target, "mcp", "ClientSession"):
+        harmless += _CONNECTING
+    elif not routes:
+        raise AdapterUnsupportedError(f"{type(target).__qualname__} has no method 'call_tool'")
+    if not routes:
+        # The low-level server only serves, and its transports need the object itself.
+        guarded: Server = target
+    else:
+        guarded = restricted(target, routes, harmless)
+    return guarded
+
+
+def guard_mcp_tool(
+    control_or_tool_name: AgentControl | str,
+    tool_name_or_handler: str | Callable[..., Any] | None = None,
+    handler: Callable[..., Any] | None = None,
+    *,
+    control: AgentControl | None = None,
+    tool_call_id: str | None = None,
+    snapshot: Snapshot | None = None,
+    mode: Mode = ENFORCE,
+    approval_resolver: ApprovalResolver | None = None,
+) -> Guarded:
+    """Guards one handler, which takes the tool's arguments as its first parameter."""
+    given = [control_or_tool_name, tool_name_or_handler, handler]
+    match [value for value in (control, *given) if value is not None]:
+        case [AgentControl() as chosen, str(name), execute] if callable(execute):
+            return guard_tool(
+                chosen,
+                name,
+                execute,
+                tool_call_id=tool_call_id,
+                snapshot=snapshot,
+                mode=mode,
+                approval_resolver=approval_resolver,
+            )
+    raise TypeError("pass (control, name, handler), or (name, handler, control=control)")
+
+
+def mcp_approval_resolver(
+    elicit: Callable[[str], Any], *, accept_actions: Collection[str] = ("accept",)
+) -> ApprovalResolver:
+    """Returns a resolver that asks by `elicit(question)`, and reads the reply's `action`."""
+    if isinstance(accept_actions, str):
+        raise TypeError("accept_actions must be a list of strings")
+
+    async def resolve(
+        point: InterventionPoint, result: InterventionPointResult
+    ) -> ApprovalResolution:
+        reason = f": {result.verdict.reason}" if result.verdict.reason else ""
+        question = f"Approval required for {InterventionPoint(point).value}{reason}"
+        reply = (await call_host(elicit, question, timeout=None)).unwrap()
+        action = reply.get("action") if isinstance(reply, Mapping) else getattr(reply, "action", "")
+        if action in accept_actions and result.action_identity:
+            return ApprovalResolution.allow(result.action_identity)
+        return ApprovalResolution.deny()
+
+    return resolve
+
+
+def _is(value: object, module: str, name: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _guard_call_tool(guard: Guard, call_tool: Callable[..., Any]) -> Callable[..., Any]:
+    async def guarded(name: Any, arguments: Any = None, *args: Any, **keywords: Any) -> Any:
+        request = name if isinstance(name, Mapping) else None
+        if request is not None:
+            name, arguments = request.get("name"), request.get("arguments")
+        if not isinstance(name, str):
+            raise AdapterUnsupportedError("call_tool() needs the tool's name")
+        call_id = keywords.pop(TOOL_CALL_ID_KEYWORD, None)
+        passage = Passage.of_tool([guard.for_call(keywords)], name, call_id)
+        try:
+            judged = await passage.judge(passage.before, {} if arguments is None else arguments)
+            head = (name, judged) if request is None else ({**request, "arguments": judged},)
+            return await _judge_result(passage, await settled(call_tool(*head, *args, **keywords)))
+        except AgentControlBlocked as block:
+            if not passage.reports(block):
+                raise
+            from mcp.types import CallToolResult
+
+            return CallToolResult.model_validate(_tool_error(tool_error_text(block)))
+
+    return guarded
+
+
+async def _judge_result(passage: Passage, result: Any) -> Any:
+    """Shows the policy a result as it is on the wire, so one policy serves either end."""
+    if not is_pydantic(result):
+        return await passage.judge(passage.after, result)
+    shown = result.model_dump(mode="json", by_alias=True, exclude_none=True)
+    if (judged := await passage.judge(passage.after, shown)) is shown:
+        return result
+    with rebuilding(passage.after):
+        return type(result).model_validate(judged)
+
+
+def _tool_error(text: str) -> JsonObject:
+    return {"content": [{"type": "text", "text": text}], "isError": True}
+
+
+def _middleware(guard: Guard) -> Callable[..., Any]:
+    from mcp import MCPError
+    from mcp.types import INVALID_PARAMS, INVALID_REQUEST, CallToolResult
+
+    async def guard_tool_calls(context: Any, call_next: Callable[..., Any]) -> Any:
+        params = context.params or {}
+        if context.method.startswith("tasks/") or (
+            context.method == "tools/call" and params.get("task") is not None
+        ):
+            raise MCPError(INVALID_REQUEST, "a task's result cannot be guarded")
+        if context.method != "tools/call":
+            return await call_next(context)
+        if not isinstance(params.get("name"), str):
+            raise MCPError(INVALID_PARAMS, "a tool call needs the tool's name")
+        passage, arguments = Passage.of_tool([guard], params["name"], None), params.get("arguments")
+        try:
+            judged = await passage.judge(passage.before, {} if arguments is None else arguments)
+            allowed = dataclasses.replace(context, params={**params, "arguments": judged})
+            return await _judge_result(passage, await call_next(allowed))
+        except AgentControlBlocked as block:
+            return CallToolResult.model_validate(_tool_error(tool_error_text(block)))
+        except AgentControlSuspended as suspension:
+            return CallToolResult.model_validate(_tool_error(str(suspension)))
+
+    return guard_tool_calls

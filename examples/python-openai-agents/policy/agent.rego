@@ -1,0 +1,8 @@
+package agent
+
+import data.agent_control_specification.lib.redact
+
+verdict := {"decision": "deny", "reason": "over_limit", "message": "The limit is 100."} if {
+	input.intervention_point == "pre_tool_call"
+	not input.policy_target.value.amount <= input.tool.limit
+} else := redact.verdict({"patterns": [redact.email]})
