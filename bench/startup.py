@@ -3,7 +3,8 @@
 import asyncio
 import importlib
 import json
-import resource
+import os
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -23,15 +24,14 @@ else:
         return loop.run_until_complete(control.evaluate_intervention_point(*request))
 
 
-def peak_megabytes() -> float:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+def resident_megabytes() -> float:
+    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(os.getpid())])) * 1024 / 1e6
 
 
 decide(*arguments)
-figures = {"first_decision_ms": (time.perf_counter() - started) * 1e3, "first_mb": peak_megabytes()}
+figures = {"first_decision_ms": (time.perf_counter() - started) * 1e3, "first_mb": resident_megabytes()}
 while time.perf_counter() < started + 1.5:
     decide(*arguments)
 files = [file for file in Path(package.__path__[0]).rglob("*") if file.is_file()]
-figures |= {"busy_mb": peak_megabytes(), "size_mb": sum(f.stat().st_size for f in files) / 1e6}
+figures |= {"busy_mb": resident_megabytes(), "size_mb": sum(f.stat().st_size for f in files) / 1e6}
 print(json.dumps(figures))

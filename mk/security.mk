@@ -3,7 +3,6 @@ FUZZ_TARGETS ?= ^Fuzz
 
 .PHONY: test-limits fuzz
 test: test-limits
-bench: bench-limits
 
 # These run without the race detector. The command's flags let them share its compiled packages.
 LIMITS_TEST := CGO_ENABLED=0 go test -trimpath -vet=off ./tests/limits
