@@ -38,6 +38,56 @@ paths:
         "413": {$ref: "#/components/responses/Refusal", description: The body is too large.}
         "503": {$ref: "#/components/responses/Refusal", description: The server stayed busy until the timeout.}
 
+  /v1/operations/{name}:
+    post:
+      operationId: operate
+      summary: Run a host operation
+      externalDocs: {url: ../docs/host-operations.md}
+      parameters:
+        - name: name
+          in: path
+          required: true
+          schema:
+            enum:
+              - refusal
+              - plan_flow
+              - write_back
+              - carry_labels
+              - approval_begin
+              - approval_check
+              - approval_resume
+              - stream_assemble
+              - stream_synthesize
+              - telemetry_event
+              - telemetry_reason
+              - telemetry_attributes
+              - policy_input
+              - identity
+      requestBody:
+        description: The operation's arguments.
+        required: true
+        content:
+          application/json:
+            schema: {}
+      responses:
+        "200":
+          description: The operation's answer, or an error. A client must block on an error.
+          headers:
+            Acs-Policy-Digest: {$ref: "#/components/headers/PolicyDigest"}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  error: {$ref: "#/components/schemas/Error"}
+        "400": {$ref: "#/components/responses/Failure", description: The body was cut short.}
+        "401": {$ref: "#/components/responses/Failure", description: The token is missing or wrong.}
+        "403": {$ref: "#/components/responses/Failure", description: A web page called a server that has no token.}
+        "404": {$ref: "#/components/responses/Failure", description: The server has no such operation.}
+        "408": {$ref: "#/components/responses/Failure", description: The body did not arrive in time.}
+        "413": {$ref: "#/components/responses/Failure", description: The body is too large.}
+        "503": {$ref: "#/components/responses/Failure", description: The server stayed busy until the timeout.}
+
   /v1/describe:
     get:
       operationId: describe
@@ -99,6 +149,15 @@ components:
       content:
         application/json:
           schema: {$ref: ../wire/result.schema.json}
+    Failure:
+      description: Why the operation did not run.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            properties:
+              error: {$ref: "#/components/schemas/Error"}
     Status:
       description: The server's state.
       content:
@@ -109,6 +168,13 @@ components:
             properties:
               status: {enum: [ok, stopping]}
   schemas:
+    Error:
+      type: object
+      required: [reason, message, diagnostics]
+      properties:
+        reason: {type: string}
+        message: {type: string}
+        diagnostics: {type: array, items: {type: object}}
     Description:
       type: object
       required: [points, approval, policy_digest, limits]

@@ -21,21 +21,35 @@ const maxArgumentBytes = 256 << 20
 
 type operation = func(arguments value.Value) (any, error)
 
-// operations are those that need no runtime.
-var operations = func() map[string]operation {
+// hostOperations are what a host needs to act on a result. They keep no state, touch
+// no file or network, and run no policy.
+var hostOperations = func() map[string]operation {
 	all := map[string]operation{
-		"version":  func(value.Value) (any, error) { return map[string]string{"version": libacs.Version()}, nil },
 		"identity": func(v value.Value) (any, error) { return map[string]string{"identity": wire.Identity(v)}, nil },
 		"policy_input": func(arguments value.Value) (any, error) {
 			input, err := judged.Input(arguments)
 			return value.Object(map[string]value.Value{"policy_input": input}), err
 		},
 	}
-	for _, more := range []map[string]operation{host.Operations, stream.Operations, telemetry.Operations, manifest.Operations, validate.Operations} {
+	for _, more := range []map[string]operation{host.Operations, stream.Operations, telemetry.Operations} {
 		maps.Copy(all, more)
 	}
 	return all
 }()
+
+// operations are those that need no runtime.
+var operations = func() map[string]operation {
+	all := map[string]operation{
+		"version": func(value.Value) (any, error) { return map[string]string{"version": libacs.Version()}, nil },
+	}
+	for _, more := range []map[string]operation{hostOperations, manifest.Operations, validate.Operations} {
+		maps.Copy(all, more)
+	}
+	return all
+}()
+
+// IsHostOperation reports whether a server may run the operation for a remote host.
+func IsHostOperation(name string) bool { return hostOperations[name] != nil }
 
 // Call runs a named operation and appends its JSON answer to dst. The runtime may
 // be nil. It does not panic.

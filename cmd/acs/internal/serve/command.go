@@ -25,8 +25,9 @@ func Command() *cobra.Command {
 		Short: "Answer evaluation requests over HTTP",
 		Long: `Answer evaluation requests over HTTP, for hosts that cannot load the library.
 
-  POST /v1/evaluate   a request in, a result out
-  GET  /v1/describe   the points, limits and digest of the policy in use
+  POST /v1/evaluate          a request in, a result out
+  POST /v1/operations/NAME   write-back, approvals, labels, streams and telemetry
+  GET  /v1/describe          the points, limits and digest of the policy in use
   GET  /healthz, /readyz, /metrics
 
 SIGHUP reloads the manifest, token and certificate, and keeps the old ones if any

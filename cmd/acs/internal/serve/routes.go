@@ -7,16 +7,22 @@ import (
 	"net/http"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
+	"github.com/libacs/libacs/internal/service"
 	"github.com/libacs/libacs/wire"
 )
 
-const digestHeader = "Acs-Policy-Digest"
+const (
+	digestHeader   = "Acs-Policy-Digest"
+	operationsPath = "/v1/operations/"
+)
 
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("POST /v1/evaluate", s.guarded(s.evaluate))
+	mux.Handle("POST "+operationsPath+"{name}", s.guarded(s.operate))
 	mux.Handle("GET /v1/describe", s.guarded(func(w http.ResponseWriter, r *http.Request, g *generation) {
 		writeJSON(w, http.StatusOK, g.runtime.Call(r.Context(), nil, "describe", []byte("{}")))
 	}))
@@ -43,10 +49,10 @@ func (s *Server) guarded(handle func(http.ResponseWriter, *http.Request, *genera
 		switch {
 		case !g.admits(r.Header.Get("Authorization")):
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			s.refuse(w, http.StatusUnauthorized, wire.Errorf(wire.RequestInvalid, "the bearer token is missing or wrong"))
+			s.refuse(w, r, http.StatusUnauthorized, wire.Errorf(wire.RequestInvalid, "the bearer token is missing or wrong"))
 		case g.tokenHash == nil && r.Header.Get("Origin") != "":
 			// Else any page open on this machine could probe the policy and spend on its annotators.
-			s.refuse(w, http.StatusForbidden, wire.Errorf(wire.RequestInvalid, "a server without a token does not answer web pages"))
+			s.refuse(w, r, http.StatusForbidden, wire.Errorf(wire.RequestInvalid, "a server without a token does not answer web pages"))
 		default:
 			w.Header().Set(digestHeader, g.digest)
 			handle(w, r, g)
@@ -56,10 +62,29 @@ func (s *Server) guarded(handle func(http.ResponseWriter, *http.Request, *genera
 
 func (s *Server) evaluate(w http.ResponseWriter, r *http.Request, g *generation) {
 	started := time.Now()
+	s.answerWithinLimits(w, r, g, func(ctx context.Context, body []byte) []byte {
+		answer, result := g.runtime.Evaluate(ctx, make([]byte, 0, 1024), body)
+		s.metrics.countDecision(result, time.Since(started))
+		return answer
+	})
+}
+
+func (s *Server) operate(w http.ResponseWriter, r *http.Request, g *generation) {
+	name := r.PathValue("name")
+	if !service.IsHostOperation(name) {
+		s.refuse(w, r, http.StatusNotFound, wire.Errorf(wire.RequestInvalid, "this server has no operation %.64q", name))
+		return
+	}
+	s.answerWithinLimits(w, r, g, func(ctx context.Context, body []byte) []byte {
+		return g.runtime.Call(ctx, nil, name, body)
+	})
+}
+
+func (s *Server) answerWithinLimits(w http.ResponseWriter, r *http.Request, g *generation, answer func(ctx context.Context, body []byte) []byte) {
 	ctx, cancel := context.WithTimeout(r.Context(), s.config.Timeout)
 	defer cancel()
 	if r.ContentLength > g.maxBodyBytes {
-		s.refuseUnread(w, g, &http.MaxBytesError{})
+		s.refuseUnread(w, r, g, &http.MaxBytesError{})
 		return
 	}
 	// The turn comes before the body, so that it bounds memory too.
@@ -68,35 +93,38 @@ func (s *Server) evaluate(w http.ResponseWriter, r *http.Request, g *generation)
 		defer func() { <-s.turns }()
 	case <-ctx.Done():
 		w.Header().Set("Retry-After", "1")
-		s.refuse(w, http.StatusServiceUnavailable, wire.Errorf(wire.ResourceLimitExceeded,
+		s.refuse(w, r, http.StatusServiceUnavailable, wire.Errorf(wire.ResourceLimitExceeded,
 			"the server stayed at --max-concurrent (%d) until --timeout (%s)", s.config.MaxConcurrent, s.config.Timeout))
 		return
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, g.maxBodyBytes))
 	if err != nil {
-		s.refuseUnread(w, g, err)
+		s.refuseUnread(w, r, g, err)
 		return
 	}
-	answer, result := g.runtime.Evaluate(ctx, make([]byte, 0, 1024), body)
-	s.metrics.countDecision(result, time.Since(started))
-	writeJSON(w, http.StatusOK, answer)
+	writeJSON(w, http.StatusOK, answer(ctx, body))
 }
 
-func (s *Server) refuseUnread(w http.ResponseWriter, g *generation, err error) {
+func (s *Server) refuseUnread(w http.ResponseWriter, r *http.Request, g *generation, err error) {
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
 	switch {
 	case tooLarge:
-		s.refuse(w, http.StatusRequestEntityTooLarge, wire.Errorf(wire.ResourceLimitExceeded, "the body is over --max-body-bytes (%d)", g.maxBodyBytes))
+		s.refuse(w, r, http.StatusRequestEntityTooLarge, wire.Errorf(wire.ResourceLimitExceeded, "the body is over --max-body-bytes (%d)", g.maxBodyBytes))
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		s.refuse(w, http.StatusRequestTimeout, wire.Errorf(wire.ResourceLimitExceeded, "the body did not arrive within --timeout (%s)", s.config.Timeout))
+		s.refuse(w, r, http.StatusRequestTimeout, wire.Errorf(wire.ResourceLimitExceeded, "the body did not arrive within --timeout (%s)", s.config.Timeout))
 	default:
-		s.refuse(w, http.StatusBadRequest, wire.Errorf(wire.RequestInvalid, "the body was cut short"))
+		s.refuse(w, r, http.StatusBadRequest, wire.Errorf(wire.RequestInvalid, "the body was cut short"))
 	}
 }
 
-// refuse answers with a result that denies, so a client that ignores the status is still safe.
-func (s *Server) refuse(w http.ResponseWriter, status int, failure *wire.Error) {
+// refuse answers with a result that denies, or for an operation with an error, so a
+// client that ignores the status is still safe.
+func (s *Server) refuse(w http.ResponseWriter, r *http.Request, status int, failure *wire.Error) {
 	s.metrics.refusals.WithLabelValues(strconv.Itoa(status)).Inc()
+	if strings.HasPrefix(r.URL.Path, operationsPath) {
+		writeJSON(w, status, service.AppendError(nil, failure))
+		return
+	}
 	result := wire.Denied(failure)
 	writeJSON(w, status, append(result.AppendMembers([]byte{'{'}), '}'))
 }

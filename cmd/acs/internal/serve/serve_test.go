@@ -68,6 +68,7 @@ func TestToken(t *testing.T) {
 	} {
 		header = "Authorization: " + header
 		assert.Equal(t, status, s.evaluate(hello, header).status, header)
+		assert.Equal(t, status, s.operate("identity", "1", header).status, header)
 		assert.Equal(t, status, s.get("/v1/describe", header).status, header)
 		assert.Equal(t, status, s.get("/metrics", header).status, header)
 	}
@@ -168,7 +169,10 @@ func TestBusyServerRefuses(t *testing.T) {
 	require.NoError(t, err)
 	defer unread.Body.Close()
 
+	operated := make(chan answer)
+	go func() { operated <- s.operate("identity", "1") }()
 	got := s.evaluate(hello)
+	assert.Equal(t, 503, (<-operated).status)
 	assert.Equal(t, 503, got.status)
 	assert.Equal(t, wire.ResourceLimitExceeded, got.verdict("reason"))
 }

@@ -164,3 +164,7 @@ func (s *server) get(path string, headers ...string) answer {
 func (s *server) evaluate(request string, headers ...string) answer {
 	return s.send(http.MethodPost, "/v1/evaluate", strings.NewReader(request), headers...)
 }
+
+func (s *server) operate(name, arguments string, headers ...string) answer {
+	return s.send(http.MethodPost, "/v1/operations/"+name, strings.NewReader(arguments), headers...)
+}
