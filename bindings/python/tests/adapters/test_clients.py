@@ -6,6 +6,7 @@ import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import SimpleNamespace
+from unittest import mock
 
 import anthropic
 import openai
@@ -317,6 +318,13 @@ async def test_a_stand_in_client_is_guarded_and_its_other_methods_refused():
     assert client.name == "fake"
     with pytest.raises(AdapterUnsupportedError):
         client.chat.completions.parse()
+
+
+async def test_a_mock_can_stand_in_for_a_client():
+    client = mock.MagicMock()
+    client.messages.create = mock.AsyncMock(return_value=SECRET)
+    guarded = guard_anthropic_client(control_at(*MODEL_POINTS), client)
+    assert await guarded.messages.create(model="m") == "[hidden]"
 
 
 def test_mistakes_in_wrapping_are_named():

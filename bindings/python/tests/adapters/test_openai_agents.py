@@ -219,3 +219,4 @@ async def test_a_stand_in_runner_is_guarded():
     stand_in = SimpleNamespace(run=lambda agent, input: SimpleNamespace(final_output=SECRET))
     runner = guard_openai_agents_runner(control_at("output"), stand_in)
     assert (await runner.run("agent", "hi")).final_output == "[hidden]"
+    assert (await runner.run(agent="agent", input="hi")).final_output == "[hidden]"

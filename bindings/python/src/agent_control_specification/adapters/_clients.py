@@ -110,7 +110,7 @@ def guard_anthropic_client(
 
 
 def _guard_client(guard: Guard, client: Any, library: str) -> Any:
-    if not hasattr(client, "_process_response"):
+    if not hasattr(type(client), "_process_response"):
         return _guard_lookalike(guard, client, library)
     base = type(client)
     blocking = not inspect.iscoroutinefunction(base.request)

@@ -57,20 +57,28 @@ def guard_openai_agents_runner(
     if not callable(getattr(target, "run", None)):
         raise AdapterUnsupportedError(f"{type(target).__qualname__} has no method 'run'")
 
-    async def run(starting_agent: Any, input: Any, *args: Any, **keywords: Any) -> Any:
-        def start(judged: Any) -> Any:
-            return target.run(starting_agent, judged, *args, **keywords)
+    async def run(*args: Any, **keywords: Any) -> Any:
+        call_guard = guard.for_call(keywords)
+        return await _run(call_guard, *_split_input(target.run, args, keywords), blocking=False)
 
-        return await _run(guard.for_call(keywords), input, start, blocking=False)
-
-    def run_sync(starting_agent: Any, input: Any, **keywords: Any) -> Any:
-        def start(judged: Any) -> Any:
-            return target.run_sync(starting_agent, judged, **keywords)
-
-        return finish(_run(guard.for_call(keywords), input, start, blocking=True))
+    def run_sync(*args: Any, **keywords: Any) -> Any:
+        call_guard = guard.for_call(keywords)
+        given, start = _split_input(target.run_sync, args, keywords)
+        return finish(_run(call_guard, given, start, blocking=True))
 
     guarded: Runner = restricted(target, {"run": run, "run_sync": run_sync})
     return guarded
+
+
+def _split_input(
+    run: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]
+) -> tuple[Any, Callable[[Any], Any]]:
+    """Returns a call's input, and a function that makes the call with another."""
+    if len(args) > 1:
+        return args[1], lambda judged: run(args[0], judged, *args[2:], **keywords)
+    if "input" not in keywords:
+        raise TypeError("a run needs an agent and an input")
+    return keywords["input"], lambda judged: run(*args, **keywords | {"input": judged})
 
 
 async def _run(guard: Guard, given: Any, start: Callable[[Any], Any], *, blocking: bool) -> Any:
