@@ -11,7 +11,9 @@ NAMES = {"python": "libacs", "0.4": "Rust 0.4", "0.3.1": "Rust 0.3.1"}
 
 
 def duration(nanoseconds: float) -> str:
-    amount, unit = (nanoseconds / 1e6, "ms") if nanoseconds >= 999_500 else (nanoseconds / 1e3, "µs")
+    amount, unit = (
+        (nanoseconds / 1e6, "ms") if nanoseconds >= 999_500 else (nanoseconds / 1e3, "µs")
+    )
     return f"{amount:.{0 if amount >= 100 else 1}f} {unit}"
 
 
@@ -84,6 +86,7 @@ def tables(cases: list[Workload], results: Results) -> str:
 def chart(cases: list[Workload], results: Results) -> str:
     """Draws a pair of bars for each workload, scaled to the slower one."""
     compared = [case for case in cases if "0.4" in results[case.name]]
+    height = 52 * (len(compared) + 1)
     shapes = ['<text x="16" y="26" font-weight="bold">Median time of a decision from Python</text>']
     for row, case in enumerate(compared):
         top = 48 + 52 * row
@@ -96,7 +99,7 @@ def chart(cases: list[Workload], results: Results) -> str:
             shapes.append(f'<text x="{256 + width}" y="{y + 13}">{label}</text>')
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="730" height="{52 * len(compared) + 52}"'
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="730" height="{height}"'
             ' font-family="sans-serif" font-size="13">',
             '<rect width="100%" height="100%" fill="white"/>',
             *shapes,

@@ -29,7 +29,10 @@ def resident_megabytes() -> float:
 
 
 decide(*arguments)
-figures = {"first_decision_ms": (time.perf_counter() - started) * 1e3, "first_mb": resident_megabytes()}
+figures = {
+    "first_decision_ms": (time.perf_counter() - started) * 1e3,
+    "first_mb": resident_megabytes(),
+}
 while time.perf_counter() < started + 1.5:
     decide(*arguments)
 files = [file for file in Path(package.__path__[0]).rglob("*") if file.is_file()]

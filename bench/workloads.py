@@ -80,12 +80,18 @@ verdict := {"decision": "transform", "transform": {"path": "$policy_target.body"
 }
 """
 
-WORDS = (
+PROSE = (
     "the order was shipped on Tuesday and should arrive within 3 days, but I can check with our "
     'warehouse if you like. Thanks for waiting!\nYour invoice shows 2 items marked "fragile" at '
     "$49.90 each; delivery is free because you're a member."
-).split(" ")
-PERSONAL_DATA = ["ana@example.org", "123-45-6789", "(555) 010-4477", "4111 1111 1111 1111", "token=f00d"]
+)
+PERSONAL_DATA = [
+    "ana@example.org",
+    "123-45-6789",
+    "(555) 010-4477",
+    "4111 1111 1111 1111",
+    "token=f00d",
+]
 
 
 @dataclass(frozen=True)
@@ -117,7 +123,7 @@ class Workload:
 
 
 def prose(size: int, seeded: random.Random) -> str:
-    return " ".join(seeded.choices(WORDS, k=size // 4))[:size]
+    return " ".join(seeded.choices(PROSE.split(" "), k=size // 4))[:size]
 
 
 def mail(name: str, title: str, *, history: int = 0) -> Workload:
@@ -127,7 +133,10 @@ def mail(name: str, title: str, *, history: int = 0) -> Workload:
     seeded = random.Random(1)
     # The peers refuse a snapshot over 1 MiB, so the size stays just under its name.
     while history > 2 * KB:
-        message = {"role": seeded.choice(["user", "assistant"]), "content": prose(seeded.randint(80, 900), seeded)}
+        message = {
+            "role": seeded.choice(["user", "assistant"]),
+            "content": prose(seeded.randint(80, 900), seeded),
+        }
         snapshot.setdefault("messages", []).append(message)
         history -= len(json.dumps(message))
     tools = {"send_email": {"type": "Tool", "id": "send_email", "clearance": "internal"}}
@@ -147,7 +156,9 @@ def scanned(name: str, title: str, rule: str, planted: list[str], decision: str)
     parts = [prose(16 * KB // (len(planted) + 1), seeded) for _ in range(len(planted) + 1)]
     body = "".join(f"{part} {item} " for part, item in zip(parts, [*planted, ""], strict=True))
     snapshot = {"tool_call": {"name": "send_email", "args": {"body": body}, "id": "email-1"}}
-    return Workload(name, title, PATTERNS + rule, {"send_email": {"type": "Tool"}}, snapshot, decision)
+    return Workload(
+        name, title, PATTERNS + rule, {"send_email": {"type": "Tool"}}, snapshot, decision
+    )
 
 
 def workloads() -> list[Workload]:
@@ -158,5 +169,7 @@ def workloads() -> list[Workload]:
         mail("10mb", "With a 10 MB conversation", history=10 * MB),
         many_rules(),
         scanned("match", "5 regexes over 16 KB, no match", MATCH_RULE, [], "allow"),
-        scanned("redact", "5 regexes over 16 KB, redacted", REDACT_RULE, PERSONAL_DATA, "transform"),
+        scanned(
+            "redact", "5 regexes over 16 KB, redacted", REDACT_RULE, PERSONAL_DATA, "transform"
+        ),
     ]

@@ -35,9 +35,7 @@ def load(port: int) -> AgentControl:
     # Paths in manifest text are relative to the working directory.
     with contextlib.chdir(Path(__file__).parent):
         manifest = Path("manifest.yaml").read_text(encoding="utf-8")
-        return AgentControl.from_native(
-            manifest.replace("localhost:8000", f"127.0.0.1:{port}")
-        )
+        return AgentControl.from_native(manifest.replace("localhost:8000", f"127.0.0.1:{port}"))
 
 
 async def main() -> None:

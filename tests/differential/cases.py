@@ -5,20 +5,22 @@ import random
 import struct
 
 POINTS = ["input", "output", "pre_tool_call", "post_tool_call", "pre_model_call", "agent_startup"]
-NAMES = ["a", "b", "a.b", "é", "", "😀", "～", "x y", "reason", "name"]
+NAMES = ["a", "b", "a.b", "é", "", "😀", "\uff5e", "x y", "reason", "name"]
 TEXTS = [*NAMES, "\x00\x1f\x7f", '"\\/', "\b\f\n\r\t", "\u2028", " ", "runtime_error:x", "allow"]
 STEPS = [".a", ".b", ".é", ".x y", "[0]", "[1]", "[01]", '["a.b"]', '[""]', '["\\u0061"]']
 BAD_STEPS = [".", "[", "]", "[-1]", "[*]", "['a']", "[ 0]", "..a", " ", '["a"]x', "[1e0]"]
-YAML_SCALARS = (
-    "yes No ~ null NULL TRUE tRUE 010 0o17 0x1F -0x1f 0b1 1_000 1e3 1. .5 +1 -0 0.10 1:30 "
-    "2026-01-02 12e 1e999 '1' \"\\x41\" 9223372036854775808 -.5E-1 0. 00.5 +.1 a#b"
-).split()
-KEYS = (
-    "type query bundle adapter id from policy policy_target policy_target_kind tool_name_from "
-    "annotations annotator tools annotators approval metadata extends policy_set prompt "
-    "system_prompt_file default_resolver resolvers timeout_seconds on_timeout data other"
-).split()
-VERDICT_KEYS = "decision reason message result_labels evidence transform effects path value".split()
+YAML_SCALARS = r"""
+yes No ~ null NULL TRUE tRUE 010 0o17 0x1F -0x1f 0b1 1_000 1e3 1. .5 +1 -0 0.10 1:30 2026-01-02
+12e 1e999 '1' "\x41" 9223372036854775808 -.5E-1 0. 00.5 +.1 a#b
+"""
+KEYS = r"""
+type query bundle adapter id from policy policy_target policy_target_kind tool_name_from
+annotations annotator tools annotators approval metadata extends policy_set prompt
+system_prompt_file default_resolver resolvers timeout_seconds on_timeout data other
+"""
+VERDICT_KEYS = r"""
+decision reason message result_labels evidence transform effects path value
+"""
 
 
 class Generator(random.Random):
@@ -81,9 +83,11 @@ class Generator(random.Random):
             "approval": {"timeout_seconds": 5, "resolvers": {"r": {"type": "t"}}},
         }
         while self.rarely(0.25):
-            self.slip(manifest, KEYS)
+            self.slip(manifest, KEYS.split())
         text = json.dumps(manifest, ensure_ascii=False, indent=1).replace("\x7f", "\\x7f")
-        return text.replace("\u2028", "\\u2028").replace('"YAML_SCALAR"', self.choice(YAML_SCALARS))
+        return text.replace("\u2028", "\\u2028").replace(
+            '"YAML_SCALAR"', self.choice(YAML_SCALARS.split())
+        )
 
     def verdict(self):
         verdict = {"decision": self.choice(["allow", "warn", "deny", "escalate", "transform"])}
@@ -97,7 +101,7 @@ class Generator(random.Random):
         }
         verdict |= {name: member for name, member in optional.items() if self.rarely(0.3)}
         while self.rarely(0.25):
-            self.slip(verdict, VERDICT_KEYS)
+            self.slip(verdict, VERDICT_KEYS.split())
         return self.value(1) if self.rarely(0.01) else verdict
 
     def case(self):
