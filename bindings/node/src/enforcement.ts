@@ -1,6 +1,6 @@
 // Obeys a verdict: proceeds, blocks, or asks for approval.
 import { AgentControlBlockedError, AgentControlSuspendedError } from "./errors.js";
-import { type Host, operateOrBlock, orBlock } from "./host.js";
+import { type Host, orBlock } from "./host.js";
 import type { RunOptions } from "./options.js";
 import { digestOf, judgedInput, readResult, type WireResult } from "./results.js";
 import {
@@ -52,20 +52,22 @@ export async function enforce(
   const blocked = ({ result: wire }: Block, cause?: ErrorOptions) =>
     wire ? blockedBy(point, wire, cause) : new AgentControlBlockedError(point, result);
   const identity = result.actionIdentity;
-  const description = await host.describe(point);
+  const description = await host.describe(point, options.signal);
   const approval = description?.approval ?? null;
   const named = host.options.approvalResolvers ?? {};
   const given = options.approvalResolver ?? host.options.approvalResolver;
-  const beginning = operateOrBlock(point, "approval_begin", {
+  const operate = (operation: string, members: Record<string, unknown>) =>
+    host.operateOrBlock(point, operation, members, options.signal);
+  const beginning = (await operate("approval_begin", {
     approval,
     has_resolver: Boolean(given),
     registered: Object.keys(named),
-  }) as Beginning;
+  })) as Beginning;
   if (beginning.action === "block") throw blocked(beginning);
 
   const resolver = beginning.resolver === undefined ? given : named[beginning.resolver];
   const answer = await attempt(() => resolver?.(point, result), beginning.timeout_ms, options.signal);
-  const ending = operateOrBlock(point, "approval_check", {
+  const ending = (await operate("approval_check", {
     approval,
     action_identity: identity,
     judged: orBlock(point, () => judgedInput(result)),
@@ -74,7 +76,7 @@ export async function enforce(
     allow_on_timeout: host.options.allowOnApprovalTimeout,
     policy_digest: digestOf(result) ?? description?.policy_digest,
     verdict: { decision, reason, message },
-  }) as Ending;
+  })) as Ending;
   if (ending.action === "proceed") return;
   if (ending.action === "block")
     throw blocked(ending, answer.status === "failed" ? { cause: answer.error } : undefined);

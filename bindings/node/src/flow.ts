@@ -3,7 +3,7 @@ import { stillEquals, toJson } from "./convert.js";
 import { applyEdits, type Edit } from "./edits.js";
 import { blockedBy, enforce } from "./enforcement.js";
 import { AgentControlBlockedError } from "./errors.js";
-import { type Evaluator, Host, operateOrBlock, orBlock } from "./host.js";
+import { type Evaluator, Host, orBlock } from "./host.js";
 import type { LabelTracker } from "./labels.js";
 import { checkMode, type RunOptions } from "./options.js";
 import { judgedInput, refusal, refusalFor, type WireResult } from "./results.js";
@@ -69,15 +69,19 @@ export class Flow {
   }
 
   async #makePlan(points: readonly [InterventionPoint, ...InterventionPoint[]]): Promise<void> {
-    const description = await this.#host.describe(points[0]);
+    const description = await this.#host.describe(points[0], this.#options.signal);
     if (description === undefined) return;
     this.limits = description.limits;
     if (points.every((point) => point in description.points)) return;
-    this.#plan = operateOrBlock(points[0], "plan_flow", {
+    this.#plan = (await this.#operate(points[0], "plan_flow", {
       points,
       bound: Object.keys(description.points),
       unbound_points: this.#host.options.unboundPoints,
-    }) as Plan;
+    })) as Plan;
+  }
+
+  #operate(point: InterventionPoint, operation: string, members: Record<string, unknown>): Promise<unknown> {
+    return this.#host.operateOrBlock(point, operation, members, this.#options.signal);
   }
 
   /** Judges `value` and enforces the verdict. `place` gives the snapshot members that hold it. */
@@ -89,23 +93,46 @@ export class Flow {
     try {
       judged = toJson(value, this.limits.max_snapshot_bytes);
       snapshot = { ...this.#snapshot, ...place(judged) };
-      snapshot = this.#labelTracker?.apply(snapshot) ?? snapshot;
+      if (this.#labelTracker) snapshot = await this.#withLabels(snapshot, this.#labelTracker);
     } catch (cause) {
+      this.#options.signal?.throwIfAborted();
       const result = refusalFor(cause);
       this.#host.report(point, this.#mode, result, 0);
       this.refuse(point, result, { cause });
       return () => untouched(value, value, result);
     }
     const result = await this.#host.control.evaluateInterventionPoint(point, snapshot, this.#mode, this.#options);
+    let edits: Edit[] | undefined;
     if (this.enforcing) {
       await enforce(this.#host, point, result, this.#options, () => !stillEquals(value, judged));
       this.requireLaterPoints();
+      if (result.verdict.decision === "transform") edits = await this.#editsOf(point, result);
     }
     return () => {
-      const released = this.enforcing ? release(point, value, judged, result) : untouched(value, judged, result);
+      const released = this.enforcing ? release(point, value, judged, result, edits) : untouched(value, judged, result);
       this.#labelTracker?.record(result);
       return released;
     };
+  }
+
+  async #withLabels(snapshot: Snapshot, { labels }: LabelTracker): Promise<Snapshot> {
+    const members = { labels, snapshot_ifc: snapshot.ifc };
+    const { ifc } = (await this.#host.operate("carry_labels", members, this.#options.signal)) as Snapshot;
+    return { ...snapshot, ifc };
+  }
+
+  async #editsOf(point: InterventionPoint, result: InterventionPointResult): Promise<Edit[]> {
+    const target = result.transformedPolicyTarget;
+    if (target === undefined || (target === null && result.transformedPolicyTargetApplied !== true)) {
+      throw new AgentControlBlockedError(point, refusal("transform_invalid", "the result has no transformed target"));
+    }
+    const answer = (await this.#operate(point, "write_back", {
+      intervention_point: point,
+      transformed_policy_target: target,
+      judged: orBlock(point, () => judgedInput(result)),
+    })) as { edits: Edit[] } | { result: WireResult };
+    if ("result" in answer) throw blockedBy(point, answer.result);
+    return answer.edits;
   }
 
   /** Blocks before an action whose outcome would be denied for want of a policy. */
@@ -135,6 +162,7 @@ function release<T>(
   value: T,
   judged: JsonValue,
   result: InterventionPointResult,
+  edits: readonly Edit[] | undefined,
 ): Released<T> {
   if (!stillEquals(value, judged)) {
     throw new AgentControlBlockedError(
@@ -142,19 +170,9 @@ function release<T>(
       refusal("approval_action_mismatch", "the value changed after it was judged"),
     );
   }
-  if (result.verdict.decision !== "transform") return untouched(value, judged, result);
-  const target = result.transformedPolicyTarget;
-  if (target === undefined || (target === null && result.transformedPolicyTargetApplied !== true)) {
-    throw new AgentControlBlockedError(point, refusal("transform_invalid", "the result has no transformed target"));
-  }
-  const answer = operateOrBlock(point, "write_back", {
-    intervention_point: point,
-    transformed_policy_target: target,
-    judged: orBlock(point, () => judgedInput(result)),
-  }) as { edits: Edit[] } | { result: WireResult };
-  if ("result" in answer) throw blockedBy(point, answer.result);
+  if (edits === undefined) return untouched(value, judged, result);
   return orBlock(point, () => {
-    const edited = applyEdits(value, answer.edits) as T;
+    const edited = applyEdits(value, edits) as T;
     return { value: edited, shown: toJson(edited), result };
   });
 }

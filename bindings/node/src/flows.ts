@@ -2,7 +2,7 @@
 import { blockedBy, writeResolution } from "./enforcement.js";
 import { AgentControlBlockedError } from "./errors.js";
 import { Flow } from "./flow.js";
-import { type Evaluator, Host, operateOrBlock } from "./host.js";
+import { type Evaluator, Host } from "./host.js";
 import { mergeOptions, type RunOptions, type ToolRunOptions } from "./options.js";
 import { refusal, type WireResult } from "./results.js";
 import {
@@ -160,12 +160,10 @@ export async function resume<Out>(
 ): Promise<ResumeResult<Out>> {
   const stated = (record as SuspensionRecord | undefined)?.intervention_point;
   const claimed = Object.values(InterventionPoint).find((point) => point === stated) ?? "input";
-  const description = await Host.of(control).describe(claimed);
-  const answer = operateOrBlock(claimed, "approval_resume", {
-    record,
-    resolution: writeResolution(resolution),
-    policy_digest: description?.policy_digest,
-  }) as Resumption;
+  const host = Host.of(control);
+  const description = await host.describe(claimed, options.signal);
+  const members = { record, resolution: writeResolution(resolution), policy_digest: description?.policy_digest };
+  const answer = (await host.operateOrBlock(claimed, "approval_resume", members, options.signal)) as Resumption;
   const point = answer.intervention_point;
   if (answer.action !== "proceed") throw blockedBy(point, answer.result);
 

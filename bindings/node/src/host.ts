@@ -1,11 +1,12 @@
 // What flows and guards need from an AgentControl, kept off its public surface.
 import { AgentControlBlockedError } from "./errors.js";
+import { encodeMembers } from "./json.js";
 import { NativeRuntimeClient } from "./native-client.js";
-import { operate } from "./native.js";
+import { operate, operateInBackground, readAnswer } from "./native.js";
 import type { ControlOptions } from "./options.js";
-import { eventsOf, refusalFor } from "./results.js";
+import { eventsOf, isOwnRefusal, refusalFor } from "./results.js";
 import { MultiSink, shielded, type TelemetrySink } from "./sinks.js";
-import { eventFromWire, TelemetryEvent } from "./telemetry.js";
+import { eventFromWire, refusalEvent, TelemetryEvent } from "./telemetry.js";
 import type {
   EnforcementMode,
   InterventionPoint,
@@ -51,10 +52,34 @@ export class Host {
   }
 
   /** Undefined for a client that cannot describe itself. One that fails to blocks at `point`. */
-  async describe(point: InterventionPoint): Promise<RuntimeDescription | undefined> {
+  async describe(point: InterventionPoint, signal?: AbortSignal): Promise<RuntimeDescription | undefined> {
     try {
-      return await this.client.describe?.();
+      return await this.client.describe?.(signal);
     } catch (cause) {
+      signal?.throwIfAborted();
+      throw new AgentControlBlockedError(point, refusalFor(cause), { cause });
+    }
+  }
+
+  /** Runs an operation of docs/host-operations.md where the client does, which may be on its server. */
+  async operate(operation: string, members: Record<string, unknown>, signal?: AbortSignal): Promise<unknown> {
+    if (this.client.runOperation === undefined) {
+      return operation.startsWith("stream_") ? operateInBackground(operation, members) : operate(operation, members);
+    }
+    return readAnswer(await this.client.runOperation(operation, encodeMembers(members), signal));
+  }
+
+  /** As `operate`, for a flow, which must block at `point` if the operation fails. */
+  async operateOrBlock(
+    point: InterventionPoint,
+    operation: string,
+    members: Record<string, unknown>,
+    signal?: AbortSignal,
+  ): Promise<unknown> {
+    try {
+      return await this.operate(operation, members, signal);
+    } catch (cause) {
+      signal?.throwIfAborted();
       throw new AgentControlBlockedError(point, refusalFor(cause), { cause });
     }
   }
@@ -77,13 +102,9 @@ export class Host {
   ): TelemetryEvent {
     const labels = this.client.policyLabels?.()[point];
     const digest = this.client instanceof NativeRuntimeClient ? this.client.describe().policy_digest : undefined;
-    return TelemetryEvent.fromResult(point, mode, result, durationMs, labels?.policy_id, labels?.annotators, digest);
+    const facts = [point, mode, result, durationMs, labels?.policy_id, labels?.annotators, digest] as const;
+    return isOwnRefusal(result) ? refusalEvent(...facts) : TelemetryEvent.fromResult(...facts);
   }
-}
-
-/** Runs an operation for a flow, which must block if the operation fails. */
-export function operateOrBlock(point: InterventionPoint, operation: string, members: Record<string, unknown>): unknown {
-  return orBlock(point, () => operate(operation, members));
 }
 
 export function orBlock<T>(point: InterventionPoint, work: () => T): T {

@@ -2,7 +2,6 @@ import { operate } from "./native.js";
 import type { InterventionPointResult, JsonObject, Snapshot } from "./types.js";
 
 interface Carried {
-  labels: string[];
   ifc: JsonObject;
 }
 
@@ -27,15 +26,17 @@ export class LabelTracker {
     this.#add(result.verdict.result_labels ?? []);
   }
 
-  /** Returns the snapshot with the labels added to its own. */
+  /** Returns the snapshot with the labels added to its own, for a host that evaluates points itself. */
   apply(snapshot: Snapshot): Snapshot {
     const { ifc } = operate("carry_labels", { labels: this.#labels, snapshot_ifc: snapshot.ifc }) as Carried;
     return { ...snapshot, ifc };
   }
 
   #add(added: readonly string[]): void {
-    if (added.length === 0) return;
-    const { labels } = operate("carry_labels", { labels: this.#labels, result_labels: added }) as Carried;
-    this.#labels = Object.freeze(labels);
+    if (!Array.isArray(added) || !added.every((label) => typeof label === "string")) {
+      throw new TypeError("labels must be a list of strings");
+    }
+    // Kept at once, with no operation, so that flows in parallel cannot lose each other's labels.
+    if (added.length > 0) this.#labels = Object.freeze([...new Set([...this.#labels, ...added])].sort());
   }
 }

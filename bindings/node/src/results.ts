@@ -99,11 +99,7 @@ class Judged extends Stamp {
   }
 
   #rebuild(): JsonObject | undefined {
-    if (!canLoad()) return undefined;
-    const answer = addon().call(undefined, "policy_input", this.#reference());
-    const input = (readAnswer(answer) as { policy_input: JsonObject }).policy_input;
-    canonicalTexts.set(input, answer.slice('{"policy_input":'.length, -1));
-    return input;
+    return canLoad() ? readPolicyInput(addon().call(undefined, "policy_input", this.#reference())) : undefined;
   }
 
   static wire(result: object): WireResult | undefined {
@@ -117,6 +113,13 @@ class Judged extends Stamp {
     const input = result.policyInput ?? undefined;
     return input === undefined ? undefined : new JsonText(`{"policy_input":${policyInputText(input)}}`);
   }
+}
+
+/** Reads the answer of the `policy_input` operation. */
+export function readPolicyInput(answer: string): JsonObject {
+  const input = (readAnswer(answer) as { policy_input: JsonObject }).policy_input;
+  canonicalTexts.set(input, answer.trimEnd().slice('{"policy_input":'.length, -1));
+  return input;
 }
 
 /** The telemetry events that came with a result. */
@@ -162,7 +165,16 @@ export function refusal(code: ReasonCode, detail: string): InterventionPointResu
 
 function denial(reason: string, diagnostics: Diagnostic[]): InterventionPointResult {
   const message = "Request blocked by Agent Control Specification.";
-  return readResult({ verdict: { decision: "deny", reason, message }, diagnostics });
+  const result = readResult({ verdict: { decision: "deny", reason, message }, diagnostics });
+  ownRefusals.add(result);
+  return result;
+}
+
+const ownRefusals = new WeakSet<InterventionPointResult>();
+
+/** Whether a result was made here, and so holds nothing that a policy wrote. */
+export function isOwnRefusal(result: InterventionPointResult): boolean {
+  return ownRefusals.has(result);
 }
 
 /** The deny for an error on the way into the library. Other errors' texts could quote the snapshot. */

@@ -1,5 +1,4 @@
 import { typeName } from "./convert.js";
-import { operate } from "./native.js";
 import type { TelemetryEvent } from "./telemetry.js";
 import { type Awaitable, Decision } from "./types.js";
 
@@ -131,7 +130,7 @@ export class OtelMetricsTelemetrySink implements TelemetrySink {
     // Asked each time, because the global provider can be set after this sink is made.
     const meter = this.#provider.getMeter(this.meterName);
     if (this.#instruments?.meter !== meter) this.#instruments = createInstruments(meter);
-    const { attributes } = operate("telemetry_attributes", event.toJSON()) as { attributes: Attributes };
+    const attributes = attributesOf(event);
     this.#instruments.counters.get(event.decision)?.add(1, attributes);
     if (event.durationMs !== null) this.#instruments.duration.record(event.durationMs, attributes);
   }
@@ -144,6 +143,26 @@ export class OtelMetricsTelemetrySink implements TelemetrySink {
   shutdown(): Promise<void> {
     return this.forceFlush();
   }
+}
+
+const ATTRIBUTE_NAMES = [
+  "event_type",
+  "intervention_point",
+  "enforcement_mode",
+  "decision",
+  "reason_code",
+  "error_class",
+  "policy_id",
+  "annotators",
+  "evidence_artefact",
+  "evidence_verification_pointer_keys",
+];
+
+/** What `telemetry_attributes` gives. A host without the library must still count denials while its server is down. */
+function attributesOf(event: TelemetryEvent): Attributes {
+  const members = event.toJSON();
+  const texts = ATTRIBUTE_NAMES.map((name) => [name, [members[name]].flat().join(",")] as const);
+  return Object.fromEntries(texts.filter(([, text]) => text !== ""));
 }
 
 function createInstruments(meter: Meter): Instruments {

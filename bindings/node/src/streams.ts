@@ -4,12 +4,12 @@ import { toJson } from "./convert.js";
 import { AgentControlBlockedError, StreamingUnsupportedError } from "./errors.js";
 import { Flow, skipped } from "./flow.js";
 import type { Execute } from "./flows.js";
-import type { Evaluator } from "./host.js";
+import { type Evaluator, Host } from "./host.js";
 import { JsonText, stringify } from "./json.js";
-import { operate, operateInBackground } from "./native.js";
+import { operate } from "./native.js";
 import type { RunOptions } from "./options.js";
 import { readResult, refusal, refusalFor, type WireResult } from "./results.js";
-import type { InterventionPointResult, JsonObject, JsonValue, ModelRunResult } from "./types.js";
+import type { InterventionPoint, InterventionPointResult, JsonObject, JsonValue, ModelRunResult } from "./types.js";
 
 export const DEFAULT_MAX_STREAM_BYTES = 64 * 1024 * 1024;
 export const DEFAULT_MAX_STREAM_EVENTS = 1_000_000;
@@ -151,13 +151,16 @@ function limitsOf(given: StreamingLimits, runtime: Readonly<Record<string, numbe
 }
 
 async function streamOperation<T extends object>(
+  control: Evaluator,
+  signal: AbortSignal | undefined,
   operation: string,
   members: () => Record<string, unknown>,
 ): Promise<T | { refused: InterventionPointResult }> {
   try {
-    const answer = (await operateInBackground(operation, members())) as T | Refused;
+    const answer = (await Host.of(control).operate(operation, members(), signal)) as T | Refused;
     return "result" in answer ? { refused: readResult(answer.result) } : answer;
   } catch (error) {
+    signal?.throwIfAborted();
     return { refused: refusalFor(error) };
   }
 }
@@ -169,7 +172,7 @@ async function guardStream<In, Source, Held>(
   execute: Execute<In, Source>,
   options: StreamOptions,
 ): Promise<JudgedStream & { original: Held; released: Held }> {
-  const { format } = options;
+  const { format, signal } = options;
   const flow = await Flow.open(control, ["pre_model_call", "post_model_call"], options);
   const limits = limitsOf(options, flow.limits);
   const before = (await flow.pass("pre_model_call", request, (shown) => ({ model_request: shown })))();
@@ -177,7 +180,7 @@ async function guardStream<In, Source, Held>(
   const stream = await carrier.collect(await execute(before.value), mustJudge ? limits : UNLIMITED);
   const unchanged = { preModelCallResult: before.result, original: stream.held, released: stream.held };
 
-  const assembly = await streamOperation<{ response: JsonObject }>("stream_assemble", () => ({
+  const assembly = await streamOperation<{ response: JsonObject }>(control, signal, "stream_assemble", () => ({
     format,
     ...limits,
     ...stream.members(),
@@ -192,7 +195,7 @@ async function guardStream<In, Source, Held>(
   const judged = { ...unchanged, value: after.value, assembledResponse: response, postModelCallResult: after.result };
   if (after.result.verdict.decision !== "transform" || !mustJudge) return judged;
 
-  const synthesis = await streamOperation<Synthesized>("stream_synthesize", () => ({
+  const synthesis = await streamOperation<Synthesized>(control, signal, "stream_synthesize", () => ({
     format,
     response: after.value,
     template: response,
@@ -223,6 +226,20 @@ export async function runModelEvents<In, Event>(
   const guarded = await guardStream(eventCarrier, control, request, execute, options);
   const { value, assembledResponse, preModelCallResult, postModelCallResult } = guarded;
   return { value, assembledResponse, preModelCallResult, postModelCallResult, events: guarded.released as Event[] };
+}
+
+/** As `synthesizeSseStream`, for an adapter: it works on a remote runtime, and blocks at `point` if it fails. */
+export async function synthesizeOrBlock(
+  control: Evaluator,
+  point: InterventionPoint,
+  response: unknown,
+  template: unknown,
+  { format, signal }: StreamOptions,
+): Promise<Uint8Array> {
+  const members = () => ({ format, response, template, as: "sse" });
+  const synthesis = await streamOperation<Synthesized>(control, signal, "stream_synthesize", members);
+  if ("refused" in synthesis) throw new AgentControlBlockedError(point, synthesis.refused);
+  return sseCarrier.read(synthesis);
 }
 
 function operateOrThrow(operation: string, members: Record<string, unknown>): object {

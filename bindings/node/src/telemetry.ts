@@ -1,7 +1,13 @@
 import { isPlainObject } from "./convert.js";
 import { operate } from "./native.js";
 import { writeVerdict } from "./results.js";
-import type { Decision, EnforcementMode, InterventionPoint, InterventionPointResult, JsonObject } from "./types.js";
+import {
+  type Decision,
+  EnforcementMode,
+  InterventionPoint,
+  type InterventionPointResult,
+  type JsonObject,
+} from "./types.js";
 
 export const TelemetryEventType = Object.freeze({
   Decision: "decision",
@@ -105,6 +111,24 @@ export class TelemetryEvent {
 export function eventFromWire(wire: JsonObject): TelemetryEvent {
   const fields: object = Object.fromEntries(FIELDS.map((field) => [field, wire[JSON_NAMES[field]]]));
   return new TelemetryEvent(fields as TelemetryEventInit);
+}
+
+/** The event for a refusal made in this package. It asks neither the library nor a server, which may be what failed. */
+export function refusalEvent(
+  ...[point, mode, result, durationMs, policyId, annotators, digest]: Parameters<typeof TelemetryEvent.fromResult>
+): TelemetryEvent {
+  return new TelemetryEvent({
+    eventType: "decision",
+    interventionPoint: Object.values(InterventionPoint).find((known) => known === point) ?? "unknown",
+    enforcementMode: Object.values(EnforcementMode).find((known) => known === mode),
+    decision: "deny",
+    reasonCode: result.verdict.reason,
+    errorClass: "runtime_error",
+    policyId,
+    annotators,
+    durationMs,
+    metadata: digest === undefined ? {} : { policy_digest: digest },
+  });
 }
 
 function annotationNames({ policyInput }: InterventionPointResult): string[] {

@@ -176,6 +176,8 @@ export interface RuntimeClient {
   evaluateInterventionPoint(request: InterventionPointRequest): Awaitable<InterventionPointResult>;
   policyLabels?(): PolicyLabels;
   /** Without it, flows assume that every point is bound and that there is no `approval` section. */
-  describe?(): Awaitable<RuntimeDescription>;
+  describe?(signal?: AbortSignal): Awaitable<RuntimeDescription>;
+  /** Runs a host operation: JSON text in and out, as in the C ABI. Without it, the library in this process does. */
+  runOperation?(name: string, argumentsJson: string, signal?: AbortSignal): Promise<string>;
   close?(): void;
 }

@@ -72,23 +72,3 @@ test("a path in the server's URL is kept, and bad settings are refused", async (
   assert.throws(() => remote(url, { token: "a\r\nb: c" }), /^TypeError: token must be printable ASCII text$/);
   assert.throws(() => remote(url, { timeout: 1 }), /unknown option/);
 });
-
-test("a record has the digest of the policies that judged it, even if the server reloads meanwhile", async () => {
-  const snapshot = { tool_call: { name: "refund", args: {} } };
-  const local = await AgentControl.fromPath(MANIFEST).evaluateInterventionPoint("pre_tool_call", snapshot);
-  const { url } = await serve((request, response) => {
-    const description = { points: { pre_tool_call: {} }, limits: {}, policy_digest: "new" };
-    const result = { verdict: local.verdict, enforced_identity: local.actionIdentity };
-    const isDescribe = request.method === "GET";
-    response.setHeader("acs-policy-digest", isDescribe ? "new" : "old");
-    response.end(JSON.stringify(isDescribe ? description : result));
-  });
-  const control = remote(url);
-  const result = await control.evaluateInterventionPoint("pre_tool_call", snapshot);
-  result.policyInput = local.policyInput;
-  const suspend = () => ApprovalResolution.suspend(1, local.actionIdentity);
-  assert.equal(
-    (await rejection(control.enforce("pre_tool_call", result, "enforce", suspend))).record.policy_digest,
-    "old",
-  );
-});

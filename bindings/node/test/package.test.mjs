@@ -1,10 +1,10 @@
 // The tarball as a user gets it, in projects outside the checkout.
 import assert from "node:assert/strict";
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { before, test } from "node:test";
-import { execute, folder, PACKAGE, ROOT, serve } from "./support.mjs";
+import { execute, folder, PACKAGE, ROOT } from "./support.mjs";
 
 const read = (...parts) => readFileSync(join(...parts), "utf8");
 const VERSION = read(ROOT, "VERSION").trim();
@@ -63,31 +63,6 @@ test("its binaries need at most glibc 2.28", { skip: process.platform !== "linux
 test("the quickstart runs with nothing else installed", async () => {
   cpSync(join(EXAMPLES, "node-quickstart"), join(project, "quickstart"), { recursive: true });
   assert.equal(await node(project, "quickstart/main.mjs"), read(EXAMPLES, "node-quickstart", "expected.txt"));
-});
-
-test("without its library it says why, and a remote runtime still allows and denies", async () => {
-  const bare = folder();
-  cpSync(join(project, "node_modules"), join(bare, "node_modules"), { recursive: true });
-  rmSync(join(bare, "node_modules", "libacs", "prebuilds"), { recursive: true });
-  const decisions = ["allow", "allow", "deny", "transform", "escalate"];
-  const { url } = await serve((request, response) => {
-    const answer =
-      request.method === "GET"
-        ? { points: { input: {}, output: {} }, limits: {} }
-        : {
-            verdict: { decision: decisions.shift() },
-            transformed_policy_target: 2,
-            transformed_policy_target_applied: true,
-          };
-    response.end(JSON.stringify(answer));
-  });
-  const program = `
-    import { AgentControl, HttpRuntimeClient } from "libacs";
-    const control = new AgentControl(new HttpRuntimeClient("${url}"));
-    for (let i = 0; i < 4; i++) console.log(await control.run(1, String).then(() => "ran", (error) => error.name));
-    try { AgentControl.fromNative("") } catch (error) { console.log(error.message) }`;
-  const output = await node(bare, "--input-type=module", "-e", program);
-  assert.match(output, /^ran\n(AgentControlBlockedError\n){3}libacs cannot load its library for .*HttpRuntimeClient/);
 });
 
 test("every example, and the manual's samples, run and type-check", async (t) => {

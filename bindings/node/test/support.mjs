@@ -75,9 +75,9 @@ export async function rejection(promise) {
   );
 }
 
-export async function assertBlocked(promise, point, reason) {
+export async function assertBlocked(promise, point, reason, Blocked = AgentControlBlockedError) {
   const error = await rejection(promise);
-  assert.ok(error instanceof AgentControlBlockedError, error);
+  assert.ok(error instanceof Blocked, error);
   assert.deepEqual([error.interventionPoint, error.result.verdict.reason], [point, reason]);
   return error;
 }

@@ -4,6 +4,7 @@ import { test } from "node:test";
 import { metrics } from "@opentelemetry/api";
 import { MeterProvider, MetricReader } from "@opentelemetry/sdk-metrics";
 import * as libacs from "libacs";
+import { operate } from "../lib/native.js";
 import { ALLOW, DENY, scripted, transform } from "./support.mjs";
 
 const { AgentControl, InMemoryTelemetrySink, JsonStdoutTelemetrySink, OtelMetricsTelemetrySink } = libacs;
@@ -97,6 +98,33 @@ test("events are asked for only with a sink, and a custom client's results get o
   assert.deepEqual(
     [libacs.safeReasonCode(undefined), libacs.errorClassFor("runtime_error:x")],
     [null, "runtime_error"],
+  );
+});
+
+test("a refusal's event and an event's attributes, which are made without the library, are what it would make", async () => {
+  const memory = new InMemoryTelemetrySink();
+  const counted = [];
+  const meter = {
+    createCounter: () => ({ add: (_, attributes) => counted.push(attributes) }),
+    createHistogram: () => ({ record() {} }),
+  };
+  const telemetrySink = [memory, new OtelMetricsTelemetrySink(undefined, { meterProvider: { getMeter: () => meter } })];
+  const evidence = { artefact: "report", verification_pointers: { b: "1", a: "2" } };
+  const options = { telemetrySink, annotatorDispatcher: { dispatch: () => 1 } };
+  const { control } = scripted({ input: { ...DENY, evidence } }, options, { annotator: { type: "classifier" } });
+  const digest = control.runtimeClient.describe().policy_digest;
+  for (const [point, mode, ...labels] of [
+    ["input", "enforce", "p", ["a"]],
+    ["other", "other", undefined, undefined],
+  ]) {
+    const result = await control.evaluateInterventionPoint(point, { input: NaN }, mode);
+    const event = memory.events.at(-1);
+    assert.deepEqual(event, libacs.TelemetryEvent.fromResult(point, mode, result, event.durationMs, ...labels, digest));
+  }
+  await judge(control);
+  assert.deepEqual(
+    counted,
+    memory.events.map((event) => operate("telemetry_attributes", event.toJSON()).attributes),
   );
 });
 
