@@ -1,7 +1,7 @@
 FUZZ_TIME ?= 30s
 FUZZ_TARGETS ?= ^Fuzz
 
-.PHONY: test-limits fuzz
+.PHONY: test-limits bench-limits fuzz
 test: test-limits
 
 # These run without the race detector. The command's flags let them share its compiled packages.
@@ -10,14 +10,15 @@ LIMITS_TEST := CGO_ENABLED=0 go test -trimpath -vet=off ./tests/limits
 test-limits:
 	$(LIMITS_TEST)
 
-.PHONY: bench-limits
 bench-limits:
 	$(LIMITS_TEST) -run '^$$' -bench .
 
+# Left alone, Go spends up to a minute of the run shrinking each new input.
 fuzz: ## Run each Go fuzz target that matches FUZZ_TARGETS for FUZZ_TIME
 	@git grep --untracked -oE '^func Fuzz[A-Za-z0-9_]*' -- '*_test.go' | sed 's/:func / /' | { \
 	failed=; while read -r file target; do \
 		echo "$$target" | grep -qE '$(FUZZ_TARGETS)' || continue; \
 		echo "$$target in $$file"; \
-		go test -vet=off "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZ_TIME) </dev/null || failed="$$failed $$target"; \
+		go test -vet=off "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$target\$$" \
+			-fuzztime $(FUZZ_TIME) -fuzzminimizetime 100x </dev/null || failed="$$failed $$target"; \
 	done; [ -z "$$failed" ] || { echo "Failed:$$failed"; exit 1; }; }
