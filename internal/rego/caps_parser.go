@@ -84,7 +84,7 @@ func (e extent) fitsYAML() bool {
 	return e.bytes <= maxEncodedBytes && e.values <= maxYAMLValues && e.depth <= maxValueDepth && e.keyPairs <= maxYAMLKeys*maxYAMLKeys
 }
 
-// measureYAML expands aliases, and stops once past maxBuiltBytes or maxValueDepth.
+// measureYAML expands aliases, and stops once past a cap.
 func measureYAML(document string) (e extent) {
 	var root yaml.Node
 	if yaml.Unmarshal([]byte(document), &root) != nil {
@@ -94,7 +94,7 @@ func measureYAML(document string) (e extent) {
 	const repeatedKeyCost = 1 << 11
 	var visit func(node *yaml.Node, depth int)
 	visit = func(node *yaml.Node, depth int) {
-		if e.bytes > maxBuiltBytes || e.depth > maxValueDepth {
+		if !e.fitsYAML() {
 			return
 		}
 		if node.Alias != nil {
