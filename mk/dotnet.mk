@@ -12,8 +12,9 @@ DOTNET_INSTALLED := $(DOTNET_PREFIX)/lib/dotnet/dotnet
 DOTNET := $(DOTNET_ENV) DOTNET_ROOT=$(DOTNET_PREFIX)/lib/dotnet $(DOTNET_INSTALLED)
 endif
 
+# global.json, found from the current folder, selects version 8 where a newer SDK is installed too.
 # Profiling only slows the short-lived compiler down.
-DOTNET_TOOL := DOTNET_TieredPGO=0 DOTNET_gcServer=0 $(DOTNET)
+DOTNET_TOOL := cd bindings/dotnet && DOTNET_TieredPGO=0 DOTNET_gcServer=0 $(DOTNET)
 DOTNET_FLAGS := --configuration Release --disable-build-servers --verbosity quiet
 DOTNET_BIN := build/dotnet/bin
 NUPKG := dist/LibAcs.$(VERSION).nupkg
@@ -37,16 +38,15 @@ $(DOTNET_PREFIX)/lib/dotnet/dotnet:
 	micromamba create --yes --quiet --prefix $(DOTNET_PREFIX) --channel conda-forge dotnet-sdk=8
 
 dotnet: $(LIBRARY) | $(DOTNET_INSTALLED)
-	$(DOTNET_TOOL) build bindings/dotnet/LibAcs.sln $(DOTNET_FLAGS)
+	$(DOTNET_TOOL) build LibAcs.sln $(DOTNET_FLAGS)
 
 # The build runs the analyzers and the formatter's check, with warnings as errors.
 lint-dotnet: dotnet
 
-# DOTNET_RUNTIMES names a folder of libraries built elsewhere, as <runtime identifier>/native/<file>.
+# A release joins each platform's package with packaging/gather_release.py.
 dist-dotnet: dotnet $(NOTICES)
 	rm -f $(NUPKG)
-	$(DOTNET_TOOL) pack bindings/dotnet/src $(DOTNET_FLAGS) --no-build --output dist \
-		$(if $(DOTNET_RUNTIMES),-p:OtherRuntimes=$(abspath $(DOTNET_RUNTIMES)))
+	$(DOTNET_TOOL) pack src $(DOTNET_FLAGS) --no-build --output ../../dist
 
 # DOTNET_TESTS keeps the tests whose names contain it.
 test-dotnet: dist-dotnet command

@@ -28,6 +28,7 @@ internal static partial class PackageTests
         {
             project.Write(name, File.ReadAllText(Path.Combine(Example, name)));
         }
+        project.Write("global.json", File.ReadAllText(Path.Combine(Root, "bindings", "dotnet", "global.json")));
         Task Build(params string[] flags) => Start(
             Dotnet, ["build", "--disable-build-servers", "--output", "out", .. flags], project.Path,
             ("NUGET_PACKAGES", packages.Path), ("DOTNET_TieredPGO", "0"), ("DOTNET_gcServer", "0")).Finish();
@@ -36,6 +37,7 @@ internal static partial class PackageTests
         await Build("--source", Path.Combine(Root, "dist"));
         Equal(File.ReadAllText(Path.Combine(Example, "expected.txt")).ReplaceLineEndings("\n"), await Run());
         True(File.Exists(Path.Combine(packages.Path, "libacs", version, "lib", "net8.0", "LibAcs.xml")));
+        Contains("github.com/open-policy-agent/opa", File.ReadAllText(Path.Combine(packages.Path, "libacs", version, "THIRD_PARTY_NOTICES")));
 
         var manual = File.ReadAllText(Path.Combine(Root, "docs", "dotnet.md")).ReplaceLineEndings("\n");
         var samples = string.Concat(Sample().Matches(manual).Select(sample => sample.Groups[1].Value));
