@@ -3,7 +3,6 @@ namespace AgentControlSpecification;
 /// <summary>Judges an agent's actions and enforces the verdicts. Threads may share it.</summary>
 public sealed partial class AgentControl : IDisposable
 {
-    private readonly IWireRuntime runtime;
     private readonly TelemetryReporter? telemetry;
 
     /// <summary>Wraps a runtime, which the caller still owns. Limits and engine options are the runtime's own.</summary>
@@ -11,7 +10,7 @@ public sealed partial class AgentControl : IDisposable
         IAgentControlRuntime runtime, ApprovalResolver? approvalResolver = null, ITelemetrySink? telemetrySink = null, AgentControlOptions? options = null)
     {
         ArgumentNullException.ThrowIfNull(runtime);
-        this.runtime = runtime as IWireRuntime ?? new HostRuntime(runtime);
+        Runtime = runtime as IWireRuntime ?? new HostRuntime(runtime);
         telemetry = telemetrySink is null ? null : new(telemetrySink, runtime);
         (Resolver, Options) = (approvalResolver, options ?? new());
     }
@@ -24,7 +23,9 @@ public sealed partial class AgentControl : IDisposable
     }
 
     private AgentControl(AgentControl shared, LabelTracker labels) =>
-        (runtime, telemetry, Resolver, Options, Labels) = (shared.runtime, shared.telemetry, shared.Resolver, shared.Options, labels);
+        (Runtime, telemetry, Resolver, Options, Labels) = (shared.Runtime, shared.telemetry, shared.Resolver, shared.Options, labels);
+
+    internal IWireRuntime Runtime { get; }
 
     internal ApprovalResolver? Resolver { get; }
 
@@ -35,7 +36,7 @@ public sealed partial class AgentControl : IDisposable
     private NativeAgentControlRuntime? OwnedRuntime { get; init; }
 
     /// <summary>Returns the identity of a policy input: <c>sha256:</c> and the digest of its canonical JSON.</summary>
-    public static string ActionIdentity(JsonElement policyInput) => Operations.Call("identity"u8, policyInput).Text("identity")!;
+    public static string ActionIdentity(JsonElement policyInput) => Operations.Call("identity", policyInput).Text("identity")!;
 
     /// <summary>Returns a control that shares this one's runtime, and whose flows carry labels through <paramref name="tracker"/>.</summary>
     public AgentControl WithLabels(LabelTracker tracker) => new(this, tracker ?? throw new ArgumentNullException(nameof(tracker)));
@@ -103,8 +104,8 @@ public sealed partial class AgentControl : IDisposable
         // An unknown mode throws here, whatever the runtime would make of it.
         _ = mode.ToWireName();
         return telemetry is null
-            ? runtime.EvaluateAsync(new(point, snapshot, mode), cancellationToken)
-            : telemetry.EvaluateAsync(runtime, new(point, snapshot, mode, WantsEvents: true), cancellationToken);
+            ? Runtime.EvaluateAsync(new(point, snapshot, mode), cancellationToken)
+            : telemetry.EvaluateAsync(Runtime, new(point, snapshot, mode, WantsEvents: true), cancellationToken);
     }
 
     /// <summary>Returns the runtime's description, or blocks <paramref name="point"/>.</summary>
@@ -112,7 +113,7 @@ public sealed partial class AgentControl : IDisposable
     {
         try
         {
-            return await runtime.DescribeAsync(cancellationToken).ConfigureAwait(false);
+            return await Runtime.DescribeAsync(cancellationToken).ConfigureAwait(false);
         }
         catch (InvalidOperationException failure)
         {
@@ -120,6 +121,19 @@ public sealed partial class AgentControl : IDisposable
         }
     }
 
-    /// <summary>Reports a deny that no evaluation gave.</summary>
-    internal void Report(InterventionPoint point, EnforcementMode mode, InterventionPointResult result) => telemetry?.Report(point, mode, result, TimeSpan.Zero);
+    /// <summary>Returns the answer of a host operation, or blocks <paramref name="point"/> with <paramref name="reason"/>.</summary>
+    internal async ValueTask<JsonElement> CallAsync(string operation, object arguments, InterventionPoint point, string reason, CancellationToken cancellationToken)
+    {
+        try
+        {
+            return await Runtime.CallAsync(operation, arguments, cancellationToken).ConfigureAwait(false);
+        }
+        catch (InvalidOperationException failure)
+        {
+            throw new AgentControlBlockedException(point, InterventionPointResult.Refusal(reason, failure), failure);
+        }
+    }
+
+    /// <summary>Reports a deny that took the place of an evaluation.</summary>
+    internal void Report(InterventionPoint point, EnforcementMode mode, InterventionPointResult refusal) => telemetry?.ReportRefusal(point, mode, refusal, TimeSpan.Zero);
 }

@@ -21,6 +21,6 @@ public static class ArtifactValidator
     public static ArtifactValidationResult Validate(string manifest, IReadOnlyDictionary<string, string>? regoModules = null, string? opaPath = null)
     {
         ArgumentNullException.ThrowIfNull(manifest);
-        return Operations.Call("validate"u8, new { manifest, rego = regoModules }).Read<ArtifactValidationResult>();
+        return Operations.Call("validate", new { manifest, rego = regoModules }).Read<ArtifactValidationResult>();
     }
 }

@@ -59,8 +59,14 @@ public sealed record InterventionPointResult(
 
     internal JsonElement? Events { get; init; }
 
+    /// <summary>Names the policy of a server that answered, which may have been reloaded since.</summary>
+    internal string? PolicyDigest { get; init; }
+
     /// <summary>Set when nothing was waited for, so no host code can have changed the judged value.</summary>
     internal bool Immediate { get; init; }
+
+    /// <summary>Set on a deny that the binding made, whose reason is therefore a reserved one.</summary>
+    internal bool IsRefusal { get; init; }
 
     /// <summary>The judged input as the host operations take it.</summary>
     internal object? JudgedArgument() =>
@@ -68,7 +74,11 @@ public sealed record InterventionPointResult(
 
     /// <summary>A deny for a failure that the binding finds. It needs no native library.</summary>
     internal static InterventionPointResult Refusal(string reason, string detail) =>
-        new(new Verdict(Decision.Deny, reason, "Request blocked by Agent Control Specification.")) { Diagnostics = [new(detail)] };
+        new(new Verdict(Decision.Deny, reason, "Request blocked by Agent Control Specification.")) { Diagnostics = [new(detail)], IsRefusal = true };
+
+    /// <summary>A deny for an operation that failed. A server that gave no answer has its own reason.</summary>
+    internal static InterventionPointResult Refusal(string reason, InvalidOperationException failure) =>
+        Refusal(failure is ServerFailureException ? Reasons.PolicyInvocationFailed : reason, failure.Message);
 }
 
 /// <summary>What an agent run returned, and its two verdicts.</summary>
@@ -105,6 +115,7 @@ public sealed record ModelStreamRunResult(
 
 internal static class Reasons
 {
+    public const string ErrorClass = "runtime_error";
     public const string RequestInvalid = "runtime_error:request_invalid";
     public const string AnnotationTimeout = "runtime_error:annotation_timeout";
     public const string PolicyInvocationFailed = "runtime_error:policy_invocation_failed";

@@ -208,8 +208,7 @@ internal static class Children
     public static async Task WithoutLibrary(string url)
     {
         Contains("HttpRuntimeClient", Throws<InvalidOperationException>(() => Busy()).Message);
-        using var client = new HttpRuntimeClient(url);
-        Equal(1, (await new AgentControl(client).RunAsync<int, int>(1, Echo)).Value);
+        await RemoteTests.EveryFlowWorksAgainst(url);
     }
 
     [DllImport("libc", EntryPoint = "sigaction")]

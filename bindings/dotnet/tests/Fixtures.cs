@@ -1,4 +1,7 @@
+using System.Collections.Concurrent;
 using System.Diagnostics;
+using System.Diagnostics.Metrics;
+using System.Globalization;
 using System.Net;
 using System.Net.Sockets;
 using System.Text;
@@ -132,6 +135,46 @@ internal sealed class Folder : IDisposable
     public void Dispose() => Directory.Delete(Path, recursive: true);
 }
 
+/// <summary>An <c>acs serve</c> process on a free port.</summary>
+internal sealed class Server(Process process, string url) : IDisposable
+{
+    public string Url => url;
+
+    public static async Task<Server> StartAsync(string manifest, string token = "")
+    {
+        var command = Path.Combine(Root, "build", OperatingSystem.IsWindows() ? "acs.exe" : "acs");
+        var process = Start(command, ["serve", manifest, "--listen", "127.0.0.1:0"], null, ("ACS_SERVE_TOKEN", token));
+        return new(process, (await process.StandardOutput.ReadLineAsync() ?? throw new IOException(await process.StandardError.ReadToEndAsync())).Split(' ')[^1]);
+    }
+
+    public void Dispose()
+    {
+        process.Kill();
+        process.Dispose();
+    }
+}
+
+/// <summary>Keeps what the default meter measures.</summary>
+internal sealed class Measurements : List<(string Name, double Value, Dictionary<string, object?> Tags)>, IDisposable
+{
+    private readonly MeterListener listener = new();
+
+    public Measurements()
+    {
+        listener.InstrumentPublished = (instrument, _) =>
+        {
+            if (instrument.Meter.Name == "agent_control_specification")
+            {
+                listener.EnableMeasurementEvents(instrument);
+            }
+        };
+        listener.SetMeasurementEventCallback<double>((instrument, value, tags, _) => Add((instrument.Name, value, new(tags.ToArray()))));
+        listener.Start();
+    }
+
+    public void Dispose() => listener.Dispose();
+}
+
 /// <summary>A loopback HTTP server. It answers a request's head with a status line and a body, or never if given null.</summary>
 internal sealed class MockServer : IDisposable
 {
@@ -151,16 +194,28 @@ internal sealed class MockServer : IDisposable
 
     public string Url => $"http://{listener.LocalEndpoint}";
 
+    public ConcurrentQueue<string> Bodies { get; } = new();
+
     public void Dispose() => listener.Dispose();
 
-    private static async Task ServeAsync(TcpClient client, Func<string, (string Status, string Body)?> answer)
+    private async Task ServeAsync(TcpClient client, Func<string, (string Status, string Body)?> answer)
     {
         using var connection = client;
         using var reader = new StreamReader(client.GetStream());
         var head = new StringBuilder();
+        char[] sent = [];
         while (await reader.ReadLineAsync() is { Length: > 0 } line)
         {
             head.AppendLine(line);
+            if (line.Split(": ") is ["Content-Length", var length])
+            {
+                sent = new char[int.Parse(length, CultureInfo.InvariantCulture)];
+            }
+        }
+        if (sent.Length > 0)
+        {
+            await reader.ReadBlockAsync(sent);
+            Bodies.Enqueue(new(sent));
         }
         if (answer(head.ToString()) is var (status, body))
         {

@@ -4,33 +4,24 @@ internal static class HttpTests
 
     public static async Task TheServerGivesTheLibrarysAnswers()
     {
-        var command = Path.Combine(Root, "build", OperatingSystem.IsWindows() ? "acs.exe" : "acs");
-        using var server = Start(command, ["serve", EmailManifest, "--listen", "127.0.0.1:0"], null, ("ACS_SERVE_TOKEN", "a-token-for-this-test"));
-        try
-        {
-            var url = (await server.StandardOutput.ReadLineAsync() ?? throw new IOException(await server.StandardError.ReadToEndAsync())).Split(' ')[^1];
-            using var client = new HttpRuntimeClient(url, "a-token-for-this-test");
-            var sink = new InMemoryTelemetrySink();
-            var remote = new AgentControl(client, Suspend, sink);
-            using var local = AgentControl.FromPath(EmailManifest);
+        using var server = await Server.StartAsync(EmailManifest, "a-token-for-this-test");
+        using var client = new HttpRuntimeClient(server.Url, "a-token-for-this-test");
+        var sink = new InMemoryTelemetrySink();
+        var remote = new AgentControl(client, Suspend, sink);
+        using var local = AgentControl.FromPath(EmailManifest);
 
-            Email mail = new("a@example.com", "TRACK-1");
-            var run = await remote.RunToolAsync<Email, Email>("send_email", mail, Echo);
-            Equal("[redacted]", run.Value.Body);
-            Equal((await local.EvaluatePreToolCallAsync("send_email", mail)).ActionIdentity, run.PreToolCallResult.ActionIdentity);
-            Equal("email", sink.Events[0].PolicyId);
+        Email mail = new("a@example.com", "TRACK-1");
+        var run = await remote.RunToolAsync<Email, Email>("send_email", mail, Echo);
+        Equal("[redacted]", run.Value.Body);
+        Equal((await local.EvaluatePreToolCallAsync("send_email", mail)).ActionIdentity, run.PreToolCallResult.ActionIdentity);
+        Equal("email", sink.Events[0].PolicyId);
 
-            mail = new("all@example.com", "hi");
-            var suspended = await Suspended(remote.RunToolAsync<Email, Email>("send_email", mail, MustNotRun));
-            Equal(mail, await remote.ResumeAsync<Email, Email>(suspended.Record, ApprovalResolution.Allow(suspended.Result.ActionIdentity), Echo));
+        mail = new("all@example.com", "hi");
+        var suspended = await Suspended(remote.RunToolAsync<Email, Email>("send_email", mail, MustNotRun));
+        Equal(mail, await local.ResumeAsync<Email, Email>(suspended.Record, ApprovalResolution.Allow(suspended.Result.ActionIdentity), Echo));
 
-            using var stranger = new HttpRuntimeClient(url, "another");
-            await Blocked("policy_invocation_failed", new AgentControl(stranger).RunToolAsync<Email, Email>("send_email", mail, MustNotRun));
-        }
-        finally
-        {
-            server.Kill();
-        }
+        using var stranger = new HttpRuntimeClient(server.Url, "another");
+        await Blocked("policy_invocation_failed", new AgentControl(stranger).RunToolAsync<Email, Email>("send_email", mail, MustNotRun));
     }
 
     public static IEnumerable<Case> Denies() => new (string Name, (string, string)? Answer)[]
@@ -57,16 +48,5 @@ internal static class HttpTests
     {
         Throws<ArgumentException>(() => new HttpRuntimeClient("policy.invalid:80").Dispose());
         Throws<ArgumentException>(() => new HttpRuntimeClient("http://policy.invalid", "a\r\nX: 1").Dispose());
-    }
-
-    public static async Task TheClientNeedsNoNativeLibrary()
-    {
-        using var server = new MockServer(head => ("200 OK", head.Contains("describe") ? """{"points":{"input":{},"output":{}}}""" : Allowed));
-        using var folder = new Folder();
-        foreach (var file in Directory.GetFiles(AppContext.BaseDirectory).Where(file => Path.GetFileName(file).StartsWith("LibAcs.", StringComparison.Ordinal)))
-        {
-            File.Copy(file, Path.Combine(folder.Path, Path.GetFileName(file)));
-        }
-        await Start(Dotnet, [Path.Combine(folder.Path, "LibAcs.Tests.dll"), "--child", nameof(Children.WithoutLibrary), server.Url]).Finish();
     }
 }

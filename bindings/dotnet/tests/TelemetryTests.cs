@@ -1,5 +1,3 @@
-using System.Diagnostics.Metrics;
-
 internal static class TelemetryTests
 {
     public static async Task EachEvaluationGivesOneDecisionWithTheDigest()
@@ -47,17 +45,7 @@ internal static class TelemetryTests
 
     public static async Task MetricsReachAMeterListener()
     {
-        List<(string Name, double Value, Dictionary<string, object?> Tags)> measured = [];
-        using var listener = new MeterListener();
-        listener.InstrumentPublished = (instrument, _) =>
-        {
-            if (instrument.Meter.Name == "agent_control_specification")
-            {
-                listener.EnableMeasurementEvents(instrument);
-            }
-        };
-        listener.SetMeasurementEventCallback<double>((instrument, value, tags, _) => measured.Add((instrument.Name, value, new(tags.ToArray()))));
-        listener.Start();
+        using var measured = new Measurements();
         using var sink = new OtelMetricsTelemetrySink();
         using var control = AgentControl.FromNative(
             Script.Manifest(), policyDispatcher: new Script { ["input"] = Deny }, perfTelemetry: PerfTelemetry.Full, telemetrySink: sink);

@@ -5,16 +5,16 @@ internal static class Approval
 {
     /// <summary>Returns if the action was approved, and throws otherwise.</summary>
     public static async ValueTask RequireAsync(
-        AgentControl control, InterventionPoint point, InterventionPointResult result,
+        AgentControl control, RuntimeDescription description, InterventionPoint point, InterventionPointResult result,
         ApprovalResolver? resolver, Func<bool> changed, CancellationToken cancellationToken)
     {
-        var description = await control.DescribeAsync(point, cancellationToken).ConfigureAwait(false);
         var named = control.Options.ApprovalResolvers;
-        var begin = Operations.CallOrBlock(
-            "approval_begin"u8,
+        var begin = await control.CallAsync(
+            "approval_begin",
             new { approval = description.Approval, has_resolver = resolver is not null, registered = named?.Keys ?? [] },
             point,
-            Reasons.ApprovalResolverFailed);
+            Reasons.ApprovalResolverFailed,
+            cancellationToken).ConfigureAwait(false);
         if (begin.Text("action") != "ask")
         {
             throw Blocked(point, begin, result, null);
@@ -34,8 +34,8 @@ internal static class Approval
             failure = thrown;
         }
 
-        var check = Operations.CallOrBlock(
-            "approval_check"u8,
+        var check = await control.CallAsync(
+            "approval_check",
             new
             {
                 approval = description.Approval,
@@ -44,11 +44,12 @@ internal static class Approval
                 resolution = timedOut ? new { outcome = "timed_out" } : ToWire(resolution),
                 changed = changed(),
                 allow_on_timeout = control.Options.AllowOnApprovalTimeout,
-                policy_digest = description.PolicyDigest,
+                policy_digest = result.PolicyDigest ?? description.PolicyDigest,
                 verdict = new { decision = "escalate", result.Verdict.Reason, result.Verdict.Message },
             },
             point,
-            Reasons.ApprovalResolverFailed);
+            Reasons.ApprovalResolverFailed,
+            cancellationToken).ConfigureAwait(false);
         switch (check.Text("action"))
         {
             case "proceed":
@@ -75,11 +76,12 @@ internal static class Approval
             throw new ArgumentException("The text is not a suspension record.", nameof(record), cause);
         }
         var description = await control.DescribeAsync(point, cancellationToken).ConfigureAwait(false);
-        var answer = Operations.CallOrBlock(
-            "approval_resume"u8,
+        var answer = await control.CallAsync(
+            "approval_resume",
             new { record = stored, resolution = ToWire(resolution), policy_digest = description.PolicyDigest },
             point,
-            Reasons.ApprovalActionMismatch);
+            Reasons.ApprovalActionMismatch,
+            cancellationToken).ConfigureAwait(false);
         return answer.Text("action") == "proceed"
             ? new(InterventionPointExtensions.FromWireName(answer.Text("intervention_point")!), answer.GetProperty("snapshot"), answer.Member("subject") ?? WireJson.Null)
             : throw new AgentControlBlockedException(point, ResultReader.Read(answer.GetProperty("result")));

@@ -25,6 +25,22 @@ internal sealed class Flow(
         try
         {
             Description = await control.DescribeAsync(points[0], cancellationToken).ConfigureAwait(false);
+            var skips = control.Options.UnboundPoints == UnboundPoints.Skip;
+            if (!(Enforces || skips) || Description.Points is not { } bound || points.All(point => bound.ContainsKey(point.ToWireName())))
+            {
+                return;
+            }
+            var plan = await control.CallAsync(
+                "plan_flow",
+                new { points = points.Select(point => point.ToWireName()), bound = bound.Keys, unbound_points = skips ? "skip" : null },
+                points[0],
+                Reasons.RequestInvalid,
+                cancellationToken).ConfigureAwait(false);
+            skip = plan.GetProperty("skip").Read<string[]>();
+            if (plan.Member("blocked") is { } blockedAt)
+            {
+                unbound = (InterventionPointExtensions.FromWireName(blockedAt.Text("intervention_point")!), ResultReader.Read(blockedAt.GetProperty("result")));
+            }
         }
         catch (AgentControlBlockedException blocked) when (Enforces)
         {
@@ -34,26 +50,6 @@ internal sealed class Flow(
         catch (AgentControlBlockedException)
         {
             // Without enforcement, each evaluation reports the failure in its result.
-        }
-        var skips = control.Options.UnboundPoints == UnboundPoints.Skip;
-        if (!(Enforces || skips) || Description.Points is not { } bound || points.All(point => bound.ContainsKey(point.ToWireName())))
-        {
-            return;
-        }
-        var plan = Operations.CallOrBlock(
-            "plan_flow"u8,
-            new
-            {
-                points = points.Select(point => point.ToWireName()),
-                bound = bound.Keys,
-                unbound_points = skips ? "skip" : null,
-            },
-            points[0],
-            Reasons.RequestInvalid);
-        skip = plan.GetProperty("skip").Read<string[]>();
-        if (plan.Member("blocked") is { } blockedAt)
-        {
-            unbound = (InterventionPointExtensions.FromWireName(blockedAt.Text("intervention_point")!), ResultReader.Read(blockedAt.GetProperty("result")));
         }
     }
 
@@ -77,14 +73,22 @@ internal sealed class Flow(
         {
             return new(value, Skipped);
         }
-        var result = await EvaluateAsync(point).ConfigureAwait(false);
+        var result = control.Labels is { } tracker
+            ? await EvaluateLabelledAsync(point, tracker).ConfigureAwait(false)
+            : await control.EvaluateAsync(point, snapshot, mode, cancellationToken).ConfigureAwait(false);
         if (Enforces)
         {
             await EnforceAsync(point, result, changed: () => !json.Matches(value)).ConfigureAwait(false);
         }
-        if (Transforms(result))
+        var edits = Transforms(result) ? await WriteBack.EditsAsync(control, point, result, cancellationToken).ConfigureAwait(false) : null;
+        // Nothing is waited for between this check and the action.
+        if (Enforces && !result.Immediate && !json.Matches(value))
         {
-            value = WriteBack.Apply(point, value, result);
+            throw AgentControlBlockedException.Refusing(point, Reasons.ApprovalActionMismatch, "the value changed while it was being judged");
+        }
+        if (edits is not null)
+        {
+            value = WriteBack.Apply(point, value, edits);
             var transformed = FrozenJson.Of(value);
             RefuseStreaming(point, transformed);
             Snapshots.SetSubject(snapshot, point, transformed);
@@ -127,18 +131,18 @@ internal sealed class Flow(
         }
     }
 
-    private ValueTask<InterventionPointResult> EvaluateAsync(InterventionPoint point)
+    private async ValueTask<InterventionPointResult> EvaluateLabelledAsync(InterventionPoint point, LabelTracker tracker)
     {
         Snapshot labelled;
         try
         {
-            labelled = control.Labels?.Apply(snapshot) ?? snapshot;
+            labelled = await tracker.ApplyAsync(control.Runtime, snapshot, cancellationToken).ConfigureAwait(false);
         }
         catch (InvalidOperationException failure)
         {
-            return new(Refuse(point, InterventionPointResult.Refusal(Reasons.RequestInvalid, failure.Message)));
+            return Refuse(point, InterventionPointResult.Refusal(Reasons.RequestInvalid, failure));
         }
-        return control.EvaluateAsync(point, labelled, mode, cancellationToken);
+        return await control.EvaluateAsync(point, labelled, mode, cancellationToken).ConfigureAwait(false);
     }
 
     private void RefuseUnbound()
@@ -160,11 +164,7 @@ internal sealed class Flow(
         RefuseUnbound();
         if (decision == Decision.Escalate)
         {
-            await Approval.RequireAsync(control, point, result, resolver ?? control.Resolver, changed, cancellationToken).ConfigureAwait(false);
-        }
-        else if (!result.Immediate && changed())
-        {
-            throw AgentControlBlockedException.Refusing(point, Reasons.ApprovalActionMismatch, "the value changed while it was being judged");
+            await Approval.RequireAsync(control, Description, point, result, resolver ?? control.Resolver, changed, cancellationToken).ConfigureAwait(false);
         }
     }
 }

@@ -20,11 +20,12 @@ public sealed class LabelTracker
 
     /// <summary>Returns a copy of the snapshot with the labels added. Flows do this themselves.</summary>
     /// <exception cref="InvalidOperationException">The snapshot's <c>ifc</c> has the wrong shape.</exception>
-    public Snapshot Apply(Snapshot? snapshot = null)
-    {
-        var carried = Operations.Call("carry_labels"u8, new { Labels, snapshot_ifc = FrozenJson.Of(snapshot?.GetValueOrDefault("ifc")) });
-        return Snapshots.With(snapshot, "ifc", carried.GetProperty("ifc"));
-    }
+    public Snapshot Apply(Snapshot? snapshot = null) => Snapshots.With(snapshot, "ifc", Operations.Call("carry_labels", Arguments(snapshot)).GetProperty("ifc"));
+
+    internal async ValueTask<Snapshot> ApplyAsync(IWireRuntime runtime, Snapshot snapshot, CancellationToken cancellationToken) =>
+        Snapshots.With(snapshot, "ifc", (await runtime.CallAsync("carry_labels", Arguments(snapshot), cancellationToken).ConfigureAwait(false)).GetProperty("ifc"));
+
+    private object Arguments(Snapshot? snapshot) => new { Labels, snapshot_ifc = FrozenJson.Of(snapshot?.GetValueOrDefault("ifc")) };
 
     private void Add(IReadOnlyList<string>? added)
     {
@@ -34,7 +35,7 @@ public sealed class LabelTracker
         }
         lock (gate)
         {
-            Volatile.Write(ref labels, Operations.Call("carry_labels"u8, new { labels, result_labels = added }).GetProperty("labels").Read<string[]>());
+            Volatile.Write(ref labels, [.. labels.Union(added).Order(StringComparer.Ordinal)]);
         }
     }
 }

@@ -14,7 +14,7 @@ public static class AgentControlStreaming
     public static async ValueTask<byte[]> CollectStreamBytesAsync(
         IAsyncEnumerable<byte[]> stream, StreamingLimits? limits = null, CancellationToken cancellationToken = default)
     {
-        var limit = limits?.MaxStreamBytes ?? AgentControlStreamingExtensions.DefaultMaxStreamBytes;
+        var limit = MaxBytes(limits);
         var bytes = await ReadPastAsync(stream, limit, cancellationToken).ConfigureAwait(false);
         return bytes.Length <= limit ? bytes : throw new StreamingUnsupportedException(OverLimit(limit));
     }
@@ -22,12 +22,14 @@ public static class AgentControlStreaming
     /// <summary>Returns the response that the events add up to.</summary>
     /// <exception cref="StreamingUnsupportedException">The stream is malformed, or has a field that cannot be assembled.</exception>
     public static JsonElement AssembleSseStream(byte[] raw, StreamingLimits? limits = null, StreamFormat format = StreamFormat.OpenAIChat) =>
-        Require(Assemble(raw, limits ?? new(), format)).GetProperty("response");
+        raw.Length > MaxBytes(limits)
+            ? throw new StreamingUnsupportedException(OverLimit(MaxBytes(limits)))
+            : Require("stream_assemble", AssembleArguments(raw, limits, format)).GetProperty("response");
 
     /// <summary>Returns events that give <paramref name="response"/>, a changed copy of the assembled <paramref name="template"/>.</summary>
     /// <exception cref="StreamingUnsupportedException">The response does not have the format's shape.</exception>
     public static byte[] SynthesizeSseStream(JsonElement response, JsonElement template, StreamFormat format = StreamFormat.OpenAIChat) =>
-        Sse(Require(Synthesize(response, template, format)));
+        Sse(Require("stream_synthesize", SynthesizeArguments(response, template, format)));
 
     /// <summary>Reads to the end, or to the first chunk that passes the limit.</summary>
     internal static async ValueTask<byte[]> ReadPastAsync(IAsyncEnumerable<byte[]> stream, long limit, CancellationToken cancellationToken)
@@ -45,36 +47,53 @@ public static class AgentControlStreaming
         return collected.ToArray();
     }
 
-    internal static Answer Assemble(byte[] raw, StreamingLimits limits, StreamFormat format)
-    {
-        var limit = limits.MaxStreamBytes ?? AgentControlStreamingExtensions.DefaultMaxStreamBytes;
-        return raw.Length > limit
-            ? new(default, InterventionPointResult.Refusal(Reasons.ResourceLimitExceeded, OverLimit(limit)))
-            : Call("stream_assemble"u8, new { format = WireNames.StreamFormats.Name((int)format), sse_base64 = raw, limits.MaxStreamBytes, limits.MaxStreamEvents });
-    }
+    internal static ValueTask<Answer> AssembleAsync(IWireRuntime runtime, byte[] raw, StreamingLimits limits, StreamFormat format, CancellationToken cancellationToken) =>
+        raw.Length > MaxBytes(limits)
+            ? new(new Answer(default, InterventionPointResult.Refusal(Reasons.ResourceLimitExceeded, OverLimit(MaxBytes(limits)))))
+            : CallAsync(runtime, "stream_assemble", AssembleArguments(raw, limits, format), cancellationToken);
 
-    internal static Answer Synthesize(JsonElement response, JsonElement template, StreamFormat format) =>
-        Call("stream_synthesize"u8, new { format = WireNames.StreamFormats.Name((int)format), response, template, @as = "sse" });
+    internal static ValueTask<Answer> SynthesizeAsync(
+        IWireRuntime runtime, JsonElement response, JsonElement template, StreamFormat format, CancellationToken cancellationToken) =>
+        CallAsync(runtime, "stream_synthesize", SynthesizeArguments(response, template, format), cancellationToken);
 
     internal static byte[] Sse(JsonElement synthesized) => Encoding.UTF8.GetBytes(synthesized.Text("sse")!);
 
+    private static long MaxBytes(StreamingLimits? limits) => limits?.MaxStreamBytes ?? AgentControlStreamingExtensions.DefaultMaxStreamBytes;
+
     private static string OverLimit(long limit) => $"the stream is over max_stream_bytes ({limit})";
 
-    private static Answer Call(ReadOnlySpan<byte> operation, object arguments)
+    private static object AssembleArguments(byte[] raw, StreamingLimits? limits, StreamFormat format) =>
+        new { format = WireNames.StreamFormats.Name((int)format), sse_base64 = raw, limits?.MaxStreamBytes, limits?.MaxStreamEvents };
+
+    private static object SynthesizeArguments(JsonElement response, JsonElement template, StreamFormat format) =>
+        new { format = WireNames.StreamFormats.Name((int)format), response, template, @as = "sse" };
+
+    private static async ValueTask<Answer> CallAsync(IWireRuntime runtime, string operation, object arguments, CancellationToken cancellationToken)
     {
         try
         {
-            var answer = Operations.Call(operation, arguments);
+            var answer = await runtime.CallAsync(operation, arguments, cancellationToken).ConfigureAwait(false);
             return new(answer, answer.Member("result") is { } refusal ? ResultReader.Read(refusal) : null);
         }
         catch (InvalidOperationException failure)
         {
-            return new(default, InterventionPointResult.Refusal(Reasons.StreamingUnsupported, failure.Message));
+            return new(default, InterventionPointResult.Refusal(Reasons.StreamingUnsupported, failure));
         }
     }
 
-    private static JsonElement Require(Answer answer) =>
-        answer.Refusal is null ? answer.Json : throw new StreamingUnsupportedException(string.Join('\n', answer.Refusal.Diagnostics));
+    private static JsonElement Require(string operation, object arguments)
+    {
+        JsonElement answer;
+        try
+        {
+            answer = Operations.Call(operation, arguments);
+        }
+        catch (InvalidOperationException failure)
+        {
+            throw new StreamingUnsupportedException(failure.Message, failure);
+        }
+        return answer.Member("result") is { } refusal ? throw new StreamingUnsupportedException(string.Join('\n', ResultReader.Read(refusal).Diagnostics)) : answer;
+    }
 
     internal readonly record struct Answer(JsonElement Json, InterventionPointResult? Refusal);
 }
@@ -105,7 +124,7 @@ public static class AgentControlStreamingExtensions
         // Without enforcement the caller gets the whole stream, whatever its size.
         var original = await AgentControlStreaming.ReadPastAsync(
             execute(request.Value, cancellationToken), flow.Enforces ? maxBytes : long.MaxValue, cancellationToken).ConfigureAwait(false);
-        var (answer, refusal) = AgentControlStreaming.Assemble(original, new(maxBytes, maxEvents), format);
+        var (answer, refusal) = await AgentControlStreaming.AssembleAsync(control.Runtime, original, new(maxBytes, maxEvents), format, cancellationToken).ConfigureAwait(false);
         if (refusal is not null)
         {
             return new(WireJson.Null, request.Result, flow.Refuse(InterventionPoint.PostModelCall, refusal), original, WireJson.Null, original);
@@ -116,7 +135,7 @@ public static class AgentControlStreamingExtensions
         var released = original;
         if (flow.Transforms(response.Result))
         {
-            (answer, refusal) = AgentControlStreaming.Synthesize(response.Value, assembled, format);
+            (answer, refusal) = await AgentControlStreaming.SynthesizeAsync(control.Runtime, response.Value, assembled, format, cancellationToken).ConfigureAwait(false);
             released = refusal is null ? AgentControlStreaming.Sse(answer) : throw new AgentControlBlockedException(InterventionPoint.PostModelCall, refusal);
         }
         return new(response.Value, request.Result, response.Result, released, assembled, original);

@@ -11,23 +11,25 @@ internal static class WriteBack
     private static readonly Func<object, object> ShallowCopy =
         typeof(object).GetMethod(nameof(MemberwiseClone), BindingFlags.Instance | BindingFlags.NonPublic)!.CreateDelegate<Func<object, object>>();
 
-    public static T Apply<T>(InterventionPoint point, T subject, InterventionPointResult result)
+    /// <summary>Returns the changes that a transform makes to the point's subject, or blocks.</summary>
+    public static async ValueTask<Edit[]> EditsAsync(AgentControl control, InterventionPoint point, InterventionPointResult result, CancellationToken cancellationToken)
     {
         var target = result.TransformedPolicyTarget ?? (result.TransformedPolicyTargetApplied
             ? WireJson.Null
             : throw AgentControlBlockedException.Refusing(point, Reasons.TransformInvalid, "the runtime gave a transform verdict without the new target"));
-        var answer = Operations.CallOrBlock(
-            "write_back"u8,
+        var answer = await control.CallAsync(
+            "write_back",
             new { intervention_point = point.ToWireName(), transformed_policy_target = target, judged = result.JudgedArgument() },
             point,
-            Reasons.TransformInvalid);
+            Reasons.TransformInvalid,
+            cancellationToken).ConfigureAwait(false);
         if (answer.Member("result") is { } refusal)
         {
             throw new AgentControlBlockedException(point, ResultReader.Read(refusal));
         }
-        return Apply(point, subject, [.. answer.GetProperty("edits").EnumerateArray().Select(edit => new Edit(
+        return [.. answer.GetProperty("edits").EnumerateArray().Select(edit => new Edit(
             edit.GetProperty("path").EnumerateArray().Select(object (step) => step.ValueKind == JsonValueKind.String ? step.GetString()! : step.GetInt32()).ToArray(),
-            edit.TryGetProperty("value", out var value) ? value : null))]);
+            edit.TryGetProperty("value", out var value) ? value : null))];
     }
 
     /// <summary>Carries a transform of <paramref name="part"/> into each place where <paramref name="whole"/> holds it.</summary>
@@ -58,7 +60,7 @@ internal static class WriteBack
         }
     }
 
-    private static T Apply<T>(InterventionPoint point, T subject, Edit[] edits)
+    public static T Apply<T>(InterventionPoint point, T subject, Edit[] edits)
     {
         try
         {
@@ -188,5 +190,5 @@ internal static class WriteBack
     private static bool IsOf(Type type, Type definition) => type.IsGenericType && type.GetGenericTypeDefinition() == definition;
 
     /// <summary>A new value at a path of names and indexes. Without a value, the member is removed.</summary>
-    private sealed record Edit(object[] Path, JsonElement? Value);
+    public sealed record Edit(object[] Path, JsonElement? Value);
 }

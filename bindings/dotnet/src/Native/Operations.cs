@@ -1,29 +1,19 @@
+using System.Text;
+
 namespace AgentControlSpecification;
 
-/// <summary>The library's named operations, apart from evaluation.</summary>
+/// <summary>The library's named operations, apart from evaluation. A flow reaches them through its <see cref="IWireRuntime"/>.</summary>
 internal static class Operations
 {
     /// <summary>Returns the operation's answer. Any failure is an <see cref="InvalidOperationException"/>.</summary>
-    public static JsonElement Call(ReadOnlySpan<byte> name, object arguments, RuntimeHandle? runtime = null)
+    public static JsonElement Call(string name, object arguments, RuntimeHandle? runtime = null)
     {
         NativeLoader.EnsureLoaded();
-        using var text = (runtime ?? RuntimeHandle.None).Call(name, WireJson.Write(arguments));
-        var answer = WireJson.Parse(text.Span);
-        return answer.Member("error") is { } error ? throw Failure(error) : answer;
+        using var text = (runtime ?? RuntimeHandle.None).Call(Encoding.UTF8.GetBytes(name + '\0'), WireJson.Write(arguments));
+        return Checked(WireJson.Parse(text.Span));
     }
 
-    /// <summary>As <see cref="Call"/> within a flow, where a failure must block.</summary>
-    public static JsonElement CallOrBlock(ReadOnlySpan<byte> name, object arguments, InterventionPoint point, string reason)
-    {
-        try
-        {
-            return Call(name, arguments);
-        }
-        catch (InvalidOperationException failure)
-        {
-            throw AgentControlBlockedException.Refusing(point, reason, failure.Message, failure);
-        }
-    }
+    public static JsonElement Checked(JsonElement answer) => answer.Member("error") is { } error ? throw Failure(error) : answer;
 
     public static InvalidOperationException Failure(JsonElement error) => new(error.Text("message"));
 }

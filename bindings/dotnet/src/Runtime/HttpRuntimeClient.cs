@@ -3,7 +3,9 @@ using System.Net.Http.Headers;
 
 namespace AgentControlSpecification;
 
-/// <summary>Asks an <c>acs serve</c> server. Any failure denies with <c>policy_invocation_failed</c>.</summary>
+internal sealed class ServerFailureException(string message) : InvalidOperationException(message);
+
+/// <summary>Asks an <c>acs serve</c> server, and needs no native library. Any failure denies with <c>policy_invocation_failed</c>.</summary>
 public sealed class HttpRuntimeClient : IAgentControlRuntime, IWireRuntime, IDisposable
 {
     // A result holds the snapshot up to four times: as input, as target and twice transformed.
@@ -44,9 +46,7 @@ public sealed class HttpRuntimeClient : IAgentControlRuntime, IWireRuntime, IDis
         try
         {
             // The server builds the policy input, because this host may not be able to load the library.
-            using var body = new ByteArrayContent(request.ToJson(includePolicyInput: true));
-            body.Headers.ContentType = new MediaTypeHeaderValue("application/json");
-            return await SendAsync("v1/evaluate", body, json => ResultReader.Read(json, request: null), cancellationToken).ConfigureAwait(false);
+            return await SendAsync("v1/evaluate", request.ToJson(includePolicyInput: true), ReadResult, cancellationToken).ConfigureAwait(false);
         }
         catch (UnreadableValueException problem)
         {
@@ -60,16 +60,27 @@ public sealed class HttpRuntimeClient : IAgentControlRuntime, IWireRuntime, IDis
 
     // Never cached: the server can reload its manifest at any time.
     ValueTask<RuntimeDescription> IWireRuntime.DescribeAsync(CancellationToken cancellationToken) =>
-        SendAsync("v1/describe", null, json => WireJson.Parse(json).Read<RuntimeDescription>() is { Points: not null } found ? found : null, cancellationToken);
+        SendAsync("v1/describe", null, (json, _) => WireJson.Parse(json).Read<RuntimeDescription>() is { Points: not null } found ? found : null, cancellationToken);
 
-    private async ValueTask<T> SendAsync<T>(string path, HttpContent? body, Func<byte[], T?> read, CancellationToken cancellationToken)
+    async ValueTask<JsonElement> IWireRuntime.CallAsync(string operation, object arguments, CancellationToken cancellationToken) => Operations.Checked(
+        await SendAsync($"v1/operations/{operation}", WireJson.Write(arguments), (json, _) => WireJson.Parse(json), cancellationToken).ConfigureAwait(false));
+
+    private static InterventionPointResult? ReadResult(byte[] json, HttpResponseHeaders headers) => ResultReader.Read(json, request: null) is { } result
+        ? result with { PolicyDigest = headers.TryGetValues("Acs-Policy-Digest", out var digests) ? digests.First() : null }
+        : null;
+
+    private async ValueTask<T> SendAsync<T>(string path, byte[]? body, Func<byte[], HttpResponseHeaders, T?> read, CancellationToken cancellationToken)
     {
         string problem;
         try
         {
-            using var request = new HttpRequestMessage(body is null ? HttpMethod.Get : HttpMethod.Post, path) { Content = body };
+            using var request = new HttpRequestMessage(body is null ? HttpMethod.Get : HttpMethod.Post, path)
+            {
+                Content = body is null ? null : new ByteArrayContent(body) { Headers = { ContentType = new("application/json") } },
+            };
             using var response = await client.SendAsync(request, cancellationToken).ConfigureAwait(false);
-            if (response.StatusCode == HttpStatusCode.OK && read(await response.Content.ReadAsByteArrayAsync(cancellationToken).ConfigureAwait(false)) is { } answer)
+            if (response.StatusCode == HttpStatusCode.OK
+                && read(await response.Content.ReadAsByteArrayAsync(cancellationToken).ConfigureAwait(false), response.Headers) is { } answer)
             {
                 return answer;
             }
@@ -85,6 +96,6 @@ public sealed class HttpRuntimeClient : IAgentControlRuntime, IWireRuntime, IDis
                 _ => failure.GetType().Name,
             };
         }
-        throw new InvalidOperationException($"the request to the policy server at {client.BaseAddress!.Authority} failed: {problem}");
+        throw new ServerFailureException($"the request to the policy server at {client.BaseAddress!.Authority} failed: {problem}");
     }
 }

@@ -6,7 +6,7 @@ internal sealed class JudgedInput(byte[] frame, byte[] request)
     // Boxed, so that racing threads each see a whole value.
     private object? policyInput;
 
-    public JsonElement PolicyInput => (JsonElement)(policyInput ??= Operations.Call("policy_input"u8, Argument()).GetProperty("policy_input"));
+    public JsonElement PolicyInput => (JsonElement)(policyInput ??= Operations.Call("policy_input", Argument()).GetProperty("policy_input"));
 
     public object Argument() => new { frame = new FrozenJson(frame), request = new FrozenJson(request) };
 }

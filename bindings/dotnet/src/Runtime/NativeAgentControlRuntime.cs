@@ -37,7 +37,7 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
         // .NET keeps its own copy of the environment, which the library cannot see.
         config["env"] = new JsonObject { [PolicyTimeoutVariable] = Environment.GetEnvironmentVariable(PolicyTimeoutVariable) ?? "" };
         handle = RuntimeHandle.Load(WireJson.Write(config));
-        description = Operations.Call("describe"u8, new { }, handle).Read<RuntimeDescription>();
+        description = Operations.Call("describe", new { }, handle).Read<RuntimeDescription>();
     }
 
     internal string? PolicyDigest => description.PolicyDigest;
@@ -177,7 +177,7 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
     {
         try
         {
-            Operations.Call("cancel"u8, new { id }, handle);
+            Operations.Call("cancel", new { id }, handle);
         }
         catch (InvalidOperationException)
         {

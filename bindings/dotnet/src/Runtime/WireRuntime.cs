@@ -7,6 +7,9 @@ internal interface IWireRuntime
 
     /// <summary>Returns the current description. A failure is an <see cref="InvalidOperationException"/>.</summary>
     ValueTask<RuntimeDescription> DescribeAsync(CancellationToken cancellationToken);
+
+    /// <summary>Returns the answer of a host operation. A failure is an <see cref="InvalidOperationException"/>.</summary>
+    ValueTask<JsonElement> CallAsync(string operation, object arguments, CancellationToken cancellationToken) => new(Operations.Call(operation, arguments));
 }
 
 internal readonly record struct WireRequest(InterventionPoint Point, object? Snapshot, EnforcementMode Mode, bool WantsEvents = false)
@@ -64,7 +67,7 @@ internal sealed class HostRuntime(IAgentControlRuntime runtime) : IWireRuntime
         }
         var result = await runtime.EvaluateInterventionPointAsync(new(request.Point, snapshot, request.Mode), cancellationToken).ConfigureAwait(false);
         // It may hand on a result of ours, after waiting or with another verdict.
-        return result.Immediate || result.Events is not null ? result with { Immediate = false, Events = null } : result;
+        return result with { Immediate = false, IsRefusal = false, Events = null };
     }
 
     public ValueTask<RuntimeDescription> DescribeAsync(CancellationToken cancellationToken) => new(RuntimeDescription.Unknown);

@@ -111,10 +111,14 @@ public sealed class OtelMetricsTelemetrySink : ITelemetrySink, IDisposable
         {
             return;
         }
+        // No operation is called: on a remote runtime, each metric would wait for the server.
         var tags = new TagList();
-        foreach (var attribute in Operations.Call("telemetry_attributes"u8, telemetryEvent.ToDictionary()).GetProperty("attributes").EnumerateObject())
+        foreach (var (name, value) in telemetryEvent.ToDictionary())
         {
-            tags.Add(attribute.Name, attribute.Value.GetString());
+            if (name != "action_identity" && (value is IEnumerable<string> items ? string.Join(',', items) : value) is string { Length: > 0 } text)
+            {
+                tags.Add(name, text);
+            }
         }
         counters[decision].Add(1, tags);
         if (telemetryEvent.DurationMs is { } milliseconds)

@@ -29,7 +29,7 @@ public sealed record TelemetryEvent(
     public static TelemetryEvent FromResult(
         InterventionPoint interventionPoint, EnforcementMode mode, InterventionPointResult result, double? durationMs,
         string? policyId = null, IReadOnlyList<string>? annotators = null) =>
-        FromResult(interventionPoint, mode, result, durationMs, policyId, annotators, policyDigest: null);
+        Read(Operations.Call("telemetry_event", Arguments(interventionPoint, mode, result, durationMs, policyId, annotators, policyDigest: null)), interventionPoint, mode);
 
     /// <summary>Returns every field under its JSON name.</summary>
     public IReadOnlyDictionary<string, object?> ToDictionary() => new Dictionary<string, object?>
@@ -52,11 +52,11 @@ public sealed record TelemetryEvent(
     /// <summary>Returns the event as one line of JSON.</summary>
     public string ToJsonString() => JsonSerializer.Serialize(ToDictionary());
 
-    internal static TelemetryEvent FromResult(
+    /// <summary>Returns the arguments of the operation that shapes a decision event.</summary>
+    internal static object Arguments(
         InterventionPoint point, EnforcementMode mode, InterventionPointResult result, double? durationMs,
-        string? policyId, IReadOnlyList<string>? annotators, string? policyDigest)
-    {
-        var arguments = new
+        string? policyId, IReadOnlyList<string>? annotators, string? policyDigest) =>
+        new
         {
             intervention_point = point.ToWireName(),
             mode = mode.ToWireName(),
@@ -67,8 +67,6 @@ public sealed record TelemetryEvent(
             annotators = annotators ?? AnnotationNames(result),
             policyDigest,
         };
-        return Read(Operations.Call("telemetry_event"u8, arguments), point, mode);
-    }
 
     /// <summary>The point and mode are the host's, since the library cannot name those of a request that it could not read.</summary>
     internal static TelemetryEvent Read(JsonElement json, InterventionPoint point, EnforcementMode mode) => new(
@@ -94,8 +92,8 @@ public sealed record TelemetryEvent(
 public static class TelemetryRedaction
 {
     /// <summary>Returns a reason that looks like a code, and <c>policy_reason</c> for any other.</summary>
-    public static string? SafeReasonCode(string? reason) => reason is null ? null : Operations.Call("telemetry_reason"u8, new { reason }).Text("reason_code");
+    public static string? SafeReasonCode(string? reason) => reason is null ? null : Operations.Call("telemetry_reason", new { reason }).Text("reason_code");
 
     /// <summary>Returns <c>runtime_error</c> for a reserved reason, and otherwise null.</summary>
-    public static string? ErrorClassFor(string? reason) => reason is null ? null : Operations.Call("telemetry_reason"u8, new { reason }).Text("error_class");
+    public static string? ErrorClassFor(string? reason) => reason is null ? null : Operations.Call("telemetry_reason", new { reason }).Text("error_class");
 }
