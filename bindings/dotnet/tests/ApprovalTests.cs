@@ -67,8 +67,15 @@ internal static class ApprovalTests
         await Blocked("approval_action_mismatch", Escalating("metadata: {v: 2}").ResumeAsync<string, string>(suspended.Record, approval, MustNotRun));
         await Blocked("approval_action_mismatch", control.ResumeAsync<int, int>(suspended.Record, approval, MustNotRun));
         await Blocked("ask", control.ResumeAsync<string, string>(suspended.Record, ApprovalResolution.Deny(), MustNotRun));
-        await ThrowsAsync<ArgumentException>(control.ResumeAsync("[", approval).AsTask());
+        Omits("MARKER", (await ThrowsAsync<ArgumentException>(control.ResumeAsync("[nMARKER]", approval).AsTask())).ToString());
         Equal("small", (await control.ResumeAsync(suspended.Record, approval)).Subject.GetString());
+    }
+
+    public static async Task ResumingAddsNoMemberOfItsOwn()
+    {
+        var control = Escalating(resolver: Suspend);
+        var suspended = await Suspended(control.RunToolAsync<object, object>("t", new { Path = "a" }, MustNotRun));
+        await Blocked("approval_action_mismatch", control.ResumeAsync<Removal, Removal>(suspended.Record, ApprovalResolution.Allow(suspended.Result.ActionIdentity), MustNotRun));
     }
 
     public static async Task ResumingJudgesTheResult()
@@ -96,4 +103,6 @@ internal static class ApprovalTests
         new Script { ["pre_tool_call"] = Escalate }.Control(Script.Manifest(section), resolver, options);
 
     private static ValueTask<ToolRunResult<int>> Call(AgentControl control, Func<int, CancellationToken, ValueTask<int>> execute) => control.RunToolAsync("t", 1, execute);
+
+    private sealed record Removal(string Path, bool Recursive = true);
 }

@@ -63,6 +63,18 @@ internal static class FlowTests
             .Control(Script.Manifest(toolTarget: "tool_call")).RunToolAsync<Email, Email>("t", Mail, MustNotRun));
     }
 
+    public static async Task ATransformThatTheTypeUndoesBlocks()
+    {
+        await Blocked("transform_invalid", new Script { ["input"] = Replace("", """{"to":"a"}""") }.Control().RunAsync<Addressed, Addressed>(new("a"), MustNotRun));
+        await Blocked("transform_invalid", new Script { ["input"] = Replace(".body", "\"\"") }.Control().RunAsync<Picky, Picky>(new(), MustNotRun));
+    }
+
+    public static async Task AFailedWriteBackQuotesNoContent()
+    {
+        var control = new Script { ["input"] = Replace(".body", "\"MARKER\"") }.Control();
+        Omits("MARKER", (await Blocked("transform_invalid", control.RunAsync<Picky, Picky>(new(), MustNotRun))).ToString());
+    }
+
     public static async Task ADenyStopsTheActionOrItsResult()
     {
         var before = await Blocked("no", new Script { ["pre_model_call"] = Deny }.Control().RunModelAsync<int, int>(1, MustNotRun));
@@ -183,6 +195,22 @@ internal static class FlowTests
 
         [JsonIgnore]
         public int Cursor { get; init; }
+    }
+
+    private sealed record Addressed(string To)
+    {
+        public string Body { get; } = "secret";
+    }
+
+    private sealed class Picky
+    {
+        private string body = "secret";
+
+        public string Body
+        {
+            get => body;
+            set => body = value == "" ? body : throw new FormatException(value);
+        }
     }
 
     private sealed class Fixed

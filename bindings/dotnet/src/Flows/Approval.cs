@@ -73,7 +73,8 @@ internal static class Approval
         }
         catch (Exception cause) when (cause is JsonException or ArgumentException or InvalidOperationException)
         {
-            throw new ArgumentException("The text is not a suspension record.", nameof(record), cause);
+            // The parser's message can quote the record, which holds the snapshot.
+            throw new ArgumentException("The text is not a suspension record.", nameof(record));
         }
         var description = await control.DescribeAsync(point, cancellationToken).ConfigureAwait(false);
         var answer = await control.CallAsync(

@@ -52,11 +52,12 @@ internal static class WriteBack
     {
         try
         {
-            return (T)Convert(json, typeof(T), previous: null)!;
+            var value = (T)Convert(json, typeof(T), previous: null)!;
+            return Holds(json, FrozenJson.Of(value).Element) ? value : throw new JsonException("The type adds a member that nobody approved.");
         }
         catch (Exception cause)
         {
-            throw AgentControlBlockedException.Refusing(point, Reasons.ApprovalActionMismatch, $"the approved value does not fit a {typeof(T).Name}", cause);
+            throw AgentControlBlockedException.Refusing(point, Reasons.ApprovalActionMismatch, $"the approved value does not fit a {typeof(T).Name} ({cause.GetType().Name})");
         }
     }
 
@@ -64,13 +65,32 @@ internal static class WriteBack
     {
         try
         {
-            return edits.Length == 0 ? subject : (T)Edited(subject, typeof(T), edits, depth: 0)!;
+            if (edits.Length == 0)
+            {
+                return subject;
+            }
+            var edited = (T)Edited(subject, typeof(T), edits, depth: 0)!;
+            // A setter can ignore its value, and a constructor can bring a removed member back.
+            return Shows(FrozenJson.Of(edited).Element, edits, depth: 0) ? edited : throw new JsonException("The type undid a change.");
         }
         catch (Exception cause)
         {
+            // The cause's message can quote the value, so only its type is kept.
             throw AgentControlBlockedException.Refusing(
-                point, Reasons.TransformInvalid, $"the transformed value does not fit a {subject?.GetType().Name ?? typeof(T).Name}", cause);
+                point, Reasons.TransformInvalid, $"the transformed value does not fit a {subject?.GetType().Name ?? typeof(T).Name} ({cause.GetType().Name})");
         }
+    }
+
+    private static bool Shows(JsonElement json, Edit[] edits, int depth)
+    {
+        if (edits is [var whole] && whole.Path.Length == depth)
+        {
+            return Holds(json, whole.Value ?? WireJson.Null);
+        }
+        var children = json.ValueKind == JsonValueKind.Array
+            ? json.EnumerateArray().Select((item, index) => KeyValuePair.Create((object)index, item)).ToDictionary()
+            : json.EnumerateObject().ToDictionary(object (member) => member.Name, member => member.Value);
+        return edits.GroupBy(edit => edit.Path[depth]).All(place => Shows(children.GetValueOrDefault(place.Key, WireJson.Null), [.. place], depth + 1));
     }
 
     private static object? Edited(object? current, Type declared, Edit[] edits, int depth)
