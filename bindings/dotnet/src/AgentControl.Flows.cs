@@ -2,10 +2,13 @@ using static AgentControlSpecification.InterventionPoint;
 
 namespace AgentControlSpecification;
 
-/// <summary>What a session's body can tell <c>agent_shutdown</c>.</summary>
+/// <summary>What a session's body gets from <c>agent_startup</c>, and can tell <c>agent_shutdown</c>.</summary>
 public sealed class GuardedSession
 {
-    /// <summary>The snapshot's <c>summary</c>. Null stands for an empty object.</summary>
+    /// <summary>The agent to run, after any transform.</summary>
+    public object? Agent { get; internal init; }
+
+    /// <summary>The snapshot's <c>summary</c>. Null stands for an empty object. A transform replaces it when the session ends.</summary>
     public object? Summary { get; set; }
 }
 
@@ -97,10 +100,12 @@ public sealed partial class AgentControl
         ArgumentNullException.ThrowIfNull(body);
         var start = new Flow(this, Snapshots.WithOptional(snapshot, "metadata", metadata), mode, approvalResolver, cancellationToken);
         await start.PlanAsync(AgentStartup, AgentShutdown).ConfigureAwait(false);
-        await start.PassAsync<object?>(AgentStartup, agent).ConfigureAwait(false);
-        var session = new GuardedSession();
+        var session = new GuardedSession { Agent = (await start.PassAsync<object?>(AgentStartup, agent).ConfigureAwait(false)).Value };
         var output = await body(session, cancellationToken).ConfigureAwait(false);
-        await AgentShutdownAsync(session.Summary, snapshot, mode, approvalResolver, cancellationToken).ConfigureAwait(false);
+        var end = new Flow(this, Snapshots.Copy(snapshot), mode, approvalResolver, cancellationToken);
+        await end.PlanAsync(AgentShutdown).ConfigureAwait(false);
+        var summary = await end.PassAsync(AgentShutdown, session.Summary ?? new { }).ConfigureAwait(false);
+        session.Summary = end.Transforms(summary.Result) ? summary.Value : session.Summary;
         return output;
     }
 

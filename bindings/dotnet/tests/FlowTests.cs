@@ -157,6 +157,17 @@ internal static class FlowTests
         await Blocked("no", new Script { ["agent_startup"] = Deny }.Control().AgentStartupAsync("a"));
     }
 
+    public static async Task ASessionKeepsItsTransforms()
+    {
+        var control = new Script { ["agent_startup"] = Replace(".body", "\"x\""), ["agent_shutdown"] = Replace(".body", "\"y\"") }.Control();
+        var ended = await control.RunSessionAsync<Email, GuardedSession>(Mail, (session, _) =>
+        {
+            session.Summary = Mail;
+            return new(session);
+        });
+        Equal((Mail with { Body = "x" }, Mail with { Body = "y" }), (ended.Agent as Email, ended.Summary as Email));
+    }
+
     public static async Task LabelsFollowOnlyActionsThatWentAhead()
     {
         var script = new Script
