@@ -78,6 +78,16 @@ internal static class ApprovalTests
         await Blocked("approval_action_mismatch", control.ResumeAsync<Removal, Removal>(suspended.Record, ApprovalResolution.Allow(suspended.Result.ActionIdentity), MustNotRun));
     }
 
+    public static async Task ACancelledCallRunsNothingEvenWithoutAnEvaluation()
+    {
+        var control = Escalating(resolver: Suspend);
+        var suspended = await Suspended(Call(control, MustNotRun));
+        var approval = ApprovalResolution.Allow(suspended.Result.ActionIdentity);
+        await ThrowsAsync<OperationCanceledException>(control.ResumeAsync<int, int>(suspended.Record, approval, MustNotRun, cancellationToken: new(true)).AsTask());
+        var skipping = new Script().Control(Script.Manifest(without: "input"), options: new() { UnboundPoints = UnboundPoints.Skip });
+        await ThrowsAsync<OperationCanceledException>(skipping.RunAsync<int, int>(1, MustNotRun, cancellationToken: new(true)).AsTask());
+    }
+
     public static async Task ResumingJudgesTheResult()
     {
         var control = new Script { ["pre_tool_call"] = Escalate, ["post_tool_call"] = Deny }.Control(resolver: Suspend);

@@ -14,6 +14,15 @@ internal static class TelemetryTests
         Contains("sha256:", sink.Events.Select(found => found.Metadata["policy_digest"]).Distinct().Single());
     }
 
+    public static async Task WhatBlocksAfterAnEvaluationHasNoEvent()
+    {
+        var sink = new InMemoryTelemetrySink();
+        var control = new Script().Control(Script.Manifest(without: "output"), sink: sink);
+        await Blocked("intervention_point_unknown", control.RunAsync<int, int>(1, MustNotRun));
+        await Blocked("streaming_unsupported", control.RunModelStreamAsync(0, (_, _) => new ValueTask<byte[]>([0xFF])));
+        True(sink.Events is [{ InterventionPoint: InterventionPoint.Input }, { InterventionPoint: InterventionPoint.PreModelCall }]);
+    }
+
     public static async Task NoEventOfAnyKindHoldsContent()
     {
         var (sink, lines) = (new InMemoryTelemetrySink(), new StringWriter());

@@ -71,6 +71,7 @@ internal sealed class Flow(
         Snapshots.SetSubject(snapshot, point, json);
         if (skip.Contains(point.ToWireName()))
         {
+            cancellationToken.ThrowIfCancellationRequested();
             return new(value, Skipped);
         }
         var result = control.Labels is { } tracker
@@ -108,6 +109,7 @@ internal sealed class Flow(
     /// <summary>Returns a subject that was approved earlier, if the rest of the flow can run.</summary>
     public T Admit<T>(InterventionPoint point, JsonElement subject)
     {
+        cancellationToken.ThrowIfCancellationRequested();
         RefuseUnbound();
         RefuseStreaming(point, FrozenJson.Of(subject));
         return WriteBack.Read<T>(point, subject);
@@ -115,8 +117,8 @@ internal sealed class Flow(
 
     public bool Transforms(InterventionPointResult result) => Enforces && result.Verdict.Decision == Decision.Transform;
 
-    /// <summary>Reports a deny that the binding found, and blocks with it in enforce mode.</summary>
-    public InterventionPointResult Refuse(InterventionPoint point, InterventionPointResult result)
+    /// <summary>Reports a deny in place of an evaluation, and blocks with it in enforce mode.</summary>
+    private InterventionPointResult Refuse(InterventionPoint point, InterventionPointResult result)
     {
         control.Report(point, mode, result);
         return Enforces ? throw new AgentControlBlockedException(point, result) : result;
@@ -149,7 +151,7 @@ internal sealed class Flow(
     {
         if (unbound is var (point, result))
         {
-            Refuse(point, result);
+            throw new AgentControlBlockedException(point, result);
         }
     }
 

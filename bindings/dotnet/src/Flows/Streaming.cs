@@ -127,7 +127,9 @@ public static class AgentControlStreamingExtensions
         var (answer, refusal) = await AgentControlStreaming.AssembleAsync(control.Runtime, original, new(maxBytes, maxEvents), format, cancellationToken).ConfigureAwait(false);
         if (refusal is not null)
         {
-            return new(WireJson.Null, request.Result, flow.Refuse(InterventionPoint.PostModelCall, refusal), original, WireJson.Null, original);
+            return flow.Enforces
+                ? throw new AgentControlBlockedException(InterventionPoint.PostModelCall, refusal)
+                : new(WireJson.Null, request.Result, refusal, original, WireJson.Null, original);
         }
 
         var assembled = answer.GetProperty("response");
