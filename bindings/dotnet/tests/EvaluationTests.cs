@@ -1,5 +1,7 @@
+using System.Collections.Specialized;
 using System.Numerics;
 using System.Text;
+using System.Xml;
 
 internal static class EvaluationTests
 {
@@ -63,6 +65,7 @@ internal static class EvaluationTests
         (1.50m, "1.5"),
         (DayOfWeek.Monday, "1"),
         (new HashSet<int> { 1 }, "[1]"),
+        (new List<IEnumerable<int>> { new Queue<int>([1]), Enumerable.Range(2, 1).Where(number => number > 0) }, "[[1],[2]]"),
         (new byte[] { 1, 2 }, "\"AQI=\""),
         (("a", 1), """{"item1":"a","item2":1}"""),
         (ulong.MaxValue, "18446744073709551615"),
@@ -76,9 +79,12 @@ internal static class EvaluationTests
     {
         List<object> cycle = [];
         cycle.Add(cycle);
+        List<object> lazyCycle = [];
+        lazyCycle.Add(lazyCycle.Select(item => item));
         return new Dictionary<string, object>
         {
             ["a cycle"] = cycle,
+            ["a cycle through a lazy sequence"] = lazyCycle,
             ["NaN"] = double.NaN,
             ["a lone surrogate"] = "MARKER\ud800",
             ["a lone surrogate in a name"] = new Dictionary<string, int> { ["MARKER\udc00"] = 1 },
@@ -86,6 +92,11 @@ internal static class EvaluationTests
             ["a repeated name"] = Json("""{"a":1,"a":2}"""),
             ["private state"] = new Hidden("MARKER"),
             ["a derived type's members"] = new List<Base> { new Derived("MARKER") },
+            ["members beside an interface's"] = new List<INamed> { new Named("MARKER") },
+            ["names without their values"] = new NameValueCollection { ["to"] = "MARKER" },
+            ["a tree of sequences"] = new Dictionary<string, Token> { ["to"] = new("MARKER") },
+            ["XML"] = new XmlDocument().CreateTextNode("MARKER"),
+            ["a format without its arguments"] = (FormattableString)$"{"MARKER"}",
             ["a stream"] = new MemoryStream(),
             ["a string builder"] = new StringBuilder("MARKER"),
             ["a task"] = Task.FromResult("MARKER"),
@@ -197,6 +208,22 @@ internal static class EvaluationTests
         });
         True(typo.Valid && typo.Warnings.Count > 0);
         Equal("manifest_parse_error", ArtifactValidator.Validate("a: [").Diagnostics[0].Code);
+    }
+
+    private interface INamed
+    {
+        string Name { get; }
+    }
+
+    private sealed record Named(string Secret) : INamed
+    {
+        string INamed.Name => "";
+    }
+
+    /// <summary>Has the shape of Newtonsoft's JToken.</summary>
+    private sealed class Token(string value) : List<Token>
+    {
+        public string Value => value;
     }
 
     private record Base;

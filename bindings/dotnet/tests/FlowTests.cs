@@ -112,6 +112,19 @@ internal static class FlowTests
         await Blocked("approval_action_mismatch", new Script { OnEvaluate = () => draft.Body = "other" }.Control().RunToolAsync<Draft, Draft>("t", draft, MustNotRun));
     }
 
+    public static async Task ALazySequenceGivesTheActionWhatWasJudged()
+    {
+        using var control = AgentControl.FromPath(EmailManifest);
+        var runs = 0;
+        var lines = Enumerable.Range(0, 1).Select(_ => $"run {++runs}");
+        var run = await control.RunToolAsync<Email, IEnumerable<string>>("send_email", Mail, (_, _) => new(lines));
+        Equal(("run 1", 1), (run.Value.Single(), runs));
+
+        await Blocked("approval_action_mismatch", control.RunToolAsync<object, object>("send_email", new { Mail.To, Mail.Body, lines }, MustNotRun));
+        var steady = new { Mail.To, Body = "TRACK-1", Lines = Enumerable.Range(1, 2).Select(number => number * 2) };
+        SameJson("""{"to":"a@example.com","body":"[redacted]","lines":[2,4]}""", (await control.RunToolAsync<object, object>("send_email", steady, Echo)).Value);
+    }
+
     public static async Task ArgumentsThatChangeInAHostsOwnRuntimeBlock()
     {
         List<string> body = ["hello"];

@@ -66,6 +66,7 @@ internal sealed class Flow(
     /// <summary>Judges a subject and returns what may go ahead. In enforce mode it throws otherwise.</summary>
     public async ValueTask<Passed<T>> PassAsync<T>(InterventionPoint point, T value)
     {
+        value = Sequences.Settled(value);
         var json = FrozenJson.Of(value);
         RefuseStreaming(point, json);
         Snapshots.SetSubject(snapshot, point, json);
@@ -83,9 +84,10 @@ internal sealed class Flow(
         }
         var edits = Transforms(result) ? await WriteBack.EditsAsync(control, point, result, cancellationToken).ConfigureAwait(false) : null;
         // Nothing is waited for between this check and the action.
-        if (Enforces && !result.Immediate && !json.Matches(value))
+        if (Enforces && (!result.Immediate || json.IsLazy) && !json.Matches(value))
         {
-            throw AgentControlBlockedException.Refusing(point, Reasons.ApprovalActionMismatch, "the value changed while it was being judged");
+            throw AgentControlBlockedException.Refusing(
+                point, Reasons.ApprovalActionMismatch, $"the value changed while it was being judged{(json.IsLazy ? "; pass a list in place of its lazy sequence" : "")}");
         }
         if (edits is not null)
         {

@@ -15,13 +15,17 @@ internal sealed class FrozenJson
 
     public bool IsReadable => json is not null;
 
+    /// <summary>Set if a lazy sequence was run, which may give other items the next time.</summary>
+    public bool IsLazy { get; private init; }
+
     public JsonElement Element => WireJson.Parse(json ?? throw problem!);
 
     public static FrozenJson Of(object? value)
     {
         try
         {
-            return new(WireJson.Write(value, HostJson.Write));
+            var lazyWrites = Sequences.LazyWrites;
+            return new(WireJson.Write(value, HostJson.Write)) { IsLazy = Sequences.LazyWrites != lazyWrites };
         }
         catch (UnreadableValueException problem)
         {

@@ -1,7 +1,9 @@
 using System.Buffers;
+using System.Collections;
 using System.Globalization;
 using System.Numerics;
 using System.Reflection;
+using System.Security;
 using System.Text;
 using System.Text.Json.Serialization;
 using System.Text.Json.Serialization.Metadata;
@@ -22,13 +24,13 @@ internal static class HostJson
         IncludeFields = true,
         // The serializer recurses, and this is what stops it on a cycle.
         MaxDepth = 256,
-        Converters = { new WellFormedStringConverter(), new BigIntegerConverter() },
+        Converters = { new WellFormedStringConverter(), new BigIntegerConverter(), new Sequences() },
         TypeInfoResolver = new DefaultJsonTypeInfoResolver { Modifiers = { RefuseHiddenContent } },
     };
 
     // Their properties describe content without giving it.
     private static readonly Type[] Opaque =
-        [typeof(Stream), typeof(TextReader), typeof(StringBuilder), typeof(Task), typeof(HttpContent)];
+        [typeof(Stream), typeof(TextReader), typeof(StringBuilder), typeof(Task), typeof(HttpContent), typeof(FormattableString), typeof(SecureString), typeof(IEnumerator)];
 
     /// <summary>Writes a value by its runtime type, or throws <see cref="UnreadableValueException"/>.</summary>
     public static void Write(Utf8JsonWriter writer, object? value)
@@ -53,6 +55,8 @@ internal static class HostJson
         }
     }
 
+    public static UnreadableValueException Hidden(Type type) => new($"a policy cannot see the content of a {type.Name}; pass the content itself");
+
     private static void RefuseHiddenContent(JsonTypeInfo info)
     {
         if (info.Kind != JsonTypeInfoKind.Object)
@@ -63,7 +67,7 @@ internal static class HostJson
         var hasOnlyPrivateState = info.Properties.Count == 0 && info.PolymorphismOptions is null && HasFields(type);
         if (hasOnlyPrivateState || Opaque.Any(type.IsAssignableTo))
         {
-            info.OnSerializing = _ => throw new UnreadableValueException($"a policy cannot see the content of a {type.Name}; pass the content itself");
+            info.OnSerializing = _ => throw Hidden(type);
         }
         else if (!type.IsSealed)
         {
@@ -81,7 +85,7 @@ internal static class HostJson
     }
 
     private static bool HasMoreThan(JsonTypeInfo declared, JsonTypeInfo actual) =>
-        actual.Kind != JsonTypeInfoKind.Object || actual.Properties.Count > declared.Properties.Count;
+        actual.Kind != JsonTypeInfoKind.Object || actual.Properties.ExceptBy(declared.Properties.Select(shown => shown.Name), property => property.Name).Any();
 
     private static bool HasFields(Type? type) =>
         type is not null && (type.GetFields(BindingFlags.Instance | BindingFlags.NonPublic).Length > 0 || HasFields(type.BaseType));
