@@ -140,10 +140,10 @@ internal sealed class Server(Process process, string url) : IDisposable
 {
     public string Url => url;
 
-    public static async Task<Server> StartAsync(string manifest, string token = "")
+    public static async Task<Server> StartAsync(string manifest, string? token = null)
     {
         var command = Path.Combine(Root, "build", OperatingSystem.IsWindows() ? "acs.exe" : "acs");
-        var process = Start(command, ["serve", manifest, "--listen", "127.0.0.1:0"], null, ("ACS_SERVE_TOKEN", token));
+        var process = Start(command, ["serve", manifest, "--listen", "127.0.0.1:0"], null, token is null ? [] : [("ACS_SERVE_TOKEN", token)]);
         return new(process, (await process.StandardOutput.ReadLineAsync() ?? throw new IOException(await process.StandardError.ReadToEndAsync())).Split(' ')[^1]);
     }
 
