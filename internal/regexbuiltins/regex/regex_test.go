@@ -132,8 +132,8 @@ func TestThreadsShareAnAutomatonThatOverflows(t *testing.T) {
 }
 
 func TestMemoryStaysBoundedUnderEndlessPatterns(t *testing.T) {
-	name := strings.Repeat("n", 256<<10)
-	for i := range 400 {
+	name := strings.Repeat("n", regex.MaxPatternBytes-16)
+	for i := range 800 {
 		re, err := regex.Compile(fmt.Sprintf(`(?P<%s>%d)`, name, i))
 		require.NoError(t, err)
 		require.True(t, re.Match(fmt.Sprint(i), nil))
