@@ -71,9 +71,7 @@ public sealed partial class AgentControl
         await flow.PlanAsync(Input, PreModelCall, PostModelCall, Output).ConfigureAwait(false);
         var request = await flow.PassPartAsync(Input, modelRequest, input).ConfigureAwait(false);
         var (before, after) = await flow.RunAsync(PreModelCall, request.Value, execute, PostModelCall).ConfigureAwait(false);
-        var output = outputSelector is null
-            ? await flow.PassAsync(Output, after.Value).ConfigureAwait(false)
-            : await flow.PassPartAsync(Output, after.Value, outputSelector(after.Value)).ConfigureAwait(false);
+        var output = await flow.PassOutputAsync(after.Value, outputSelector).ConfigureAwait(false);
         return new(output.Value, request.Result, before.Result, after.Result, output.Result);
     }
 
@@ -120,12 +118,13 @@ public sealed partial class AgentControl
     /// <summary>
     /// Continues a suspended run, tool call or model call. Before the action, it runs <paramref name="execute"/> with the
     /// approved value and judges the result. After the action, it returns the approved result and runs nothing. A model
-    /// call whose snapshot has <c>input</c> is a turn, so its response is also judged at <c>output</c>, if that is bound.
+    /// call whose snapshot has <c>input</c> is a turn, so its response is also judged at <c>output</c>, if that is bound:
+    /// pass the turn's <paramref name="outputSelector"/> again.
     /// </summary>
     /// <exception cref="AgentControlInterruptionException">It was not approved, something has changed, or a later point stopped it.</exception>
     public async ValueTask<TOutput> ResumeAsync<TInput, TOutput>(
         string record, ApprovalResolution resolution, Func<TInput, CancellationToken, ValueTask<TOutput>> execute,
-        ApprovalResolver? approvalResolver = null, CancellationToken cancellationToken = default)
+        Func<TOutput, object?>? outputSelector = null, ApprovalResolver? approvalResolver = null, CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(execute);
         var (point, snapshot, subject) = await ResumeAsync(record, resolution, cancellationToken).ConfigureAwait(false);
@@ -150,7 +149,7 @@ public sealed partial class AgentControl
             value = flow.Admit<TOutput>(point, subject);
         }
         var isTurn = point is PreModelCall or PostModelCall && snapshot.TryGetProperty("input", out _) && flow.Description.Points?.ContainsKey("output") == true;
-        return isTurn ? (await flow.PassAsync(Output, value).ConfigureAwait(false)).Value : value;
+        return isTurn ? (await flow.PassOutputAsync(value, outputSelector).ConfigureAwait(false)).Value : value;
     }
 
     private static async ValueTask<InterventionPointResult> PassAloneAsync(Flow flow, InterventionPoint point, object? subject)

@@ -109,6 +109,13 @@ internal static class ApprovalTests
         await Blocked("no", control.ResumeAsync<int, int>(suspended.Record, ApprovalResolution.Allow(suspended.Result.ActionIdentity), MustNotRun));
     }
 
+    public static async Task ResumingATurnJudgesTheSelectedOutput()
+    {
+        var control = new Script { ["pre_model_call"] = Escalate, ["output"] = Replace("", "\"x\"") }.Control(resolver: Suspend);
+        var suspended = await Suspended(control.RunModelTurnAsync<int, Email, Email>(1, new("a", "secret"), MustNotRun, mail => mail.Body));
+        Equal(new("a", "x"), await control.ResumeAsync<Email, Email>(suspended.Record, ApprovalResolution.Allow(suspended.Result.ActionIdentity), Echo, mail => mail.Body));
+    }
+
     private static AgentControl Escalating(string section = "", ApprovalResolver? resolver = null, AgentControlOptions? options = null) =>
         new Script { ["pre_tool_call"] = Escalate }.Control(Script.Manifest(section), resolver, options);
 

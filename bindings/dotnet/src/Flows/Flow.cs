@@ -108,6 +108,10 @@ internal sealed class Flow(
         return new(Transforms(passed.Result) ? WriteBack.Carry(point, whole, part, passed.Value) : whole, passed.Result);
     }
 
+    /// <summary>Judges a turn's response, or the part that <paramref name="selector"/> picks, at <c>output</c>.</summary>
+    public ValueTask<Passed<T>> PassOutputAsync<T>(T response, Func<T, object?>? selector) =>
+        selector is null ? PassAsync(InterventionPoint.Output, response) : PassPartAsync(InterventionPoint.Output, response, selector(response));
+
     /// <summary>Returns a subject that was approved earlier, if the rest of the flow can run.</summary>
     public T Admit<T>(InterventionPoint point, JsonElement subject)
     {
