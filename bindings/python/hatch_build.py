@@ -19,6 +19,10 @@ class NativeFilesHook(BuildHookInterface[Any]):
         checkout = Path(self.root).resolve().parents[1]
         if not (checkout / "go.mod").is_file():
             raise RuntimeError("build from a whole checkout of libacs, which has the Go sources")
+        build_data["extra_metadata"][str(checkout / "LICENSE")] = "LICENSE"
+        # For hosts that cannot load the library, such as musl's, and ask `acs serve` instead.
+        if os.environ.get("ACS_NO_LIBRARY") == "1":
+            return
         # The Makefile sets this, having built both already.
         if not os.environ.get("ACS_PREBUILT"):
             subprocess.run(["make", "library", "command", "notices"], cwd=checkout, check=True)
@@ -27,8 +31,7 @@ class NativeFilesHook(BuildHookInterface[Any]):
             str(built / LIBRARY): f"agent_control_specification/{LIBRARY}",
         }
         build_data["shared_scripts"][str(built / COMMAND)] = COMMAND
-        for licence in (checkout / "LICENSE", built / "THIRD_PARTY_NOTICES"):
-            build_data["extra_metadata"][str(licence)] = licence.name
+        build_data["extra_metadata"][str(built / "THIRD_PARTY_NOTICES")] = "THIRD_PARTY_NOTICES"
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-{platform_tag(checkout)}"
 

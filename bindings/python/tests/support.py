@@ -134,3 +134,15 @@ def loopback_server(respond):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+@contextlib.contextmanager
+def acs_serve(manifest_path, **variables):
+    """Runs `acs serve` on a free loopback port, and gives its URL."""
+    command = [COMMAND, "serve", manifest_path, "--listen", "127.0.0.1:0"]
+    env = os.environ | variables
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().split()[-1]
+        finally:
+            process.kill()

@@ -1,7 +1,5 @@
 import asyncio
-import os
 import socket
-import subprocess
 import threading
 
 import pytest
@@ -15,14 +13,12 @@ from agent_control_specification import (
     InMemoryTelemetrySink,
 )
 from support import (
-    COMMAND,
     DEMO,
     Action,
+    acs_serve,
     blocked,
     explanation,
     loopback_server,
-    python_command,
-    run,
 )
 
 TOKEN = "a-token-for-the-tests"
@@ -32,13 +28,8 @@ ALLOWED = b'{"verdict": {"decision": "allow"}}'
 
 @pytest.fixture(scope="module")
 def server():
-    command = [COMMAND, "serve", DEMO, "--listen", "127.0.0.1:0"]
-    env = os.environ | {"ACS_SERVE_TOKEN": TOKEN}
-    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process.stdout.readline().split()[-1]
-        finally:
-            process.kill()
+    with acs_serve(DEMO, ACS_SERVE_TOKEN=TOKEN) as url:
+        yield url
 
 
 async def test_the_server_gives_the_librarys_answers(server):
@@ -61,20 +52,6 @@ async def test_suspend_and_resume(server):
         await control.run_tool("refund", {"amount": 500}, Action())
     approval = ApprovalResolution.allow(caught.value.result.action_identity)
     assert (await control.resume(caught.value.record, approval, Action())).value == "done"
-
-
-def test_verdicts_need_no_library_and_a_transform_without_one_blocks(server, monkeypatch):
-    monkeypatch.setenv("ACS_LIBRARY", "missing.so")
-    source = """
-        from agent_control_specification import *
-        control = AgentControl(HttpRuntimeClient(sys.argv[1], token=sys.argv[2]))
-        print(run_sync(control.run_tool("find_order", "a", str.upper)).value)
-        try:
-            run_sync(control.run_tool("find_order", {"card": "1"}, dict))
-        except AgentControlBlocked as blocked:
-            print("missing.so" in str(blocked.diagnostics[0]))
-    """
-    assert run(python_command(source, server, TOKEN)).split() == ["A", "True"]
 
 
 async def assert_denies(client, mentions):

@@ -1,8 +1,10 @@
 import contextlib
 import io
 import json
+from dataclasses import replace
 from types import SimpleNamespace
 
+import pytest
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 
@@ -21,6 +23,7 @@ from agent_control_specification import (
     Verdict,
     _telemetry,
 )
+from agent_control_specification._library import operate
 from support import (
     DENY,
     Action,
@@ -160,3 +163,20 @@ def test_without_opentelemetry_the_sink_warns_once():
             assert not sink.available
     """
     assert run(python_command(source)).count("not installed") == 1
+
+
+@pytest.mark.parametrize(("point", "mode"), [("input", "evaluate_only"), ("other", "audit")])
+async def test_what_python_shapes_is_what_the_library_would(point, mode):
+    sink = InMemoryTelemetrySink()
+    control = annotated_control(lambda *_: 1, telemetry_sink=sink)
+    result = await control.evaluate_intervention_point(point, {"input": object()}, mode)
+    [event] = sink.events
+    labels = control.runtime_client.policy_labels().get(point, {})
+    shaped = TelemetryEvent.from_result(point, mode, result, event.duration_ms, **labels)
+    digest = {"policy_digest": control.runtime_client.policy_digest}
+    assert event == replace(shaped, metadata=digest)
+
+    full = replace(event, evidence_artefact="a", evidence_verification_pointer_keys=("b", "c"))
+    for each in (event, replace(full, action_identity="sha256:0")):
+        expected = operate("telemetry_attributes", each.to_dict())["attributes"]
+        assert _telemetry._attributes(each) == expected

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 from ._concurrency import Outcome, call_host
 from ._errors import AgentControlBlocked, AgentControlInterruption, AgentControlSuspended
-from ._library import operate
-from ._protocols import ApprovalResolver
+from ._protocols import ApprovalResolver, Operate
 from ._results import InterventionPointResult, judged_input, result_from
 from ._types import ApprovalOutcome, ApprovalResolution, InterventionPoint, JsonObject
 
@@ -23,6 +22,7 @@ class Approvals:
 
     async def settle(
         self,
+        operate: Operate,
         point: InterventionPoint,
         result: InterventionPointResult,
         description: JsonObject,
@@ -33,7 +33,7 @@ class Approvals:
         if resolver is None:
             resolver = self.resolver
         section = description.get("approval")
-        begin = operate(
+        begin = await operate(
             "approval_begin",
             {
                 "approval": section,
@@ -56,7 +56,7 @@ class Approvals:
             judged = judged_input(result)
         except Exception:  # The resolver left something that is not JSON in the policy input.
             judged, changed = None, True
-        check = operate(
+        check = await operate(
             "approval_check",
             {
                 "approval": section,

@@ -8,8 +8,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import Any, Self, Unpack
 
+from ._concurrency import in_thread
 from ._json import encode
-from ._library import AgentControlError
+from ._library import AgentControlError, operate_on
 from ._protocols import AnnotatorDispatcher, PolicyDispatcher, RuntimeOptions
 from ._results import InterventionPointResult, read_result, refusal, unencodable
 from ._runtime import Handle, Runtime, manifest_text
@@ -34,6 +35,16 @@ class DescribedClient(ABC):
     @abstractmethod
     async def _describe(self) -> JsonObject:
         """Returns the answer of the `describe` operation, or raises AgentControlError."""
+
+    async def _operate(self, name: str, arguments: bytes) -> JsonObject:
+        """Returns the answer of a host operation, or raises AgentControlError."""
+        return await operate_in_process(name, arguments)
+
+
+async def operate_in_process(name: str, arguments: bytes) -> JsonObject:
+    if name == "stream_assemble":  # The only one whose input can be far larger than a snapshot.
+        return await in_thread(lambda: operate_on(name, arguments))
+    return operate_on(name, arguments)
 
 
 def wire_request(request: InterventionPointRequest) -> JsonObject:

@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypedDict, Unpack
 
 from ._approvals import Approvals
-from ._client import DescribedClient, Manifest, NativeRuntimeClient
+from ._client import DescribedClient, Manifest, NativeRuntimeClient, operate_in_process
 from ._flow import LIFE, RUN, TOOL, Flow, blocking_on_error, merged, tool_call, unchanged
 from ._labels import LabelTracker
+from ._library import encode_arguments
 from ._protocols import (
     AnnotatorDispatcher,
     ApprovalResolver,
@@ -177,7 +178,7 @@ class AgentControl:
             return progress if isinstance(progress, InterventionPointResult) else await progress
         started = time.perf_counter()
         result = await self._ask_client(request)
-        self._report(intervention_point, mode, result, (time.perf_counter() - started) * 1000)
+        await self._report(intervention_point, mode, result, (time.perf_counter() - started) * 1000)
         return result
 
     async def enforce(
@@ -324,6 +325,14 @@ class AgentControl:
     async def _describe(self) -> JsonObject:
         return await self._client._describe() if isinstance(self._client, DescribedClient) else {}
 
+    async def _operate(
+        self, name: str, arguments: Mapping[str, object], /, **encoded: bytes | None
+    ) -> JsonObject:
+        """Runs a host operation where the runtime is: on its server, or else in this process."""
+        client = self._client
+        run = client._operate if isinstance(client, DescribedClient) else operate_in_process
+        return await run(name, encode_arguments(name, arguments, encoded))
+
     def _may_wait(self, point: object) -> bool:
         """Whether an evaluation can give up the event loop before it ends."""
         evaluate = getattr(self.evaluate_intervention_point, "__func__", None)
@@ -331,7 +340,7 @@ class AgentControl:
             return True
         return not isinstance(point, str) or point in self._native._waiting_points
 
-    def _report(
+    async def _report(
         self,
         point: object,
         mode: object,
@@ -339,4 +348,4 @@ class AgentControl:
         duration_ms: float | None = None,
     ) -> None:
         if self._sink is not None:
-            report(self._sink, self._client, point, mode, result, duration_ms)
+            await report(self._sink, self._client, self._operate, point, mode, result, duration_ms)

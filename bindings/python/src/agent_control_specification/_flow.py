@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ._concurrency import settled
 from ._edits import UnmappableError, apply_edits
 from ._errors import AgentControlBlocked
 from ._json import encode
-from ._library import AgentControlError, operate
+from ._library import AgentControlError
 from ._protocols import ApprovalResolver, Execute
 from ._results import InterventionPointResult, judged_input, refusal, result_from
 from ._types import Decision, EnforcementMode, InterventionPoint, JsonObject, JsonValue, Verdict
@@ -55,6 +54,7 @@ class Flow:
         self.enforcing = EnforcementMode(mode) is EnforcementMode.ENFORCE
         self.snapshot: JsonObject = dict(snapshot or {})
         self.description: JsonObject = {}
+        self.operate = control._operate
         self._control, self._points = control, points
         self._mode, self._resolver = mode, approval_resolver
         self._plan: JsonObject | None = None
@@ -86,20 +86,22 @@ class Flow:
 
     async def prepare(self) -> JsonObject:
         """Learns what the runtime has loaded, and what to do about unbound points."""
+        control, points = self._control, self._points
+        plan: JsonObject = {}
         try:
-            self.description = await self._control._describe()
+            self.description = await control._describe()
+            bound = self.description.get("points", points)
+            if not all(point in bound for point in points):
+                unbound = control._unbound_points
+                arguments = {"points": points, "bound": list(bound), "unbound_points": unbound}
+                plan = await self.operate("plan_flow", arguments)
         except AgentControlError as error:
             if self.enforcing:
-                denial = refusal("policy_invocation_failed", str(error))
-                self._control._report(self._points[0], self._mode, denial)
-                raise AgentControlBlocked(self._points[0], denial) from None
-        self._plan = {}
-        bound = self.description.get("points", self._points)
-        if not all(point in bound for point in self._points):
-            unbound = self._control._unbound_points
-            arguments = {"points": self._points, "bound": list(bound), "unbound_points": unbound}
-            self._plan = operate("plan_flow", arguments)
-        return self._plan
+                denial = denial_for(error)
+                await control._report(points[0], self._mode, denial)
+                raise AgentControlBlocked(points[0], denial) from None
+        self._plan = plan
+        return plan
 
     def require_later_points(self) -> None:
         """Blocks before the action if its outcome could not be judged."""
@@ -118,19 +120,26 @@ class Flow:
                 await self.prepare()
             # Nobody is asked to approve an action that would then be blocked.
             self.require_later_points()
-            approvals = self._control._approvals
-            await approvals.settle(point, result, self.description, self._resolver, has_changed)
+            await self._control._approvals.settle(
+                self.operate, point, result, self.description, self._resolver, has_changed
+            )
         elif not Decision(result.verdict.decision).permits:
             raise AgentControlBlocked(point, result)
-        elif has_changed():
-            detail = "the value changed while it was being judged"
-            raise AgentControlBlocked(point, refusal("approval_action_mismatch", detail))
 
     async def _evaluate(
         self, point: InterventionPoint, subject: Any
     ) -> tuple[Any, InterventionPointResult]:
         control, tracker = self._control, self._control._label_tracker
-        snapshot = dict(self.snapshot) if tracker is None else tracker.apply(self.snapshot)
+        snapshot = dict(self.snapshot)
+        if tracker is not None:
+            try:
+                snapshot = await tracker._apply_with(self.operate, snapshot)
+            except AgentControlError as error:
+                denial = denial_for(error)
+                await control._report(point, self._mode, denial)
+                if self.enforcing:
+                    raise AgentControlBlocked(point, denial) from None
+                return subject, denial
         # Other tasks can change the subject only while this one waits.
         has_changed = _watch(subject) if self.enforcing and control._may_wait(point) else None
         result = await control.evaluate_intervention_point(point, snapshot, self._mode)
@@ -139,9 +148,24 @@ class Flow:
         if has_changed is None and result.verdict.decision == Decision.ESCALATE:
             has_changed = _watch(subject)
         await self.obey(point, result, has_changed or unchanged)
-        if result.verdict.decision == Decision.TRANSFORM:
-            subject = _write_back(point, subject, result)
-        return subject, result
+        transforms = result.verdict.decision == Decision.TRANSFORM
+        edits = await self._edits(point, result) if transforms else None
+        # Nothing may wait between this check and the action.
+        if has_changed is not None and has_changed():
+            detail = "the value changed while it was being judged"
+            raise AgentControlBlocked(point, refusal("approval_action_mismatch", detail))
+        return _edited(point, subject, edits) if edits else subject, result
+
+    async def _edits(self, point: InterventionPoint, result: InterventionPointResult) -> Any:
+        target = result.transformed_policy_target
+        if target is None and not result.transformed_policy_target_applied:
+            detail = "the verdict is a transform, but the result has no transformed target"
+            raise AgentControlBlocked(point, refusal("transform_invalid", detail))
+        arguments = {"intervention_point": point, "transformed_policy_target": target}
+        answer = await self.operate("write_back", arguments, judged=judged_input(result))
+        if answer.get("result"):
+            raise AgentControlBlocked(point, result_from(answer["result"]))
+        return answer["edits"]
 
     def _place(self, point: InterventionPoint, subject: Any) -> None:
         if point is Point.PRE_TOOL_CALL:
@@ -170,8 +194,11 @@ def blocking_on_error(point: InterventionPoint) -> Iterator[None]:
     try:
         yield
     except AgentControlError as error:
-        denial = refusal(error.reason.removeprefix("runtime_error:"), str(error))
-        raise AgentControlBlocked(point, replace(denial, diagnostics=error.diagnostics)) from None
+        raise AgentControlBlocked(point, denial_for(error)) from None
+
+
+def denial_for(error: AgentControlError) -> InterventionPointResult:
+    return refusal(error.reason.removeprefix("runtime_error:"), *error.diagnostics)
 
 
 def unchanged() -> bool:
@@ -189,17 +216,9 @@ def _watch(subject: Any) -> Callable[[], bool]:
     return lambda: fingerprint() != before
 
 
-def _write_back(point: InterventionPoint, subject: Any, result: InterventionPointResult) -> Any:
-    target = result.transformed_policy_target
-    if target is None and not result.transformed_policy_target_applied:
-        detail = "the verdict is a transform, but the result has no transformed target"
-        raise AgentControlBlocked(point, refusal("transform_invalid", detail))
-    arguments = {"intervention_point": point, "transformed_policy_target": target}
-    answer = operate("write_back", arguments, judged=judged_input(result))
-    if answer.get("result"):
-        raise AgentControlBlocked(point, result_from(answer["result"]))
+def _edited(point: InterventionPoint, subject: Any, edits: Sequence[JsonObject]) -> Any:
     try:
-        return apply_edits(subject, answer["edits"] or ())
+        return apply_edits(subject, edits)
     except Exception as error:
         cause = str(error) if isinstance(error, UnmappableError) else type(error).__qualname__
         detail = f"the transform does not fit the {type(subject).__qualname__}: {cause}"

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from ._client import DescribedClient
 from ._concurrency import in_thread
 from ._json import encode
-from ._library import AgentControlError
+from ._library import AgentControlError, unless_error
 from ._results import InterventionPointResult, refusal, result_from, unencodable
 from ._types import JsonObject, required
 
@@ -24,6 +24,19 @@ if TYPE_CHECKING:
 
 _MAX_ANSWER_BYTES = 256 << 20
 _MAX_IDLE_CONNECTIONS = 16
+_FAILED = "runtime_error:policy_invocation_failed"
+
+# A member that each operation's answer has unless it blocks. Without it, an answer of `{}`
+# could be read as "nothing to change".
+_ANSWERS: dict[str, tuple[str, type]] = {
+    "plan_flow": ("skip", list),
+    "write_back": ("edits", list),
+    "carry_labels": ("ifc", dict),
+    "approval_begin": ("action", str),
+    "approval_check": ("action", str),
+    "approval_resume": ("action", str),
+    "stream_assemble": ("response", dict),
+}
 
 
 class _BadAnswerError(Exception):
@@ -33,6 +46,7 @@ class _BadAnswerError(Exception):
 class HttpRuntimeClient(DescribedClient):
     """Asks an `acs serve` server. Any failure denies with `policy_invocation_failed`.
 
+    The server also runs the flows' operations, so this client needs no native library.
     It follows no redirect and uses no proxy. `timeout` is in seconds, for a whole request.
     """
 
@@ -83,8 +97,21 @@ class HttpRuntimeClient(DescribedClient):
             description = await self._fetch("GET", "/v1/describe", None)
             required(description, "points", dict)
         except Exception as error:
-            raise AgentControlError(self._explain(error)) from None
+            raise AgentControlError(self._explain(error), _FAILED) from None
         return description
+
+    async def _operate(self, name: str, arguments: bytes) -> JsonObject:
+        try:
+            answer = unless_error(await self._fetch("POST", f"/v1/operations/{name}", arguments))
+            if answer.get("result"):
+                result_from(answer["result"])
+            elif name in _ANSWERS:
+                required(answer, *_ANSWERS[name])
+        except AgentControlError:
+            raise
+        except Exception as error:
+            raise AgentControlError(self._explain(error), _FAILED) from None
+        return answer
 
     def _explain(self, error: Exception) -> str:
         if isinstance(error, _BadAnswerError):

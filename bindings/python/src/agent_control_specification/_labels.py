@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterable, Mapping
 
 from ._library import operate
+from ._protocols import Operate
 from ._results import InterventionPointResult
 from ._types import JsonObject, JsonValue
 
@@ -27,10 +28,14 @@ class LabelTracker:
         """Adds the `result_labels` of an action that went ahead."""
         if added := result.verdict.result_labels:
             with self._lock:
-                carried = operate("carry_labels", {"labels": self._labels, "result_labels": added})
-                self._labels = tuple(carried["labels"])
+                self._labels = tuple(sorted({*self._labels, *added}))
 
     def apply(self, snapshot: Mapping[str, JsonValue]) -> JsonObject:
         """Returns a shallow copy of a snapshot with the labels in `ifc.source_labels`."""
-        arguments = {"labels": self._labels, "snapshot_ifc": snapshot.get("ifc")}
-        return {**snapshot, "ifc": operate("carry_labels", arguments)["ifc"]}
+        return {**snapshot, "ifc": operate("carry_labels", self._arguments(snapshot))["ifc"]}
+
+    async def _apply_with(self, run: Operate, snapshot: Mapping[str, JsonValue]) -> JsonObject:
+        return {**snapshot, "ifc": (await run("carry_labels", self._arguments(snapshot)))["ifc"]}
+
+    def _arguments(self, snapshot: Mapping[str, JsonValue]) -> JsonObject:
+        return {"labels": self._labels, "snapshot_ifc": snapshot.get("ifc")}

@@ -108,7 +108,8 @@ class _Loader:
         except (OSError, AttributeError) as error:
             raise AgentControlError(
                 f"cannot load {path}: {error}. Install the libacs wheel, "
-                "or set ACS_LIBRARY to the library that `make library` builds"
+                "or set ACS_LIBRARY to the library that `make library` builds. "
+                "On musl, which cannot load it, use HttpRuntimeClient"
             ) from error
 
 
@@ -138,11 +139,16 @@ if hasattr(os, "register_at_fork"):
 
 def operate(name: str, arguments: Mapping[str, object], **encoded: bytes | None) -> JsonObject:
     """Runs an operation that needs no runtime. `encoded` members are JSON already."""
+    return operate_on(name, encode_arguments(name, arguments, encoded))
+
+
+def encode_arguments(
+    name: str, arguments: Mapping[str, object], encoded: Mapping[str, bytes | None]
+) -> bytes:
     try:
-        text = splice(arguments, **encoded)
+        return splice(arguments, **encoded)
     except Exception as error:
         raise AgentControlError(f"an argument of {name} is not JSON: {explain(error)}") from None
-    return operate_on(name, text)
 
 
 def operate_on(name: str, arguments: bytes) -> JsonObject:
@@ -150,7 +156,10 @@ def operate_on(name: str, arguments: bytes) -> JsonObject:
 
 
 def read_answer(text: bytes) -> JsonObject:
-    answer: JsonObject = decode(text)
+    return unless_error(decode(text))
+
+
+def unless_error(answer: JsonObject) -> JsonObject:
     if "error" in answer:
         raise _error_of(answer["error"])
     return answer

@@ -26,6 +26,14 @@ Execute: TypeAlias = Callable[[Any], Any]
 """The guarded action, sync or async."""
 
 
+class Operate(Protocol):
+    """Runs an operation of docs/host-operations.md. `encoded` members are JSON already."""
+
+    async def __call__(
+        self, name: str, arguments: Mapping[str, object], /, **encoded: bytes | None
+    ) -> JsonObject: ...
+
+
 @runtime_checkable
 class AnnotatorDispatcher(Protocol):
     """Answers the manifest's annotators in place of the bundled ones. Sync or async."""

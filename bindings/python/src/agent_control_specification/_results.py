@@ -121,11 +121,18 @@ def result_from(members: JsonObject) -> InterventionPointResult:
     )
 
 
-def refusal(code: str, detail: str) -> InterventionPointResult:
+def refusal(code: str, *details: str | Diagnostic) -> InterventionPointResult:
     """Denies for a failure found in Python, which may be that the library cannot load."""
     message = "Request blocked by Agent Control Specification."
     verdict = Verdict(Decision.DENY, f"runtime_error:{code}", message)
-    return InterventionPointResult(verdict, diagnostics=(Diagnostic(detail),))
+    diagnostics = tuple(Diagnostic(item) if isinstance(item, str) else item for item in details)
+    result = InterventionPointResult(verdict, diagnostics=diagnostics)
+    vars(result)["_is_refusal"] = True
+    return result
+
+
+def is_refusal(result: InterventionPointResult) -> bool:
+    return "_is_refusal" in vars(result)
 
 
 def unencodable(error: Exception) -> InterventionPointResult:

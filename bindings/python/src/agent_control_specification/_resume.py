@@ -9,7 +9,6 @@ from ._approvals import wire_resolution
 from ._concurrency import settled
 from ._errors import AgentControlBlocked
 from ._flow import MODEL, RUN, TOOL, Flow, blocking_on_error
-from ._library import operate
 from ._protocols import ApprovalResolver, Execute
 from ._results import ResumeResult, result_from
 from ._types import ApprovalResolution, EnforcementMode, InterventionPoint, JsonValue
@@ -37,7 +36,7 @@ async def resume(
             "resolution": wire_resolution(resolution),
             "policy_digest": (await control._describe()).get("policy_digest"),
         }
-        answer = operate("approval_resume", arguments)
+        answer = await control._operate("approval_resume", arguments)
         point = _point_or_input(answer.get("intervention_point"))
         if answer["action"] != "proceed":
             raise AgentControlBlocked(point, result_from(answer["result"]))

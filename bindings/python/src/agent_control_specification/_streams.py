@@ -5,16 +5,16 @@ from __future__ import annotations
 import base64
 import contextlib
 import threading
-from collections.abc import AsyncIterable, Callable, Iterable, Mapping
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Mapping
 from typing import Any, Literal, get_args
 
 from ._concurrency import in_thread, settled
 from ._control import ENFORCE, AgentControl, Mode, Snapshot
 from ._errors import StreamingUnsupportedError
-from ._flow import MODEL, Flow, blocking_on_error
+from ._flow import MODEL, Flow, denial_for
 from ._json import encode, explain, is_pydantic
-from ._library import AgentControlError, operate
-from ._protocols import ApprovalResolver, Execute
+from ._library import AgentControlError
+from ._protocols import ApprovalResolver, Execute, Operate
 from ._results import InterventionPointResult, ModelStreamResult, refusal, result_from
 from ._types import Decision, InterventionPoint, JsonObject, JsonValue
 
@@ -62,7 +62,7 @@ async def judge_stream(
     finally:
         await _close(source)
     try:
-        assembled = await in_thread(lambda: held.assemble(format))
+        assembled = await held.assemble(flow.operate, format)
     except StreamingUnsupportedError as refused:
         if flow.enforcing:
             raise
@@ -71,9 +71,8 @@ async def judge_stream(
     if not flow.enforcing or result.verdict.decision != Decision.TRANSFORM:
         return response, result, held.original()
     form = "sse" if held.is_sse else "events"
-    with blocking_on_error(_POINT):
-        arguments = {"format": format, "response": response, "template": assembled, "as": form}
-        rebuilt = _member(operate("stream_synthesize", arguments), form)
+    arguments = {"format": format, "response": response, "template": assembled, "as": form}
+    rebuilt = await _member(form, flow.operate("stream_synthesize", arguments))
     if held.is_sse:
         return response, result, rebuilt.encode()
     return response, result, list(map(make_chunk, rebuilt)) if make_chunk else rebuilt
@@ -108,18 +107,15 @@ class _HeldStream:
             self._problem = f"a chunk cannot be written as JSON: {explain(error)}"
         return not self._refusal_so_far()
 
-    def assemble(self, format: StreamFormat) -> JsonValue:
+    async def assemble(self, operate: Operate, format: StreamFormat) -> JsonValue:
         if denial := self._refusal_so_far():
             raise StreamingUnsupportedError(denial)
         if self.is_sse:
             content = {"sse_base64": b'"%b"' % base64.b64encode(self._sse)}
         else:
             content = {"events": b"[%b]" % b",".join(self._events)}
-        try:
-            answer = operate("stream_assemble", {"format": format, **self._limits}, **content)
-        except AgentControlError as error:
-            raise StreamingUnsupportedError(refusal("streaming_unsupported", str(error))) from None
-        return _member(answer, "response")
+        arguments = {"format": format, **self._limits}
+        return await _member("response", operate("stream_assemble", arguments, **content))
 
     def original(self) -> bytes | list[Any]:
         if self.is_sse:
@@ -146,9 +142,18 @@ def _as_sent(chunk: Any) -> Any:
     return chunk
 
 
-def _member(answer: JsonObject, name: str) -> Any:
+async def _member(name: str, operation: Awaitable[JsonObject]) -> Any:
+    try:
+        answer = await operation
+    except AgentControlError as error:
+        denial = denial_for(error)
+        if error.reason == "runtime_error:request_invalid":  # Here, the request is the stream.
+            denial = refusal("streaming_unsupported", str(error))
+        raise StreamingUnsupportedError(denial) from None
     if answer.get("result"):
         raise StreamingUnsupportedError(result_from(answer["result"]))
+    if name not in answer:
+        raise StreamingUnsupportedError(refusal("streaming_unsupported", f"no {name} came back"))
     return answer[name]
 
 

@@ -14,7 +14,8 @@ from typing import Any, Protocol, TextIO, runtime_checkable
 
 from ._json import decode, encode
 from ._library import operate
-from ._results import InterventionPointResult, wire_members
+from ._protocols import Operate
+from ._results import InterventionPointResult, is_refusal, wire_members
 from ._types import Decision, EnforcementMode, InterventionPoint, JsonObject
 
 DEFAULT_OTEL_METER_NAME = "agent_control_specification"
@@ -62,7 +63,8 @@ class TelemetryEvent:
     ) -> TelemetryEvent:
         """Returns the `decision` event for a result."""
         labels = {"policy_id": policy_id, "annotators": annotators}
-        return _decision_event(intervention_point, mode, result, duration_ms, labels)
+        arguments = _event_arguments(intervention_point, mode, result, duration_ms, labels)
+        return _read_event(operate("telemetry_event", arguments))
 
     def to_dict(self) -> JsonObject:
         members: JsonObject = decode(encode(self))
@@ -87,17 +89,17 @@ def _read_event(members: JsonObject) -> TelemetryEvent:
     return TelemetryEvent(**values)  # type: ignore[arg-type]
 
 
-def _decision_event(
+def _event_arguments(
     point: object,
     mode: object,
     result: InterventionPointResult,
     duration_ms: float | None,
     labels: JsonObject,
-) -> TelemetryEvent:
+) -> JsonObject:
     verdict, annotators = result.verdict, labels.get("annotators")
     if not annotators and isinstance(result.policy_input, Mapping):
         annotators = result.policy_input.get("annotations")
-    arguments = {
+    return {
         "intervention_point": point if isinstance(point, str) else None,
         "mode": mode if isinstance(mode, str) else None,
         "verdict": {
@@ -111,7 +113,24 @@ def _decision_event(
         "annotators": list(annotators or ()),
         "policy_digest": labels.get("policy_digest"),
     }
-    return _read_event(operate("telemetry_event", arguments))
+
+
+def _refusal_event(arguments: JsonObject) -> TelemetryEvent:
+    """Shapes the SDK's own deny, whose cause may be that no library or server can do so."""
+    point, mode = arguments["intervention_point"], arguments["mode"]
+    digest = arguments["policy_digest"]
+    return TelemetryEvent(
+        TelemetryEventType.DECISION,
+        InterventionPoint(point) if point in list(InterventionPoint) else "unknown",
+        Decision.DENY,
+        arguments["verdict"]["reason"],
+        "runtime_error",
+        arguments["policy_id"],
+        tuple(arguments["annotators"]),
+        EnforcementMode(mode) if mode in list(EnforcementMode) else None,
+        arguments["duration_ms"],
+        metadata={"policy_digest": digest} if digest else {},
+    )
 
 
 @runtime_checkable
@@ -125,9 +144,10 @@ class TelemetrySink(Protocol):
     def shutdown(self) -> None: ...
 
 
-def report(
+async def report(
     sink: TelemetrySink,
     client: object,
+    run: Operate,
     point: Any,
     mode: object,
     result: InterventionPointResult,
@@ -137,7 +157,11 @@ def report(
     try:
         events = [_read_event(event) for event in wire_members(result).get("events") or ()]
         if not events:
-            events = [_decision_event(point, mode, result, duration_ms, _labels(client, point))]
+            arguments = _event_arguments(point, mode, result, duration_ms, _labels(client, point))
+            if is_refusal(result):
+                events = [_refusal_event(arguments)]
+            else:
+                events = [_read_event(await run("telemetry_event", arguments))]
     except Exception as error:
         _log.warning("a telemetry event could not be built: %s", type(error).__qualname__)
         return
@@ -257,7 +281,7 @@ class OtelMetricsTelemetrySink:
     def emit(self, event: TelemetryEvent) -> None:
         if not self.available or event.event_type != TelemetryEventType.DECISION:
             return
-        attributes = operate("telemetry_attributes", vars(event))["attributes"]
+        attributes = _attributes(event)
         if event.decision is not None:
             self._counters[event.decision].add(1.0, attributes)
         if event.duration_ms is not None:
@@ -270,6 +294,18 @@ class OtelMetricsTelemetrySink:
     def shutdown(self) -> None:
         """Flushes. The provider is the host's to shut down."""
         self.force_flush()
+
+
+def _attributes(event: TelemetryEvent) -> dict[str, str]:
+    """Equals the `telemetry_attributes` operation, for which a sink may have no library."""
+    members = event.to_dict()
+    for name in ("duration_ms", "action_identity", "metadata"):
+        del members[name]
+    return {
+        name: ",".join(member) if isinstance(member, list) else member
+        for name, member in members.items()
+        if member
+    }
 
 
 @functools.cache
