@@ -7,7 +7,7 @@ import {
   checkMode,
   CONTROL_OPTIONS,
   type ControlOptions,
-  mergeOptions,
+  mergeCallOptions,
   pick,
   readArguments,
   refuseUnknown,
@@ -147,9 +147,7 @@ export class AgentControl {
     options: ToolRunOptions = {},
   ): (args: In, options?: ToolRunOptions) => Promise<ToolRunResult<Out>> {
     checkMode(options.mode);
-    // The mode is fixed here, so that whoever calls the tool cannot turn enforcement off.
-    return (args, given) =>
-      this.runTool(toolName, args, execute, { ...mergeOptions(options, given), mode: options.mode });
+    return async (args, given) => this.runTool(toolName, args, execute, mergeCallOptions(options, given));
   }
 
   async agentStartup(agent: unknown, options?: RunOptions): Promise<InterventionPointResult> {

@@ -3,7 +3,7 @@ import { isPlainObject } from "./convert.js";
 import { unsupportedRoute } from "./errors.js";
 import { checkToolCallId, type Execute, passAlone, run, runModel, runTool } from "./flows.js";
 import { type Evaluator, Host } from "./host.js";
-import { checkMode, mergeOptions, type RunOptions, type ToolRunOptions } from "./options.js";
+import { checkMode, mergeCallOptions, mergeOptions, type RunOptions, type ToolRunOptions } from "./options.js";
 import { guardObject, type Method, type Route, unguarded } from "./proxy.js";
 import type { InterventionPointResult, ModelRunResult } from "./types.js";
 
@@ -33,8 +33,7 @@ export function takeCallOptions<T extends RunOptions>(defaults: T, argument: unk
   const nested = isPlainObject(argument.configurable) ? argument.configurable.agentControl : undefined;
   const given = (agentControl ?? alias ?? nested) as Partial<T> | undefined;
   if (given === undefined) return [defaults, argument];
-  // The wrapper fixes the mode, so that a caller cannot turn enforcement off.
-  return [{ ...mergeOptions(defaults, given), mode: defaults.mode }, rest];
+  return [mergeCallOptions(defaults, given), rest];
 }
 
 function route(control: Evaluator, options: AdapterOptions, flow: RunFlow): Route {
@@ -129,8 +128,7 @@ export function protectModel<In, Out>(
   options: AdapterOptions = {},
 ): (request: In, options?: RunOptions) => Promise<ModelRunResult<Out>> {
   checkMode(options.mode);
-  return (request, given) =>
-    runModel(control, request, execute, { ...mergeOptions(options, given), mode: options.mode });
+  return async (request, given) => runModel(control, request, execute, mergeCallOptions(options, given));
 }
 
 export interface ModelMiddleware {

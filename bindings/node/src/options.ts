@@ -117,7 +117,14 @@ export function mergeOptions<T extends RunOptions>(defaults: T, given: Partial<T
   return { ...defaults, ...Object.fromEntries(present), snapshot: { ...defaults.snapshot, ...given.snapshot } };
 }
 
-export function checkMode(mode: unknown = "enforce"): EnforcementMode {
+/** As `mergeOptions`, for a wrapper: whoever calls it can turn enforcement on, and never off. */
+export function mergeCallOptions<T extends RunOptions>(defaults: T, given: Partial<T> | undefined): T {
+  const merged = mergeOptions(defaults, given);
+  return checkMode(merged.mode) === "enforce" ? merged : { ...merged, mode: defaults.mode };
+}
+
+export function checkMode(given: unknown): EnforcementMode {
+  const mode = given ?? "enforce";
   if (mode === "enforce" || mode === "evaluate_only") return mode;
   throw new TypeError('mode must be "enforce" or "evaluate_only"');
 }

@@ -103,3 +103,17 @@ test("the middleware and protectModel enforce", async () => {
   }
   assert.throws(() => libacs.createUnsupportedFrameworkAdapter("x").guardAgent({}), isRefusal);
 });
+
+test("a call can turn enforcement on, and a misspelt mode is an error", async () => {
+  const { control } = scripted({ pre_model_call: DENY, pre_tool_call: DENY });
+  const watching = { mode: "evaluate_only" };
+  for (const [point, call] of [
+    ["pre_tool_call", (options) => control.protectTool("t", mustNotRun, watching)(1, options)],
+    ["pre_model_call", (options) => protectModel(control, mustNotRun, watching)(1, options)],
+    ["pre_model_call", (options) => wrapModel(control, mustNotRun, watching)(1, { agentControl: options })],
+  ]) {
+    await assertBlocked(call({ mode: "enforce" }), point, "no");
+    await assert.rejects(call({ mode: "Enforce" }), /mode must be/);
+  }
+  await assertBlocked(control.runTool("t", 1, mustNotRun, { mode: null }), "pre_tool_call", "no");
+});
