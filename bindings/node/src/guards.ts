@@ -9,6 +9,9 @@ import type { InterventionPointResult, ModelRunResult } from "./types.js";
 
 export interface AdapterOptions extends ToolRunOptions {
   toolName?: string;
+  /** The request that `postModelCall` shows the policy beside the response. */
+  modelRequest?: unknown;
+  model_request?: unknown;
   /** The one method to guard, in place of the usual ones. */
   methodName?: string;
   /** The methods to guard, in place of the usual ones. A nested one is written `chat.create`. */
@@ -111,14 +114,10 @@ export function guardAgentMethod<T extends object>(
 /** Guards a model function, or an object's `invoke`, `call`, `complete`, `generate` and `create`. Others are refused. */
 export function wrapModel<T extends object>(control: Evaluator, model: T, options: AdapterOptions = {}): T {
   const named = options.methodName === undefined ? options.methods : [options.methodName];
-  const paths = named ?? MODEL_METHODS.filter((name) => hasMethod(model, name));
-  if (paths.length === 0) throw new TypeError(`the model has none of the methods ${MODEL_METHODS.join(", ")}`);
-  return guardMethods(
-    model,
-    typeof model === "function" ? ["", ...paths] : paths,
-    modelRoute(control, options),
-    options,
-  );
+  const wanted = named ?? MODEL_METHODS;
+  const paths = ["", ...wanted].filter((path) => hasMethod(model, path));
+  if (paths.length === 0) throw new TypeError(`the model has none of the methods ${wanted.join(", ")}`);
+  return guardMethods(model, paths, modelRoute(control, options), options);
 }
 
 /** Returns a function that calls `runModel`. */
@@ -132,9 +131,9 @@ export function protectModel<In, Out>(
 }
 
 export interface ModelMiddleware {
-  /** Enforces the point. Go on with `value`, which has any transform applied. */
-  preModelCall<T>(request: T, options?: RunOptions): Promise<{ value: T; result: InterventionPointResult }>;
-  postModelCall<T>(response: T, options?: RunOptions): Promise<{ value: T; result: InterventionPointResult }>;
+  /** Enforces the point and gives its result. Go on with `value`, which has any transform applied. */
+  preModelCall<T>(request: T, options?: RunOptions): Promise<InterventionPointResult & { value: T }>;
+  postModelCall<T>(response: T, options?: AdapterOptions): Promise<InterventionPointResult & { value: T }>;
   run<In, Out>(request: In, execute: Execute<In, Out>, options?: RunOptions): Promise<ModelRunResult<Out>>;
   wrap<T extends object>(model: T, options?: AdapterOptions): T;
 }
@@ -143,8 +142,17 @@ export interface ModelMiddleware {
 export function createModelMiddleware(control: Evaluator, defaults: AdapterOptions = {}): ModelMiddleware {
   const merge = (given?: AdapterOptions) => mergeOptions(defaults, given);
   return {
-    preModelCall: (request, given) => passAlone(control, "pre_model_call", "model_request", request, merge(given)),
-    postModelCall: (response, given) => passAlone(control, "post_model_call", "model_response", response, merge(given)),
+    async preModelCall(request, given) {
+      const { result, value } = await passAlone(control, "pre_model_call", "model_request", request, merge(given));
+      return { ...result, value };
+    },
+    async postModelCall(response, given) {
+      const merged = merge(given);
+      const request = merged.modelRequest ?? merged.model_request;
+      const options = request === undefined ? merged : mergeOptions(merged, { snapshot: { model_request: request } });
+      const { result, value } = await passAlone(control, "post_model_call", "model_response", response, options);
+      return { ...result, value };
+    },
     run: (request, execute, given) => runModel(control, request, execute, merge(given)),
     wrap: (model, given) => wrapModel(control, model, merge(given)),
   };

@@ -73,7 +73,8 @@ test("the guarded and the unguarded methods can be named", async () => {
   assert.deepEqual([await model.client.chat.create("a"), model.countTokens("abc"), seen.length], ["nested a", 3, 2]);
   assert.throws(() => model.invoke(""), isRefusal);
   assert.throws(() => wrapModel(control, {}), /none of the methods invoke, call/);
-  assert.throws(() => wrapModel(control, new Model(), { methods: ["invoke", "invok"] }), /no method invok/);
+  assert.throws(() => wrapModel(control, new Model(), { methods: ["invok"] }), /none of the methods invok$/);
+  assert.equal(await wrapModel(control, new Model(), { methods: ["invoke", "absent"] }).invoke("a"), "to a");
 });
 
 test("a model function is guarded however it is called", async () => {
@@ -116,4 +117,15 @@ test("a call can turn enforcement on, and a misspelt mode is an error", async ()
     await assert.rejects(call({ mode: "Enforce" }), /mode must be/);
   }
   await assertBlocked(control.runTool("t", 1, mustNotRun, { mode: null }), "pre_tool_call", "no");
+});
+
+test("the middleware's hooks give the result, and the second shows the request that it is told", async () => {
+  const { control, seen } = scripted({ pre_model_call: transform("", "clean") });
+  const middleware = createModelMiddleware(control);
+  const { verdict, transformedPolicyTarget } = await middleware.preModelCall("dirty");
+  assert.deepEqual([verdict.decision, transformedPolicyTarget], ["transform", "clean"]);
+  for (const name of ["modelRequest", "model_request"]) {
+    assert.equal((await middleware.postModelCall("a", { [name]: "q" })).verdict.decision, "allow");
+    assert.deepEqual(seen.at(-1).snapshot, { model_request: "q", model_response: "a" });
+  }
 });
