@@ -5,7 +5,7 @@ import { blockedBy, enforce } from "./enforcement.js";
 import { AgentControlBlockedError } from "./errors.js";
 import { type Evaluator, Host, orBlock } from "./host.js";
 import type { LabelTracker } from "./labels.js";
-import { checkMode, type RunOptions } from "./options.js";
+import { checkMode, membersOf, type RunOptions } from "./options.js";
 import { judgedInput, refusal, refusalFor, type WireResult } from "./results.js";
 import type { EnforcementMode, InterventionPoint, InterventionPointResult, JsonValue, Snapshot } from "./types.js";
 
@@ -38,7 +38,7 @@ export class Flow {
   private constructor(host: Host, options: RunOptions) {
     this.#host = host;
     this.#options = options;
-    this.#snapshot = { ...options.snapshot };
+    this.#snapshot = { ...membersOf(options.snapshot) };
     this.#mode = checkMode(options.mode);
     this.#labelTracker = options.labelTracker ?? host.options.labelTracker;
   }

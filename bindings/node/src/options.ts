@@ -1,4 +1,4 @@
-import { isPlainObject } from "./convert.js";
+import { hasToJson, isPlainObject, toJson } from "./convert.js";
 import type { LabelTracker } from "./labels.js";
 import type { TelemetrySink } from "./sinks.js";
 import type {
@@ -114,7 +114,16 @@ export function readArguments(given: readonly unknown[], names: readonly string[
 export function mergeOptions<T extends RunOptions>(defaults: T, given: Partial<T> | undefined): T {
   if (!given) return defaults;
   const present = Object.entries<unknown>(given).filter(([, value]) => value !== undefined && value !== null);
-  return { ...defaults, ...Object.fromEntries(present), snapshot: { ...defaults.snapshot, ...given.snapshot } };
+  const snapshot = { ...membersOf(defaults.snapshot), ...membersOf(given.snapshot) };
+  return { ...defaults, ...Object.fromEntries(present), snapshot };
+}
+
+/** The `snapshot` option, ready to spread. Spreading a Map or a class's getters would give the policy nothing. */
+export function membersOf(snapshot: unknown): Snapshot | undefined {
+  if (snapshot === undefined || snapshot === null) return undefined;
+  const members = isPlainObject(snapshot) && !hasToJson(snapshot) ? snapshot : toJson(snapshot);
+  if (!isPlainObject(members)) throw new TypeError("snapshot must be an object");
+  return members;
 }
 
 /** As `mergeOptions`, for a wrapper: whoever calls it can turn enforcement on, and never off. */

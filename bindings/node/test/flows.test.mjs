@@ -210,3 +210,29 @@ test("labels are carried only from actions that went ahead", async () => {
   assert.deepEqual(seen[0].snapshot.ifc, { source_labels: [] });
   assert.deepEqual(seen.at(-1).snapshot.ifc, { source_labels: ["own", "secret"], other: 1 });
 });
+
+test("a snapshot that is not a plain object still reaches the policy", async () => {
+  class Context {
+    get tenant() {
+      return "a";
+    }
+  }
+  const { control, seen } = scripted();
+  for (const snapshot of [
+    new Map([["tenant", "a"]]),
+    new Context(),
+    { toJSON: () => ({ tenant: "a", tool_call: 0 }) },
+  ]) {
+    for (const call of [
+      () => control.runTool("t", 1, echo, { snapshot }),
+      () => control.protectTool("t", echo, { snapshot })(1, {}),
+      () => control.protectTool("t", echo)(1, { snapshot }),
+    ]) {
+      await call();
+      assert.deepEqual(seen.at(-2).snapshot, { tenant: "a", tool_call: { name: "t", args: 1 } });
+    }
+  }
+  for (const snapshot of [Promise.resolve({ tenant: "a" }), () => ({}), "tenant", [1]]) {
+    await assert.rejects(control.run(1, mustNotRun, { snapshot }), TypeError);
+  }
+});
