@@ -109,6 +109,7 @@ export class Flow {
       if (result.verdict.decision === "transform") edits = await this.#editsOf(point, result);
     }
     return () => {
+      this.#options.signal?.throwIfAborted();
       const released = this.enforcing ? release(point, value, judged, result, edits) : untouched(value, judged, result);
       this.#labelTracker?.record(result);
       return released;
@@ -123,7 +124,9 @@ export class Flow {
 
   async #editsOf(point: InterventionPoint, result: InterventionPointResult): Promise<Edit[]> {
     const target = result.transformedPolicyTarget;
-    if (target === undefined || (target === null && result.transformedPolicyTargetApplied !== true)) {
+    // A client of the host's own may write null for "no target", and may not know of the flag.
+    const meansNull = result.transformedPolicyTargetApplied ?? result.verdict.transform?.value === null;
+    if (target === undefined || (target === null && !meansNull)) {
       throw new AgentControlBlockedError(point, refusal("transform_invalid", "the result has no transformed target"));
     }
     const answer = (await this.#operate(point, "write_back", {

@@ -236,3 +236,20 @@ test("a snapshot that is not a plain object still reaches the policy", async () 
     await assert.rejects(control.run(1, mustNotRun, { snapshot }), TypeError);
   }
 });
+
+test("an abort during an evaluation stops the action, even if the client ignores the signal", async () => {
+  const controller = new AbortController();
+  const control = new AgentControl({
+    evaluateInterventionPoint: () => (controller.abort("stopped"), { verdict: ALLOW }),
+  });
+  assert.equal(await rejection(control.run(1, mustNotRun, { signal: controller.signal })), "stopped");
+});
+
+test("a custom client can transform to null", async () => {
+  const run = (value, action) =>
+    new AgentControl({
+      evaluateInterventionPoint: () => ({ verdict: transform("", value), transformedPolicyTarget: null }),
+    }).run(1, action);
+  assert.equal((await run(null, echo)).value, null);
+  await assertBlocked(run(2, mustNotRun), "input", "runtime_error:transform_invalid");
+});
