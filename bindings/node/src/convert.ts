@@ -143,11 +143,15 @@ class Converter {
     if (types.isAnyArrayBuffer(value)) return this.#text(new Uint8Array(value));
     if (hasToJson(value)) return this.convert(value.toJSON());
     if (types.isTypedArray(value)) return this.#items(value);
+    if ((types.isSet(value) || types.isMap(value)) && Object.keys(value).length > 0) {
+      this.#refuse(`an instance of ${typeName(value)} that has fields beside its entries`);
+    }
     if (types.isSet(value)) return this.#items([...value]);
     if (types.isMap(value)) return this.#map(value);
     if (types.isRegExp(value)) return this.convert(String(value));
     if (types.isBoxedPrimitive(value)) return this.convert(value.valueOf());
-    if (types.isNativeError(value)) return this.#members(value, ["name", "message", ...Object.keys(value)]);
+    if (types.isNativeError(value))
+      return this.#members(value, ["name", "message", "cause", "errors", ...Object.keys(value)]);
     return this.#instance(value);
   }
 

@@ -4,7 +4,8 @@ import { toJson } from "./convert.js";
 import type { JsonValue } from "./types.js";
 
 const MAY_HOLD_BIG_INTEGER = /[:,[]\s*-?\d{16}/;
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+/** Not a whole string at a time, which overflows the matcher's stack at a few million escapes. */
+const ESCAPE_QUOTE_OR_NUMBER = /\\.|"|-?\d[\d.eE+-]*/g;
 const INTEGER = /^-?[1-9]\d*$/;
 
 /** New each time, so that no content can pose as a number. */
@@ -14,13 +15,17 @@ function newMark(): string {
 
 export function stringify(data: JsonValue): string {
   try {
-    return JSON.stringify(data);
+    // Many programs add this method, which would show a policy text or a rounded number.
+    if (!("toJSON" in BigInt.prototype)) return JSON.stringify(data);
   } catch (error) {
     // In JSON data, only a bigint causes a TypeError.
     if (!(error instanceof TypeError)) throw error;
   }
   const mark = newMark();
-  const text = JSON.stringify(data, (_, value: unknown) => (typeof value === "bigint" ? `${mark}${value}` : value));
+  const text = JSON.stringify(data, function (this: Record<string, unknown>, name) {
+    const value = this[name];
+    return typeof value === "bigint" ? `${mark}${value}` : value;
+  });
   return text.replace(new RegExp(`"${mark}(-?\\d+)"`, "g"), "$1");
 }
 
@@ -43,9 +48,11 @@ export function encodeMembers(members: Readonly<Record<string, unknown>>): strin
 export function decode(text: string): unknown {
   if (!MAY_HOLD_BIG_INTEGER.test(text)) return JSON.parse(text);
   const mark = newMark();
-  const marked = text.replace(STRING_OR_NUMBER, (token) =>
-    INTEGER.test(token) && !Number.isSafeInteger(Number(token)) ? `"${mark}${token}"` : token,
-  );
+  let inString = false;
+  const marked = text.replace(ESCAPE_QUOTE_OR_NUMBER, (token) => {
+    if (token === '"') inString = !inString;
+    return !inString && INTEGER.test(token) && !Number.isSafeInteger(Number(token)) ? `"${mark}${token}"` : token;
+  });
   return JSON.parse(marked, (_, value: unknown) =>
     typeof value === "string" && value.startsWith(mark) ? BigInt(value.slice(mark.length)) : value,
   );

@@ -1,6 +1,6 @@
 // Holds a model's stream back until the whole response has been judged.
 import { types } from "node:util";
-import { toJson } from "./convert.js";
+import { toJson, typeName } from "./convert.js";
 import { AgentControlBlockedError, StreamingUnsupportedError } from "./errors.js";
 import { Flow, skipped } from "./flow.js";
 import type { Execute } from "./flows.js";
@@ -27,7 +27,8 @@ export interface StreamOptions extends RunOptions, StreamingLimits {
 }
 
 type Chunks<T> = Iterable<T> | AsyncIterable<T>;
-export type SseStream = string | Uint8Array | Chunks<string | Uint8Array>;
+type SseChunk = string | Uint8Array | ArrayBuffer;
+export type SseStream = SseChunk | Chunks<SseChunk>;
 
 /** `value` is the response after any transform. Both responses are null if evaluate_only let an unreadable stream pass. */
 interface JudgedStream extends ModelRunResult {
@@ -76,6 +77,26 @@ interface Refused {
 const UNLIMITED: Limits = { max_stream_bytes: Infinity, max_stream_events: Infinity };
 const LAST_HIGH_SURROGATE = /[\ud800-\udbff]$/;
 
+function notAStream(detail: string): AgentControlBlockedError {
+  return new AgentControlBlockedError("post_model_call", refusal("streaming_unsupported", detail));
+}
+
+function iterable<T>(source: Chunks<T>): Chunks<T> {
+  const given = Object(source) as object;
+  if (Symbol.asyncIterator in given || Symbol.iterator in given) return source;
+  throw notAStream(`the model call returned ${typeName(source)}, which is not a stream`);
+}
+
+function isSseChunk(value: unknown): value is SseChunk {
+  return typeof value === "string" || types.isUint8Array(value) || types.isArrayBuffer(value);
+}
+
+/** A copy that stops once it is past `room` bytes, however large the chunk. */
+function copyUpTo(chunk: SseChunk, room: number): Buffer {
+  if (typeof chunk === "string") return Buffer.from(chunk.slice(0, room + 1));
+  return Buffer.from((types.isUint8Array(chunk) ? chunk : new Uint8Array(chunk)).subarray(0, room + 1));
+}
+
 const sseCarrier: Carrier<SseStream, Buffer> = {
   as: "sse",
   async collect(source, limits) {
@@ -83,18 +104,17 @@ const sseCarrier: Carrier<SseStream, Buffer> = {
     let size = 0;
     // Text chunks can end in the middle of a surrogate pair.
     let halfCharacter = "";
-    for await (const chunk of typeof source === "string" || types.isUint8Array(source) ? [source] : source) {
-      let part: Buffer;
+    for await (const chunk of isSseChunk(source) ? [source] : iterable(source)) {
+      if (!isSseChunk(chunk)) {
+        throw notAStream("a stream's chunks must be bytes or text; use runModelEvents for a client library's objects");
+      }
+      let whole = chunk;
       if (typeof chunk === "string") {
         const text = halfCharacter + chunk;
         halfCharacter = LAST_HIGH_SURROGATE.test(text.slice(-1)) ? text.slice(-1) : "";
-        part = Buffer.from(text.slice(0, text.length - halfCharacter.length));
-      } else if (types.isUint8Array(chunk)) {
-        part = Buffer.from(chunk);
-      } else {
-        const detail = "a stream's chunks must be bytes or text; use runModelEvents for a client library's objects";
-        throw new AgentControlBlockedError("post_model_call", refusal("streaming_unsupported", detail));
+        whole = text.slice(0, text.length - halfCharacter.length);
       }
+      const part = copyUpTo(whole, limits.max_stream_bytes - size);
       parts.push(part);
       size += part.length;
       if (size > limits.max_stream_bytes) break;
@@ -116,7 +136,7 @@ const eventCarrier: Carrier<Chunks<unknown>, unknown[]> = {
     const texts: string[] = [];
     let size = 0;
     let failure: { error: unknown } | undefined;
-    for await (const event of source) {
+    for await (const event of iterable(source)) {
       try {
         // Copies are released, because client libraries go on changing the objects that they yield.
         const copy = toJson(event);
@@ -250,11 +270,11 @@ function operateOrThrow(operation: string, members: Record<string, unknown>): ob
 
 /** Returns the whole response that a stream of server-sent events spells out. */
 export function assembleSseStream(
-  raw: string | Uint8Array,
+  raw: SseChunk,
   options: StreamingLimits & { format?: StreamFormat } = {},
 ): JsonObject {
   const limits = limitsOf(options);
-  const members = { format: options.format, ...limits, ...sseMembers(Buffer.from(raw), limits) };
+  const members = { format: options.format, ...limits, ...sseMembers(copyUpTo(raw, limits.max_stream_bytes), limits) };
   return (operateOrThrow("stream_assemble", members) as { response: JsonObject }).response;
 }
 

@@ -149,3 +149,33 @@ test("the direct calls round-trip, and throw on what they cannot handle", () => 
   assert.throws(() => assembleSseStream(sse(chat(["a"])), { maxStreamBytes: 10 }), /max_stream_bytes/);
   assert.throws(() => synthesizeSseStream("text"), StreamingUnsupportedError);
 });
+
+test("an ArrayBuffer is a stream, and what is not one blocks", async () => {
+  const { control } = scripted();
+  const { buffer } = new TextEncoder().encode(sse(chat(["a"])));
+  for (const source of [buffer, [buffer]])
+    assert.equal(textOf((await runModelStream(control, {}, () => source)).value), "a");
+  for (const run of [runModelStream, runModelEvents]) {
+    for (const source of [null, {}, new Response("")])
+      await assertBlocked(
+        run(control, {}, () => source),
+        "post_model_call",
+        UNSUPPORTED,
+      );
+  }
+});
+
+test("a chunk of more than 2 GB is refused without being copied", async () => {
+  // Its pages are never touched, so it takes no memory.
+  const huge = new Uint8Array(2 ** 31 + 1);
+  const { maxRSS } = process.resourceUsage();
+  const limits = { maxStreamBytes: 1000 };
+  await assertBlocked(
+    runModelStream(scripted().control, {}, () => huge, limits),
+    "post_model_call",
+    "runtime_error:resource_limit_exceeded",
+  );
+  assert.throws(() => assembleSseStream(huge, limits), /max_stream_bytes/);
+  await assertBlocked(scripted().control.run(huge, mustNotRun), "input", "runtime_error:resource_limit_exceeded");
+  assert.ok(process.resourceUsage().maxRSS - maxRSS < 1024 * 1024);
+});

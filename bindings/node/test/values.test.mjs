@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { Readable } from "node:stream";
 import { test } from "node:test";
 import { runInNewContext } from "node:vm";
+import { decode } from "../lib/json.js";
 import { scripted, withRego } from "./support.mjs";
 
 const { control } = scripted();
@@ -34,6 +35,11 @@ for (const [name, value, seen = value] of [
   ["Float32Array", new Float32Array([0.5]), [0.5]],
   ["RegExp", /a+/i, "/a+/i"],
   ["Error", Object.assign(new RangeError("far"), { code: 1 }), { name: "RangeError", message: "far", code: 1 }],
+  [
+    "Error with causes",
+    new AggregateError(["a"], "m", { cause: "b" }),
+    { name: "AggregateError", message: "m", cause: "b", errors: ["a"] },
+  ],
   ["boxed primitive", Object("s"), "s"],
   ["undefined", { gone: undefined, list: [undefined] }, { list: [null] }],
   ["class with fields", new Fields(), { to: "a" }],
@@ -74,6 +80,7 @@ for (const [name, value, code = "request_invalid"] of [
   ["Response", new Response("MARKER")],
   ["private fields alone", new Hidden()],
   ["Map with number keys", new Map([[1, "MARKER"]])],
+  ["Map with fields", Object.assign(new Map(), { to: "MARKER" })],
   ["binary data", Buffer.from([255])],
   ["lone surrogate", "MARKER\ud800"],
   ["getter that throws", throwing],
@@ -96,4 +103,15 @@ test("an integer beyond 2^53 is exact through Rego and back", async () => {
     'verdict := {"decision": "transform", "transform": {"path": "$policy_target", "value": input.snapshot.input + 1}}';
   const result = await withRego(rego).evaluateInterventionPoint("input", { input: 2n ** 62n });
   assert.equal(result.transformedPolicyTarget, 2n ** 62n + 1n);
+});
+
+test("a BigInt stays an integer in a program that gives BigInt a toJSON", async (t) => {
+  BigInt.prototype.toJSON = BigInt.prototype.toString;
+  t.after(() => delete BigInt.prototype.toJSON);
+  assert.deepEqual((await judge([5n, 2n ** 62n])).policyInput.policy_target.value, [5, 2n ** 62n]);
+});
+
+test("a big integer comes back beside text with millions of escapes", () => {
+  const { text, id } = decode(`{"text":"${'\\"'.repeat(5e6)}\\\\","id":${2n ** 62n}}`);
+  assert.deepEqual([text.length, id], [5e6 + 1, 2n ** 62n]);
 });
