@@ -106,7 +106,9 @@ test("an integer beyond 2^53 is exact through Rego and back", async () => {
 });
 
 test("a BigInt stays an integer in a program that gives BigInt a toJSON", async (t) => {
-  BigInt.prototype.toJSON = BigInt.prototype.toString;
+  BigInt.prototype.toJSON = function () {
+    return String(this);
+  };
   t.after(() => delete BigInt.prototype.toJSON);
   assert.deepEqual((await judge([5n, 2n ** 62n])).policyInput.policy_target.value, [5, 2n ** 62n]);
 });
