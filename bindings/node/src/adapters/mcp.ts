@@ -1,0 +1,99 @@
+// The clients and servers of `@modelcontextprotocol/sdk`.
+import { defineMember } from "../convert.js";
+import { unsupportedRoute } from "../errors.js";
+import { runModel } from "../flows.js";
+import type { Evaluator } from "../host.js";
+import { mergeOptions } from "../options.js";
+import { guardObject, type Method } from "../proxy.js";
+import { chosenMethods, type FrameworkOptions, type Guard, member, methodOf, newGuard, openRoutes } from "./guard.js";
+import { guardToolMethod, type ReadCall, reporting, toolNameOf } from "./tools.js";
+
+const HARMLESS = [
+  ...["connect", "close", "ping", "setLoggingLevel", "sendRootsListChanged", "registerCapabilities"],
+  ...["listTools", "list_tools", "listPrompts", "listResources", "listResourceTemplates"],
+  ...["getServerCapabilities", "getServerVersion", "getInstructions"],
+  ...["setRequestHandler", "removeRequestHandler", "setNotificationHandler", "removeNotificationHandler"],
+];
+
+const toolError = (text: string) => ({ content: [{ type: "text", text }], isError: true });
+
+function refuseTask(params: unknown, options?: unknown): void {
+  if ((member(params, "task") ?? member(options, "task")) === undefined) return;
+  throw unsupportedRoute("a task's result is fetched later, where no policy would see it");
+}
+
+/** Reads `({name, arguments}, ...)` or `(name, arguments, ...)`. */
+const readCallTool: ReadCall = (original, [first, ...rest]) => {
+  const context = rest[1];
+  if (typeof first === "string") {
+    const execute = (args: unknown) => original(first, args, ...rest.slice(1));
+    return { name: first, args: rest[0] ?? {}, context, execute, report: toolError };
+  }
+  const params = { ...(first as object) };
+  refuseTask(params, context);
+  return {
+    name: toolNameOf(params),
+    args: member(params, "arguments") ?? {},
+    context: context ?? rest[0],
+    execute: (args) => original({ ...params, arguments: args }, ...rest),
+    report: toolError,
+  };
+};
+
+const readToolRequest: ReadCall = (handler, [request, extra]) => {
+  const execute = (params: unknown) => handler({ ...(request as object), params }, extra);
+  const call = readCallTool(execute, [member(request, "params")]);
+  return { ...call, id: String(member(request, "id")), context: { signal: member(extra, "signal") } };
+};
+
+/** Handlers are guarded as they are looked up, which covers tools that are registered later. */
+function guardServer(guard: Guard, server: object): void {
+  const handlers = member(server, "_requestHandlers");
+  if (!(handlers instanceof Map)) throw unsupportedRoute("this version of the MCP server cannot be guarded");
+  const lookUp = handlers.get.bind(handlers) as (method: string) => Method | undefined;
+  defineMember(handlers, "get", (method: string) => {
+    if (method !== "tools/call") return lookUp(method);
+    const handler = lookUp(method) ?? methodOf(server, "fallbackRequestHandler");
+    return handler && guardToolMethod(handler, server, readToolRequest, reporting(guard));
+  });
+
+  const request = (member(server, "request") as Method).bind(server);
+  defineMember(server, "request", async (message: { method: string; params?: unknown }, ...rest: unknown[]) => {
+    if (message.method !== "sampling/createMessage") return request(message, ...rest);
+    refuseTask(message.params, rest[1]);
+    const sample = (params: unknown) => request({ ...message, params }, ...rest);
+    return (await runModel(guard.control, message.params, sample, guard.options)).value;
+  });
+}
+
+/**
+ * Guards `callTool` on a client, or on any object that has it, and refuses what else reads from the server.
+ * An `McpServer` or `Server` is guarded in place and returned.
+ */
+export function wrapMcpToolProvider<T extends object>(
+  control: Evaluator,
+  provider: T,
+  options: FrameworkOptions = {},
+): T {
+  const guard = newGuard(control, options);
+  const server = [provider, member(provider, "server")].find((each) => methodOf(each, "createMessage"));
+  if (server) {
+    guardServer(guard, server);
+    return provider;
+  }
+  const routes = openRoutes(guard, HARMLESS);
+  for (const name of chosenMethods(provider, options, ["callTool", "call_tool"])) {
+    routes.set(name, (original) => {
+      const guarded = guardToolMethod(original, provider, readCallTool, guard);
+      return async (...args) => await guarded(...args);
+    });
+  }
+  return guardObject(provider, routes);
+}
+
+export function createMcpToolProviderAdapter(control: Evaluator, defaults: FrameworkOptions = {}) {
+  return {
+    wrapProvider: <T extends object>(provider: T, options?: FrameworkOptions) =>
+      wrapMcpToolProvider(control, provider, mergeOptions(defaults, options)),
+  };
+}

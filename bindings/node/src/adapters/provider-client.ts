@@ -1,0 +1,176 @@
+// The `openai` and `@anthropic-ai/sdk` clients. Each of their helpers ends in `client.post`, so guarding
+// that shows the policy what is on the wire, and leaves the library to build its own types from the answer.
+import { unsupportedRoute } from "../errors.js";
+import { runModel } from "../flows.js";
+import { encode } from "../json.js";
+import { guardObject, type Method, type Route } from "../proxy.js";
+import { runModelStream, type SseStream, type StreamFormat, synthesizeSseStream } from "../streams.js";
+import { copyWith, forCall, type Guard, member, methodOf, openRoutes, passRun, passTurn } from "./guard.js";
+import { unusableTransform } from "./guard.js";
+
+export interface Provider {
+  /** Stream formats by the URL path of each model call. */
+  endpoints: Readonly<Record<string, StreamFormat>>;
+  /** The members of the client whose `create`, `parse` and `stream` post to them. */
+  resources: readonly string[];
+  /** The library's own tool loop. It is started through `start`, with the guard for its model calls. */
+  toolLoop: { path: string; run(guard: Guard, start: (guard: Guard) => Method, args: unknown[]): unknown };
+}
+
+/** What the libraries keep of a request until its answer is parsed. */
+interface Exchange {
+  response: Response;
+}
+
+interface ApiPromise extends PromiseLike<unknown> {
+  constructor: new (client: object, exchange: Promise<Exchange>) => ApiPromise;
+  responsePromise: Promise<Exchange>;
+  asResponse(): Promise<Response>;
+}
+
+const OTHER_REQUESTS = ["get", "getAPIList", "put", "patch", "delete", "request", "requestAPIList"];
+const SLICE_BYTES = 4096;
+const HARMLESS = ["models.list", "models.retrieve", "buildURL"];
+
+export function guardClient<T extends object>(guard: Guard, client: T, provider: Provider): T {
+  if (guard.options.flow === "run") throw new TypeError('the flow of a client must be "turn" or "model"');
+  const has = (path: string) => methodOf(client, ...path.split(".")) !== undefined;
+  const creates = provider.resources.map((resource) => `${resource}.create`).filter(has);
+  if (creates.length === 0) throw new TypeError(`the client has no ${provider.resources.join(".create or ")}.create`);
+  const routes = openRoutes(guard, HARMLESS);
+  if (!has("post")) {
+    for (const path of creates) routes.set(path, lookalikeRoute(guard));
+    return guardObject(client, routes);
+  }
+  const methodAt = (path: string, given: Guard): Method => {
+    const names = path.split(".");
+    const resource = member(postingThrough(given, client, provider), ...names.slice(0, -1));
+    return (member(resource, ...names.slice(-1)) as Method).bind(resource);
+  };
+  for (const path of provider.resources.flatMap((each) => [`${each}.create`, `${each}.parse`, `${each}.stream`])) {
+    routes.set(path, () => methodAt(path, guard));
+  }
+  const { toolLoop } = provider;
+  routes.set(toolLoop.path, () => (params, options) => {
+    const [{ options: merged }] = forCall(guard, options);
+    return toolLoop.run({ ...guard, options: merged }, (given) => methodAt(toolLoop.path, given), [params, options]);
+  });
+  routes.set("withOptions", (original) => (options) => guardClient(guard, original(options) as object, provider));
+  return guardObject(client, routes);
+}
+
+/** For an object that only has the client's `create`. */
+function lookalikeRoute(guard: Guard): Route {
+  return (original) => (request, given) => {
+    const [merged, passedOn] = forCall(guard, given);
+    return passTurn(merged, request, (judged) => original(judged, passedOn));
+  };
+}
+
+/** The client as its own helpers see it: its resources lead back here, and only model calls get out. */
+function postingThrough(guard: Guard, client: object, provider: Provider): object {
+  const rebound = (resource: object): object => {
+    const children = Object.entries(resource).filter(([, child]) => member(child, "_client") === client);
+    const changes = Object.fromEntries(children.map(([name, child]) => [name, rebound(child as object)]));
+    return copyWith(resource, { ...changes, _client: facade });
+  };
+  const refuse = (path: unknown): never => {
+    throw unsupportedRoute(`this request is not guarded: ${typeof path === "string" ? path : "unknown path"}`);
+  };
+  const post = (path: string, options: unknown) => {
+    const format = provider.endpoints[path.replace(/\?.*/s, "")];
+    return format === undefined ? refuse(path) : postGuarded(guard, client, path, options, format);
+  };
+  const facade: object = new Proxy(client, {
+    get(_, name) {
+      if (name === "post") return post;
+      if (OTHER_REQUESTS.includes(name as string)) return refuse;
+      const value: unknown = Reflect.get(client, name);
+      if (typeof value === "function") return name === "constructor" ? value : (value as Method).bind(client);
+      return member(value, "_client") === client ? rebound(value as object) : value;
+    },
+  });
+  return facade;
+}
+
+function postGuarded(guard: Guard, client: object, path: string, given: unknown, format: StreamFormat): ApiPromise {
+  // The library's promise is needed now, for its class. It sends nothing until it has the options.
+  let send: (options: unknown) => void = () => undefined;
+  let abandon: (error: unknown) => void = () => undefined;
+  const judgedOptions = new Promise((resolve, reject) => {
+    [send, abandon] = [resolve, reject];
+  });
+  const pending = (member(client, "post") as Method).call(client, path, judgedOptions) as ApiPromise;
+  pending.responsePromise.catch(() => undefined);
+
+  const exchange = async (): Promise<Exchange> => {
+    const [merged, options] = forCall(guard, await given) as [Guard, { body?: unknown; signal?: AbortSignal }];
+    try {
+      const request: unknown = JSON.parse(JSON.stringify(options.body ?? null));
+      const streams = Boolean(member(request, "stream"));
+      const sendJudged = (body: unknown) => {
+        if (Boolean(member(body, "stream")) !== streams) {
+          throw unusableTransform("pre_model_call", "a transform may not change whether the answer is streamed");
+        }
+        send({ ...options, body });
+        return pending;
+      };
+      const body = streams
+        ? await judgeStream(merged, request, sendJudged, format)
+        : encode(await judgeWhole(merged, request, sendJudged));
+      const original = await pending.responsePromise;
+      return { ...original, response: withBody(original.response, body) };
+    } catch (error) {
+      abandon(error);
+      const AbortError = member(client, "constructor", "APIUserAbortError") as (new () => Error) | undefined;
+      throw options.signal?.aborted && AbortError ? new AbortError() : error;
+    }
+  };
+  return new pending.constructor(client, exchange());
+}
+
+function judgeWhole(guard: Guard, request: unknown, send: (body: unknown) => ApiPromise): Promise<unknown> {
+  return passRun(guard, request, async (input, { control, options }) => {
+    return (await runModel(control, input, async (body) => (await send(body)) ?? null, options)).value;
+  });
+}
+
+async function judgeStream(
+  guard: Guard,
+  request: unknown,
+  send: (body: unknown) => ApiPromise,
+  format: StreamFormat,
+): Promise<Uint8Array> {
+  const read = async (body: unknown) => ((await send(body).asResponse()).body ?? "") as SseStream;
+  let model!: Awaited<ReturnType<typeof runModelStream>>;
+  const output = await passRun(guard, request, async (input, { control, options }) => {
+    model = await runModelStream(control, input, read, { ...options, format });
+    return model.value;
+  });
+  if (output === model.value) return model.bytes;
+  try {
+    return synthesizeSseStream(output, model.assembledResponse, format);
+  } catch {
+    throw unusableTransform("output", "the transformed response cannot be streamed");
+  }
+}
+
+function withBody(original: Response, body: string | Uint8Array): Response {
+  const headers = new Headers(original.headers);
+  for (const name of ["content-encoding", "content-length", "transfer-encoding"]) headers.delete(name);
+  if (typeof body === "string") headers.set("content-type", "application/json");
+  const content = typeof body === "string" ? body : inSlices(body);
+  const response = new Response(content, { status: original.status, statusText: original.statusText, headers });
+  return Object.defineProperty(response, "url", { value: original.url });
+}
+
+/** Some versions of the libraries copy the rest of a chunk after each event, which is quadratic in one large chunk. */
+function inSlices(bytes: Uint8Array): ReadableStream<Uint8Array> {
+  let offset = 0;
+  return new ReadableStream({
+    pull(controller) {
+      if (offset >= bytes.length) controller.close();
+      else controller.enqueue(new Uint8Array(bytes.subarray(offset, (offset += SLICE_BYTES))));
+    },
+  });
+}

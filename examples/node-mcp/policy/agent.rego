@@ -1,0 +1,19 @@
+package agent
+
+value := input.policy_target.value
+
+verdict := {"decision": "deny", "reason": "over_limit", "message": "Refunds stop at 100."} if {
+	input.intervention_point == "pre_tool_call"
+	not within_limit
+} else := {"decision": "transform", "transform": {"path": "$policy_target.content[0].text", "value": hidden}} if {
+	input.intervention_point == "post_tool_call"
+	text := value.content[0].text
+	is_string(text)
+	hidden := regex.replace(text, `\d{16}`, "[card]")
+	hidden != text
+} else := {"decision": "allow"}
+
+within_limit if {
+	is_number(value.amount)
+	value.amount <= 100
+}
