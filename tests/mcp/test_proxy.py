@@ -99,7 +99,7 @@ def test_unbound_point_needs_the_flag(tmp_path):
         ([], "put the server's command after --"),
         (["--", str(HERE / "missing")], "cannot start the MCP server"),
         (["--", sys.executable, "-c", "raise SystemExit(9)"], "ended: exit status 9"),
-        (["--", sys.executable, "-c", "print('Starting')"], "must hold only MCP messages"),
+        (["--", sys.executable, "-c", "print('Starting')"], "is not an MCP message"),
     ],
 )
 def test_server_that_does_not_work(server, message):
@@ -107,3 +107,24 @@ def test_server_that_does_not_work(server, message):
     with subprocess.Popen([ACS, "mcp-proxy", HERE, *server], text=True, **pipes) as proxy:
         assert proxy.wait(60) == 2
         assert message in proxy.stderr.read()
+
+
+NOISY = """
+import json, sys, time
+print("SECRET banner", '{"jsonrpc": "SECRET"}', '{"jsonrpc": "2.0", "method": "a"} 1', sep="\\n")
+call = json.loads(sys.stdin.readline())
+print(json.dumps({"jsonrpc": "2.0", "id": call["id"], "result": {}}), flush=True)
+time.sleep(600)
+"""
+
+
+def test_server_that_prints_other_lines_and_never_exits():
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    command = [ACS, "mcp-proxy", HERE, "--", sys.executable, "-c", NOISY]
+    with subprocess.Popen(command, text=True, **pipes) as proxy:
+        print('{"jsonrpc": "2.0", "id": 7, "method": "ping"}', file=proxy.stdin, flush=True)
+        assert json.loads(proxy.stdout.readline()) == {"jsonrpc": "2.0", "id": 7, "result": {}}
+        rest, log = proxy.communicate(timeout=60)
+    assert (proxy.returncode, rest) == (0, "")
+    assert log.count("is not an MCP message") == 3
+    assert "SECRET" not in log

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -51,6 +52,8 @@ func (c *toolCall) admit(parseErr error) *block {
 		return failure(wire.PreToolCall, wire.RequestInvalid, "the call's params: %v", parseErr)
 	case !named || arguments.IsSet() && arguments.Kind() != value.KindObject:
 		return failure(wire.PreToolCall, wire.RequestInvalid, "a call needs a name, and an object as its arguments")
+	case repeatsName(arguments):
+		return failure(wire.PreToolCall, wire.RequestInvalid, "two arguments have names that differ only in case")
 	case c.params.Get("task").IsSet():
 		return failure(wire.PreToolCall, wire.AdapterUnsupported, noTasks)
 	case c.params.Get("requestState").IsSet():
@@ -60,6 +63,20 @@ func (c *toolCall) admit(parseErr error) *block {
 		return failure(wire.PreToolCall, wire.ToolUnknown, "the tool is not in the manifest's catalog")
 	}
 	return nil
+}
+
+// repeatsName finds a pair such as userId and userid. A policy would judge one, and
+// a server that ignores case, as Go's JSON decoder does, could act on the other.
+func repeatsName(arguments value.Value) bool {
+	seen := map[string]bool{}
+	for name := range arguments.Members() {
+		folded := strings.ToLower(strings.ToUpper(name))
+		if seen[folded] {
+			return true
+		}
+		seen[folded] = true
+	}
+	return false
 }
 
 // run answers the call, or returns what blocks it.

@@ -7,10 +7,8 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"os/exec"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
@@ -19,9 +17,6 @@ import (
 	"github.com/libacs/libacs/internal/engine"
 	"github.com/libacs/libacs/wire/value"
 )
-
-// Clients give a server about two seconds to exit before they signal it.
-const serverExitGrace = time.Second
 
 // Command returns acs mcp-proxy.
 func Command() *cobra.Command {
@@ -33,7 +28,9 @@ Give this command to the MCP client in place of the server's own.
 
 Each tool call is judged at pre_tool_call and its result at post_tool_call. Tools
 that are not in the manifest's catalog are hidden. A deny is a tool error, and an
-escalation asks the client's user. Resources, prompts and sampling are not judged.`,
+escalation asks the client's user. Resources, prompts and sampling are not judged.
+
+Exit codes: 0 the client left, 2 the proxy could not start or the server ended first.`,
 		Example: "  acs mcp-proxy -- python server.py\n  acs mcp-proxy /etc/acs/manifest.yaml -- node server.mjs",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if dash := cmd.ArgsLenAtDash(); dash < 0 || dash > 1 || dash == len(args) {
@@ -67,13 +64,11 @@ escalation asks the client's user. Resources, prompts and sampling are not judge
 
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
-		server := exec.Command(args[dash], args[dash+1:]...)
-		server.Stderr, server.WaitDelay = cmd.ErrOrStderr(), serverExitGrace
 		// A message somewhat over the snapshot limit must still be read, to be denied.
 		maxLine := max(4*config.Engine.Limits.MaxSnapshotBytes, mcp.DefaultMaxLineLength)
 		return Run(ctx, config,
 			&mcp.IOTransport{Reader: io.NopCloser(cmd.InOrStdin()), Writer: keptOpen{cmd.OutOrStdout()}, MaxLineLength: maxLine},
-			&mcp.CommandTransport{Command: server, TerminateDuration: serverExitGrace, MaxLineLength: maxLine})
+			child{command: args[dash:], stderr: cmd.ErrOrStderr(), maxLine: maxLine, log: config.Log})
 	}
 	return cmd
 }

@@ -101,7 +101,7 @@ func Run(ctx context.Context, config Config, clientSide, serverSide mcp.Transpor
 	case clientErr != nil:
 		return fmt.Errorf("cannot go on with the MCP client: %w", clientErr)
 	case !errors.Is(serverErr, io.EOF):
-		return fmt.Errorf("cannot go on with the MCP server, whose standard output must hold only MCP messages: %w", serverErr)
+		return fmt.Errorf("cannot go on with the MCP server: %w", serverErr)
 	case exitErr != nil:
 		return fmt.Errorf("the MCP server ended: %w", exitErr)
 	}
@@ -170,6 +170,10 @@ func (p *proxy) fromClient(ctx context.Context, request *jsonrpc.Request) error 
 	}
 	if isTask(request.Method) {
 		return refuse(ctx, p.client, request, jsonrpc.CodeMethodNotFound, noTasks)
+	}
+	// A lenient server could take "Tools/Call" for a call.
+	if strings.HasPrefix(strings.ToUpper(strings.TrimSpace(request.Method)), "TOOLS/") {
+		return refuse(ctx, p.client, request, jsonrpc.CodeMethodNotFound, "acs mcp-proxy cannot judge this method")
 	}
 	return p.server.relay(ctx, request)
 }

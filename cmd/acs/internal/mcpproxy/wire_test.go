@@ -70,12 +70,14 @@ func TestServerGetsOnlyWhatWasJudged(t *testing.T) {
 func TestMalformedCallsNeverReachTheServer(t *testing.T) {
 	client, server := ends(t, configure(t, ""))
 	for params, reason := range map[string]string{
-		`{"name": "unlisted", "name": "echo"}`:            wire.RequestInvalid,
-		`{"name": "echo", "arguments": {"a": 1, "a": 2}}`: wire.RequestInvalid,
-		`{"name": "echo", "arguments": "{}"}`:             wire.RequestInvalid,
-		`["echo"]`:                                        wire.RequestInvalid,
-		`{"name": "echo", "task": {}}`:                    wire.AdapterUnsupported,
-		`{"name": "echo", "requestState": "acs-X"}`:       wire.ApprovalResolverFailed,
+		`{"name": "unlisted", "name": "echo"}`:                          wire.RequestInvalid,
+		`{"name": "echo", "arguments": {"a": 1, "a": 2}}`:               wire.RequestInvalid,
+		`{"name": "echo", "arguments": "{}"}`:                           wire.RequestInvalid,
+		`{"name": "echo", "arguments": {"userId": 1, "userid": 2}}`:     wire.RequestInvalid,
+		`{"name": "echo", "arguments": {"ask": 1, "a\u017f\u212a": 2}}`: wire.RequestInvalid,
+		`["echo"]`:                                  wire.RequestInvalid,
+		`{"name": "echo", "task": {}}`:              wire.AdapterUnsupported,
+		`{"name": "echo", "requestState": "acs-X"}`: wire.ApprovalResolverFailed,
 	} {
 		client.send(`"id": 1, "method": "tools/call", "params": %s`, params)
 		assert.Contains(t, client.receive().Get("result").JSON(), reason, params)
@@ -83,6 +85,10 @@ func TestMalformedCallsNeverReachTheServer(t *testing.T) {
 	client.send(`"method": "tools/call", "params": {"name": "echo"}`)
 	client.send(`"id": 2, "method": "tasks/result", "params": {}`)
 	assert.Contains(t, client.receive().Get("error").JSON(), "tasks")
+	for _, method := range []string{"Tools/Call", " tools/call", "tools/call\\u0000"} {
+		client.send(`"id": 3, "method": "%s", "params": {"name": "unlisted"}`, method)
+		assert.Contains(t, client.receive().Get("error").JSON(), "cannot judge", method)
+	}
 	client.expectNothingElse(server)
 }
 
