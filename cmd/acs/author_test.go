@@ -51,6 +51,7 @@ func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
 		got := runACS(t, "", command.Name(), "--help")
 		require.Zero(t, got.code)
 		require.Regexp(t, `(?s)Examples:\n.*acs `+command.Name(), got.stdout)
+		require.Contains(t, got.stdout, "Exit codes: ")
 	}
 }
 
@@ -140,4 +141,25 @@ intervention_points: {input: {policy_target: $.input, policy: {id: p}}}`)
 	got := runACS(t, `{"input": 1}`, "eval")
 	require.Equal(t, 2, got.code)
 	require.Contains(t, got.stderr, "only a host's dispatcher")
+}
+
+func TestFileInTheManifestsPlaceIsNamed(t *testing.T) {
+	inStarter(t)
+	saveFile(t, "call.json", `{"tool_call": {"name": "read_file"}}`)
+	for line, message := range map[string]string{
+		"eval call.json":                 "with --snapshot",
+		"test tests/guard.yaml":          "with --cases",
+		"validate policy/guard.rego":     "name the manifest",
+		"replay manifest.yaml call.json": "JSON Lines file first",
+	} {
+		got := runACS(t, "", strings.Fields(line)...)
+		require.Equal(t, 2, got.code, line)
+		require.Contains(t, got.stderr, message)
+	}
+}
+
+func TestCharactersThatDrawNothingAreSpelledOut(t *testing.T) {
+	inStarter(t)
+	got := runACS(t, `{"tool_call": {"name": "read_file", "args": {"path": "a\u3164\udb40\udd00 \u2764\ufe0f"}}}`, "eval", "-p", "pre_tool_call", "--explain")
+	require.Contains(t, got.stdout, `a\u3164\udb40\udd00 `+"\u2764\ufe0f")
 }

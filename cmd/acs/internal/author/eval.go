@@ -46,6 +46,9 @@ Exit codes: 0 allow, warn or transform, 1 deny, 3 escalate, 2 no verdict.`,
 	flags.BoolVar(&f.explain, "explain", false, "show what the policy saw, the rule that decided, and what a transform changed")
 	asJSON, host := cli.AddJSONFlag(cmd), cli.AddHostFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 && f.snapshot == "" && isOtherDocument(args[0]) {
+			return fmt.Errorf("%s is not a manifest; name a snapshot with --snapshot", args[0])
+		}
 		config, err := loadConfig(args, host)
 		if err != nil {
 			return err
@@ -62,7 +65,11 @@ Exit codes: 0 allow, warn or transform, 1 deny, 3 escalate, 2 no verdict.`,
 			return err
 		}
 		var trail rego.Trail
-		result, err := decide(cmd.Context(), loaded.Plan, t, func(policy *rego.Policy) rego.Observed { return policy.Explained(&trail) })
+		var observe func(*rego.Policy) rego.Observed
+		if f.explain {
+			observe = func(policy *rego.Policy) rego.Observed { return policy.Explained(&trail) }
+		}
+		result, err := decide(cmd.Context(), loaded.Plan, t, observe)
 		if err != nil {
 			return err
 		}

@@ -51,3 +51,15 @@ func readDocumentFile(name string, maxBytes int) (*document.Node, error) {
 	defer file.Close()
 	return readDocument(name, file, maxBytes)
 }
+
+// isOtherDocument reports whether a file holds a mapping with no sign of being a manifest.
+func isOtherDocument(name string) bool {
+	// A pipe can be read only once.
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	root, err := readDocumentFile(name, 1<<20)
+	return err == nil && root.Kind() == value.KindObject && !slices.ContainsFunc(
+		[]string{"agent_control_specification_version", "extends", "policies", "intervention_points"},
+		func(key string) bool { return root.Get(key) != nil })
+}

@@ -2,6 +2,7 @@ package author
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -44,6 +45,9 @@ Exit codes: 0 all passed, 1 a test failed, 2 no tests, or files that cannot be r
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "list the tests that passed too")
 	asJSON, host := cli.AddJSONFlag(cmd), cli.AddHostFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 && f.cases == nil && isOtherDocument(args[0]) {
+			return fmt.Errorf("%s is not a manifest; name a file of cases with --cases", args[0])
+		}
 		config, err := loadConfig(args, host)
 		if err != nil {
 			return err
@@ -72,7 +76,7 @@ Exit codes: 0 all passed, 1 a test failed, 2 no tests, or files that cannot be r
 func (f testFlags) runSuite(cmd *cobra.Command, config engine.Config) (*suiteReport, error) {
 	selected, err := regexp.Compile(f.run)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("--run: %w", err)
 	}
 	loaded, err := load(cmd, config)
 	if err != nil {

@@ -47,6 +47,9 @@ func ManifestSource(name string) (wire.Source, error) {
 	if err != nil {
 		return wire.Source{}, fmt.Errorf("cannot read the manifest: %w", err)
 	}
+	if extension := filepath.Ext(name); extension == ".rego" || extension == ".cedar" {
+		return wire.Source{}, fmt.Errorf("%s is a policy; name the manifest that uses it", name)
+	}
 	return wire.Source{Path: name}, nil
 }
 

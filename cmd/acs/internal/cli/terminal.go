@@ -101,7 +101,7 @@ func Safe(text string) string { return escape(text, "") }
 func escape(text, keep string) string {
 	var escaped strings.Builder
 	for _, r := range text {
-		if unicode.IsGraphic(r) || strings.ContainsRune(keep, r) {
+		if isVisible(r) || strings.ContainsRune(keep, r) {
 			escaped.WriteRune(r)
 			continue
 		}
@@ -110,6 +110,13 @@ func escape(text, keep string) string {
 		}
 	}
 	return escaped.String()
+}
+
+// isVisible lets through the two variation selectors that emoji use. The others,
+// and fillers such as U+3164, count as graphic but draw nothing.
+func isVisible(r rune) bool {
+	return r == '\ufe0e' || r == '\ufe0f' ||
+		unicode.IsGraphic(r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }
 
 // PrintJSON writes a report for programs.

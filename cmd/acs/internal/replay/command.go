@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -25,10 +26,18 @@ With a second manifest, also list the requests whose verdict changes.
 
 REQUESTS is a JSON Lines file, or - for standard input. Each line is
 {"intervention_point": ..., "snapshot": {...}}. A bad line is reported by number,
-the rest go on, and the exit code is 1.`,
+and the rest go on.
+
+Exit codes: 0 done, 1 a bad line (or a change, with --fail-on-change), 2 no requests,
+or files that cannot be read.`,
 		Example: `  acs replay requests.jsonl
   acs replay requests.jsonl manifest.yaml next/manifest.yaml --fail-on-change`,
-		Args: cobra.RangeArgs(1, 3),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 || strings.HasSuffix(args[0], ".yaml") || strings.HasSuffix(args[0], ".yml") {
+				return errors.New("name the JSON Lines file first, as in: acs replay requests.jsonl manifest.yaml")
+			}
+			return cobra.MaximumNArgs(3)(cmd, args)
+		},
 	}
 	var config Config
 	host, asJSON, flags := cli.AddHostFlags(cmd), cli.AddJSONFlag(cmd), cmd.Flags()

@@ -31,7 +31,9 @@ func Command() *cobra.Command {
   GET  /healthz, /readyz, /metrics
 
 SIGHUP reloads the manifest, token and certificate, and keeps the old ones if any
-is bad. SIGTERM or Ctrl-C finishes the requests under way, then exits with 0.`,
+is bad. SIGTERM or Ctrl-C finishes the requests under way, then exits.
+
+Exit codes: 0 stopped by a signal, 2 could not start or go on serving.`,
 		Example: `  acs serve
   acs serve prod/manifest.yaml --listen :8443 --token-file token --tls-cert cert.pem --tls-key key.pem`,
 		Args: cobra.MaximumNArgs(1),
