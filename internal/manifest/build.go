@@ -44,7 +44,7 @@ func (c *Composition) build(partial bool, builtin func(string) bool) *Manifest {
 	b.approval(b.top.get("approval"))
 	points := b.points()
 	return &Manifest{
-		Document: c.root.Value(), Version04: b.version04, Points: points, Tools: b.tools(), Approval: setValue(b.top.get("approval")),
+		Document: c.root.Value(), Root: c.root, Version04: b.version04, Points: points, Tools: b.tools(), Approval: setValue(b.top.get("approval")),
 	}
 }
 

@@ -20,6 +20,8 @@ const (
 type Manifest struct {
 	// Document is the merged manifest, with absolute file paths and no extends.
 	Document value.Value
+	// Root is Document with its positions.
+	Root *document.Node
 	// Version04 selects the paths and verdicts of 0.4.0-alpha.1.
 	Version04 bool
 	Points    map[wire.Point]*Point

@@ -23,13 +23,19 @@ func Files(ctx context.Context, config engine.Config) Report {
 		return LoadFailure(err)
 	}
 	report.addWarnings(lint.Check(ctx, loaded.Manifest, RegoPolicies(loaded)))
+	report.addIgnoredKeys(loaded.Manifest)
 	texts := map[string]string{}
 	for _, sources := range loaded.Package.Rego {
 		for _, file := range slices.Concat(sources.Bundle, sources.Data) {
 			texts[file.Name] = file.Text
 		}
 	}
-	return report.finish(func(source string) string { return texts[source] })
+	return report.finish(func(source string) string {
+		if text, isRego := texts[source]; isRego {
+			return text
+		}
+		return readSource(source)
+	})
 }
 
 // LoadFailure turns the error of engine.New into a report.

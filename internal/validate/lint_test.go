@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -84,6 +85,29 @@ func TestWarnsOf(t *testing.T) {
 		{"annotation of another point", denyIf(`input.intervention_point == "pre_tool_call"; input.annotations.toxicity`), "annotation_unknown", "of pre_tool_call"},
 		{"tool with no projection", denyIf(`input.intervention_point == "post_tool_call"; input.tool.name == "search"`), "tool_not_projected", "set tool_name_from"},
 		{"tool in a helper at another point", "risky if input.tool.clearance\n" + denyIf(`input.intervention_point == "input"; risky`), "tool_not_projected", "always null at input"},
+		{"tool behind a set of points", denyIf(`input.intervention_point in {"post_tool_call"}; input.tool.name == "search"`), "tool_not_projected", "at post_tool_call:"},
+		{"tool behind a negated point", denyIf(`input.intervention_point != "pre_tool_call"; input.tool.name == "search"`), "tool_not_projected", "at input, post_tool_call:"},
+		{"tool behind a variable", denyIf(`p := input.intervention_point; p == "post_tool_call"; input.tool.name == "search"`), "tool_not_projected", "at post_tool_call:"},
+		{"tool behind an alias", "point := input.intervention_point\n" + denyIf(`point == "post_tool_call"; input.tool.name == "search"`), "tool_not_projected", "at post_tool_call:"},
+		{"tool behind a helper", "default after := false\nafter if input.intervention_point == `post_tool_call`\n" + denyIf(`after; input.tool.name == "search"`), "tool_not_projected", "at post_tool_call:"},
+		{"misspelt point in a helper", "after if input.intervention_point == `post_toolcall`\n" + denyIf(`after; input.tool.name == "search"`), "point_unknown", "post_tool_call"},
+		{"input given to a function", "f(i) if i.policy_targt.value\n" + denyIf(`f(input)`), "input_member_unknown", "input.policy_targt"},
+		{"tool name given to a function", "f(name) if name == `shell`\n" + denyIf(`f(input.tool.name)`), "tool_unknown", `never "shell"`},
+		{"tool name in a variable", denyIf(`name := input.tool.name; name == "shell"`), "tool_unknown", `never "shell"`},
+		{"tool name in a union", denyIf(`input.tool.name in ({"search"} | {"shell"})`), "tool_unknown", `never "shell"`},
+		{"size of the wrapper", denyIf(`count(input.policy_target) > 100`), "type_mismatch", "input.policy_target.value?"},
+		{"order of the wrapper", denyIf(`input.policy_target > 100`), "type_mismatch", "input.policy_target.value?"},
+		{"member of the wrapper", denyIf(`"a" in input.policy_target`), "type_mismatch", "input.policy_target.value?"},
+		{"pattern as a key", "labels := {`(?=a)`: `(label`}\n" + denyIf(`some p, _ in labels; regex.match(p, input.policy_target.value)`), "regex_invalid", "look-ahead"},
+		{"pattern in a set", "patterns := {`(?=a)`}\n" + denyIf(`patterns[p]; regex.match(p, input.policy_target.value)`), "regex_invalid", "look-ahead"},
+		{"pattern added to the library's", "verdict := lib.redact.verdict({\"patterns\": array.concat(lib.redact.secrets, [`(?=a)`])})", "regex_invalid", "look-ahead"},
+		{"decision as an argument", `made(d) := {"decision": d}` + "\n" + `verdict := made("block") if input.snapshot.a`, "verdict_invalid", `"block" becomes`},
+		{"null as the result", `verdict := null if input.snapshot.a`, "verdict_invalid", "of type null"},
+		{"data file", denyIf(`data.confg.good`), "data_unknown", `data.confg is never defined; did you mean "config"?`},
+		{"member of a data file", denyIf(`data.config.goood[_] == "a"`), "data_unknown", `did you mean "good"?`},
+		{"rule by its full name", "risky := true\n" + denyIf(`data.p.riksy`), "data_unknown", `did you mean "risky"?`},
+		{"clause of the verdict", `verdcit := {"decision": "deny"} if input.snapshot.a`, "rule_unused", `did you mean "verdict"?`},
+		{"clause of a set", "findings contains 1 if input.snapshot.a\nfinding contains 2 if input.snapshot.b\n" + denyIf(`count(findings) > 0`), "rule_unused", `did you mean "findings"?`},
 		{"tool member", denyIf(`input.tool.clearence == "x"`), "tool_member_unknown", `did you mean "clearance"?`},
 		{"nested tool member", denyIf(`input.tool.limits.dayly > 1`), "tool_member_unknown", `did you mean "daily"?`},
 		{"tool name", denyIf(`input.tool.name == "send_mail"`), "tool_unknown", `did you mean "send_email"?`},
@@ -144,6 +168,16 @@ func TestDoesNotWarnOf(t *testing.T) {
 		"computed verdicts":           `verdict := {"decision": input.snapshot.d, "reason": input.snapshot.r, "transform": input.snapshot.t, "own": 1}`,
 		"a computed transform":        `verdict := {"decision": "transform", "transform": {"path": input.snapshot.p, "value": input.snapshot.v}}`,
 		"other objects":               `review := {"decision": "approved"}` + "\n" + denyIf(`input.snapshot.review == review`),
+		"a helper's null":             "default found := null\nfound := {`decision`: `deny`} if input.snapshot.a\nverdict := found if found != null",
+		"a name's fallback":           "default name := `unknown`\nname := input.tool.name\n" + denyIf(`name == "unknown"; object.get(input.tool, "name", "none") == "none"; input.tool.name != ""`),
+		"a table's default":           `caps := {"search": 1, "default": 2}` + "\n" + denyIf(`caps[input.tool.name] > caps["default"]`),
+		"more verdict members":        `verdict := {"decision": "deny", "reason": "a", "reasons": ["a"]} if input.snapshot.a`,
+		"a shared test of points":     "tools if input.intervention_point in {`pre_tool_call`, `post_tool_call`}\n" + denyIf(`input.intervention_point == "pre_tool_call"; tools; input.tool.name`),
+		"a negated helper":            "after if input.intervention_point == `post_tool_call`\n" + denyIf(`not after; input.tool.name`),
+		"a function that tests types": "text(x) := lower(x) if is_string(x)\n" + denyIf(`text(input.policy_target)`),
+		"optional data":               denyIf(`data.overrides.strict; data.config.extra`),
+		"numbered and tested rules":   "default tier1 := false\ntier2 := true\nverdicts := [verdict]\ntest_a if verdicts\n" + denyIf(`tier1`),
+		"an index of a joined list":   denyIf("regex.match(array.concat([`a`], [`b`])[1], input.policy_target.value)"),
 		"the library": `verdict := lib.combine.verdict([lib.ifc.flow_verdict, lib.egress.verdict(["example.com"]), lib.budgets.verdict({"token_count": 1}),
 			lib.redact.verdict({"patterns": lib.redact.secrets})])`,
 	} {
@@ -172,4 +206,20 @@ func TestLoadErrorsHaveTheirSource(t *testing.T) {
 		Component: "rego", Code: "rego_type_error", Message: "undefined function nothing",
 		Source: filepath.Join("policy", "p.rego"), Line: 3, Column: 12, Snippet: "verdict := nothing(1)",
 	}}, report.Diagnostics)
+}
+
+func TestWarnsOfIgnoredManifestKeys(t *testing.T) {
+	text := strings.NewReplacer(
+		"send_email: {", "send_email: &mail {", "search: {}", "search: {<<: *mail}",
+		"$.tool_result\n    policy: {id: p", "$.tool_result\n    policy: {id: p, bundle: stricter",
+	).Replace(manifestText)
+	for _, report := range []validate.Report{
+		validateFiles(t, map[string]string{"manifest.yaml": text, "policy/p.rego": goodModule}),
+		call(t, text, map[string]any{"p.rego": goodModule}),
+		call(t, text, nil),
+	} {
+		require.True(t, report.Valid, report)
+		require.Equal(t, []string{"binding_key_ignored", "merge_key_ignored"}, codes(report.Warnings))
+		require.Equal(t, "  search: {<<: *mail}", report.Warnings[1].Snippet)
+	}
 }

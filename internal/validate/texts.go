@@ -48,8 +48,20 @@ func validateTexts(arguments value.Value) (any, error) {
 		diagnostic.Source, diagnostic.Path = manifestName, problem.Pointer
 		v.Diagnostics = append(v.Diagnostics, diagnostic)
 	}
+	// With the host running everything, loading reads nothing. It fails for a
+	// manifest that is invalid or extends another, and then only the Rego is checked.
+	ctx := context.Background()
+	if loaded, err := engine.New(ctx, engine.Config{
+		Source: wire.Source{Text: text}, HostAnnotators: true, HostPolicies: true, Getenv: func(string) string { return "" },
+	}); err == nil {
+		v.loaded = loaded
+		v.addIgnoredKeys(loaded.Manifest)
+		for i := range v.Warnings {
+			v.Warnings[i].Source = manifestName
+		}
+	}
 	if modules := arguments.Get("rego"); modules.IsSet() {
-		v.checkRego(context.Background(), modules)
+		v.checkRego(ctx, modules)
 	}
 	return v.finish(func(source string) string {
 		if module, ok := v.modules[source]; ok {
@@ -63,6 +75,8 @@ type textValidation struct {
 	Report
 	manifest string
 	modules  map[string]string
+	// loaded is nil if the manifest does not load by itself.
+	loaded *engine.Engine
 }
 
 func (v *textValidation) refuse(code, source, format string, args ...any) {
@@ -81,14 +95,9 @@ func (v *textValidation) checkRego(ctx context.Context, given value.Value) {
 	if len(v.modules) == 0 {
 		return
 	}
-	// With the host running everything, loading reads nothing. It fails for a
-	// manifest that is invalid or extends another, and then only the Rego is checked.
 	var queries []string
-	loaded, err := engine.New(ctx, engine.Config{
-		Source: wire.Source{Text: v.manifest}, HostAnnotators: true, HostPolicies: true, Getenv: func(string) string { return "" },
-	})
-	if err == nil {
-		for _, point := range loaded.Points {
+	if v.loaded != nil {
+		for _, point := range v.loaded.Points {
 			queries = append(queries, point.Policy.Query)
 		}
 	}
@@ -97,8 +106,8 @@ func (v *textValidation) checkRego(ctx context.Context, given value.Value) {
 	program, compileErr := rego.Compile(ctx, &load.RegoSources{}, queries, options)
 	if compileErr != nil {
 		v.addCompileProblems(compileErr, definitions > 1)
-	} else if err == nil {
-		v.checkQueries(ctx, loaded.Manifest, program)
+	} else if v.loaded != nil {
+		v.checkQueries(ctx, v.loaded.Manifest, program)
 	}
 }
 

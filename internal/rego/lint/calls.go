@@ -42,6 +42,12 @@ func (c *checker) checkCall(s *scope, call *ast.Expr) {
 		c.checkComparison(s, right, left)
 	case ast.Member.Name:
 		c.checkComparison(s, c.origins(s, operands[0]), c.elements(c.origins(s, operands[1])))
+		c.checkIsValue(s, operands[1], call)
+	case ast.Count.Name:
+		c.checkIsValue(s, operands[0], call)
+	case ast.GreaterThan.Name, ast.GreaterThanEq.Name, ast.LessThan.Name, ast.LessThanEq.Name:
+		c.checkIsValue(s, operands[0], call)
+		c.checkIsValue(s, operands[1], call)
 	case "acs.redact.found":
 		c.checkPatterns(c.elements(c.origins(s, operands[1])), call.Location)
 	case "acs.redact.apply":
@@ -71,6 +77,15 @@ func (c *checker) checkOperandTypes(s *scope, builtin *ast.Builtin, call *ast.Ex
 				c.warn("type_mismatch", at(call.Operand(i).Location, call.Location),
 					"%s takes a %s, and %s is an object; %s", builtin.Name, types.Sprint(declared), spell(place.input), hint)
 			}
+		}
+	}
+}
+
+// checkIsValue covers the built-ins that take any type, and so give a wrong answer, not an error.
+func (c *checker) checkIsValue(s *scope, operand *ast.Term, call *ast.Expr) {
+	for _, place := range c.origins(s, operand) {
+		if place.is("policy_target") && !place.passed {
+			c.warn("type_mismatch", at(operand.Location, call.Location), "input.policy_target holds only kind, path and value; %s", objectHint(place))
 		}
 	}
 }

@@ -23,13 +23,23 @@ func (c *checker) checkComparison(s *scope, places, literals []origin) {
 			continue
 		}
 		for _, literal := range literals {
-			if text, ok := literal.text(); ok {
+			if text, ok := literal.text(); ok && !isPlaceholder(s, text, places) {
 				if code, problem := c.neverEqual(c.reach[s], place, text); code != "" {
 					c.warn(code, at(literal.at), "%s is never %q: %s", spell(place.input), text, problem)
 				}
 			}
 		}
 	}
+}
+
+// isPlaceholder reports whether a text stands for "no value" or "any other": by
+// custom, or because the compared term falls back to it.
+func isPlaceholder(s *scope, text string, compared []origin) bool {
+	return text == "" || text == "*" || text == "default" || slices.ContainsFunc(compared, func(o origin) bool {
+		fallback, isText := o.text()
+		// A variable is also bound to whatever its own scope compares it with.
+		return isText && fallback == text && (o.optional || o.scope != s)
+	})
 }
 
 func (c *checker) neverEqual(r *reach, place origin, text string) (code, problem string) {
@@ -90,6 +100,8 @@ func (c *checker) isToolName(place origin, points []wire.Point) bool {
 // objectHint points from a place that is always an object to what was likely meant.
 func objectHint(place origin) string {
 	switch {
+	case place.passed:
+		// A function may test the type of what it is given.
 	case place.is("tool"):
 		return "did you mean input.tool.name?"
 	case place.is(), place.is("policy_target"):

@@ -18,8 +18,17 @@ type scope struct {
 	body ast.Body
 	// bindings holds what each variable is unified with or computed from.
 	bindings map[ast.Var][]binding
+	// keys holds the collections that each variable is a key of.
+	keys map[ast.Var][]binding
 	// resolved also marks a variable that is being resolved, which ends a cycle.
 	resolved map[ast.Var][]origin
+	// calls are those of a function.
+	calls []callSite
+}
+
+type callSite struct {
+	caller   *scope
+	operands []*ast.Term
 }
 
 type binding func() []origin
@@ -28,8 +37,10 @@ type binding func() []origin
 type origin struct {
 	// input holds the steps below input. It is set when literal is nil.
 	input []*ast.Term
-	// optional marks a place that is read with a fallback.
+	// optional marks a place that is read with a fallback, and that fallback.
 	optional bool
+	// passed marks a place that is a function's argument.
+	passed bool
 
 	literal *ast.Term
 	scope   *scope // of the variables inside literal
@@ -62,7 +73,7 @@ func (f *flow) scopeOf(rule *ast.Rule) *scope {
 }
 
 func (f *flow) newScope(rule *ast.Rule, body ast.Body) *scope {
-	s := &scope{rule: rule, body: body, bindings: map[ast.Var][]binding{}, resolved: map[ast.Var][]origin{}}
+	s := &scope{rule: rule, body: body, bindings: map[ast.Var][]binding{}, keys: map[ast.Var][]binding{}, resolved: map[ast.Var][]origin{}}
 	s.walk(func(node any) bool {
 		switch node := node.(type) {
 		case *ast.Every:
@@ -70,6 +81,13 @@ func (f *flow) newScope(rule *ast.Rule, body ast.Body) *scope {
 		case *ast.Expr:
 			if node.IsCall() && len(node.With) == 0 {
 				f.bindCall(s, node)
+			}
+		case *ast.Term:
+			ref, _ := node.Value.(ast.Ref)
+			for i := 1; i < len(ref); i++ {
+				if key, isVariable := ref[i].Value.(ast.Var); isVariable {
+					s.keys[key] = append(s.keys[key], func() []origin { return f.keys(s, ref[:i], node.Location) })
+				}
 			}
 		}
 		return false
@@ -99,11 +117,9 @@ func (f *flow) bindCall(s *scope, call *ast.Expr) {
 		for _, function := range f.program.Rules(call.Operator()) {
 			callee := f.scopeOf(function)
 			for i, parameter := range function.Head.Args {
-				// A function may serve several shapes, so places in the input do not flow into it.
-				callee.bind(parameter, func() []origin {
-					return slices.DeleteFunc(slices.Clone(f.origins(s, operands[i])), origin.isInput)
-				})
+				callee.bind(parameter, func() []origin { return f.argument(callee, i, f.origins(s, operands[i])) })
 			}
+			callee.calls = append(callee.calls, callSite{s, operands})
 			if len(operands) > len(function.Head.Args) {
 				s.bind(operands[len(operands)-1], func() []origin { return f.origins(callee, function.Head.Value) })
 			}
@@ -114,7 +130,39 @@ func (f *flow) bindCall(s *scope, call *ast.Expr) {
 		s.bind(operands[1], func() []origin { return f.origins(s, operands[0]) })
 	case builtin.Name == ast.ObjectGet.Name && len(operands) == 4:
 		s.bind(operands[3], func() []origin { return f.objectGet(s, operands[0], operands[1]) })
+		s.bind(operands[3], func() []origin { return optional(f.origins(s, operands[2])) })
+	case (builtin.Name == ast.ArrayConcat.Name || builtin.Name == ast.Or.Name) && len(operands) == 3:
+		for _, part := range operands[:2] {
+			s.bind(operands[2], func() []origin { return f.joined(s, part) })
+		}
 	}
+}
+
+// joined gives the elements of a part as sets, since their indexes are no longer known.
+func (f *flow) joined(s *scope, part *ast.Term) (found []origin) {
+	for _, collection := range slices.DeleteFunc(slices.Clone(f.origins(s, part)), origin.isInput) {
+		if array, isArray := collection.literal.Value.(*ast.Array); isArray {
+			elements := ast.NewSet()
+			array.Foreach(elements.Add)
+			collection.literal = ast.NewTerm(elements)
+		}
+		found = append(found, collection)
+	}
+	return found
+}
+
+// argument keeps a place in the input only if every call passes that one place,
+// because a function may serve several shapes.
+func (f *flow) argument(callee *scope, index int, given []origin) []origin {
+	if len(given) != 1 || !given[0].isInput() || len(callee.calls) > maxOrigins || slices.ContainsFunc(callee.calls, func(call callSite) bool {
+		other := f.origins(call.caller, call.operands[index])
+		return len(other) != 1 || !other[0].isInput() || !ast.Ref(other[0].input).Equal(ast.Ref(given[0].input))
+	}) {
+		return slices.DeleteFunc(slices.Clone(given), origin.isInput)
+	}
+	place := given[0]
+	place.passed = true
+	return []origin{place}
 }
 
 func (f *flow) objectGet(s *scope, object, key *ast.Term) []origin {
@@ -123,7 +171,11 @@ func (f *flow) objectGet(s *scope, object, key *ast.Term) []origin {
 		path = nil
 		steps.Foreach(func(step *ast.Term) { path = append(path, step) })
 	}
-	found := slices.Clone(f.descend(s, f.origins(s, object), path))
+	return optional(f.descend(s, f.origins(s, object), path))
+}
+
+func optional(found []origin) []origin {
+	found = slices.Clone(found)
 	for i := range found {
 		found[i].optional = true
 	}
@@ -163,7 +215,11 @@ func (f *flow) variable(s *scope, variable ast.Var) []origin {
 	found, done := s.resolved[variable]
 	if !done {
 		s.resolved[variable] = nil
-		for _, bound := range s.bindings[variable] {
+		bindings := s.bindings[variable]
+		if len(bindings) == 0 {
+			bindings = s.keys[variable]
+		}
+		for _, bound := range bindings {
 			found = merge(found, bound())
 		}
 		s.resolved[variable] = found
@@ -254,6 +310,22 @@ func (f *flow) elements(collections []origin) (found []origin) {
 		}
 	}
 	return found
+}
+
+// keys returns what can follow a reference to literal sets and objects.
+func (f *flow) keys(s *scope, ref ast.Ref, at *ast.Location) (keys []origin) {
+	for _, parent := range f.origins(s, ast.NewTerm(ref).SetLocation(at)) {
+		if parent.isInput() {
+			continue
+		}
+		switch collection := parent.literal.Value.(type) {
+		case ast.Set:
+			keys = merge(keys, f.elements([]origin{parent}))
+		case ast.Object:
+			collection.Foreach(func(key, _ *ast.Term) { keys = merge(keys, f.child(parent, key)) })
+		}
+	}
+	return keys
 }
 
 func merge(into, more []origin) []origin {

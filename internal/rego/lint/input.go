@@ -51,24 +51,13 @@ func (c *checker) checkReference(s *scope, term *ast.Term) {
 		return
 	}
 	c.checkReads(s, c.origins(s, term), term.Location)
+	c.checkData(ref, term.Location)
 	// In `limits[input.tool.name]`, the keys of limits are compared with the name.
 	for i := 1; i < len(ref); i++ {
 		if steps := c.origins(s, ref[i]); slices.ContainsFunc(steps, origin.isInput) {
-			c.checkComparison(s, steps, c.keys(c.origins(s, ast.NewTerm(ref[:i]).SetLocation(term.Location))))
+			c.checkComparison(s, steps, c.keys(s, ref[:i], term.Location))
 		}
 	}
-}
-
-func (c *checker) keys(collections []origin) (keys []origin) {
-	for _, parent := range slices.DeleteFunc(slices.Clone(collections), origin.isInput) {
-		switch collection := parent.literal.Value.(type) {
-		case ast.Set:
-			keys = merge(keys, c.elements([]origin{parent}))
-		case ast.Object:
-			collection.Foreach(func(key, _ *ast.Term) { keys = merge(keys, c.child(parent, key)) })
-		}
-	}
-	return keys
 }
 
 func (c *checker) checkReads(s *scope, places []origin, reader *ast.Location) {
@@ -167,7 +156,6 @@ func (c *checker) annotationMistake(name string, points []wire.Point) *mistake {
 // snapshotMistake knows only the names in the manifest's paths. A snapshot may
 // have any others, so it reports just a near miss.
 func (c *checker) snapshotMistake(names []string, points []wire.Point) *mistake {
-	const shortestName = 4
 	var paths [][]jsonpath.Step
 	for _, point := range points {
 		paths = append(paths, snapshotPaths(c.manifest.Points[point])...)

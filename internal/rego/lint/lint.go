@@ -52,8 +52,8 @@ type checker struct {
 	reported map[Warning]bool
 }
 
-// reach says where a rule is tried, and at which of those points it can get past
-// its own test of input.intervention_point.
+// reach says at which points a query leads to a rule, and at which of those it gets
+// past every test of input.intervention_point on the way, its own included.
 type reach struct{ tried, live []wire.Point }
 
 func (c *checker) check(policies map[wire.Point]*rego.Policy) {
@@ -64,7 +64,7 @@ func (c *checker) check(policies map[wire.Point]*rego.Policy) {
 			body, result := policy.Query()
 			query := c.newScope(nil, body)
 			results[query] = result
-			c.enter(query, point)
+			c.enter(query, guards{&c.flow, point, map[*scope]bool{}}, true)
 		}
 	}
 	for _, s := range c.order {
@@ -84,44 +84,33 @@ func (c *checker) check(policies map[wire.Point]*rego.Policy) {
 			return false
 		})
 	}
+	c.checkUnusedRules()
 }
 
 // enter marks s, and the rules that it uses, as tried at a point.
-func (c *checker) enter(s *scope, point wire.Point) {
+func (c *checker) enter(s *scope, g guards, live bool) {
 	if c.reach[s] == nil {
 		c.reach[s], c.order = &reach{}, append(c.order, s)
 	}
-	r := c.reach[s]
-	if slices.Contains(r.tried, point) {
+	r, live := c.reach[s], live && !g.excludes(s)
+	tried := slices.Contains(r.tried, g.point)
+	if tried && (!live || slices.Contains(r.live, g.point)) {
 		return
 	}
-	r.tried = append(r.tried, point)
-	if slices.ContainsFunc(s.body, func(expr *ast.Expr) bool { return demandsOtherPoint(expr, point) }) {
-		return
+	if !tried {
+		r.tried = append(r.tried, g.point)
 	}
-	r.live = append(r.live, point)
+	if live {
+		r.live = append(r.live, g.point)
+	}
 	s.walk(func(node any) bool {
 		if ref, ok := node.(ast.Ref); ok {
 			for _, rule := range c.program.Rules(ref) {
-				c.enter(c.scopeOf(rule), point)
+				c.enter(c.scopeOf(rule), g, live)
 			}
 		}
 		return false
 	})
-}
-
-var pointRef = ast.MustParseTerm("input.intervention_point")
-
-func demandsOtherPoint(expr *ast.Expr, point wire.Point) bool {
-	if !expr.IsEquality() || expr.Negated || len(expr.With) > 0 {
-		return false
-	}
-	for i := range 2 {
-		if name, ok := expr.Operand(i).Value.(ast.String); ok && expr.Operand(1-i).Equal(pointRef) {
-			return wire.Point(name) != point
-		}
-	}
-	return false
 }
 
 // warn reports at the first of the places that is in the author's own files.

@@ -3,6 +3,7 @@ package lint
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 
@@ -21,16 +22,31 @@ var (
 
 // checkResult checks the literals that a query can give.
 func (c *checker) checkResult(query *scope, result *ast.Term) {
+	var queried []*ast.Rule
+	ast.WalkRefs(query.body, func(ref ast.Ref) bool {
+		queried = append(queried, c.program.Rules(ref)...)
+		return false
+	})
 	for _, verdict := range c.origins(query, result) {
-		c.checkVerdict(verdict)
+		// A helper's "no verdict" is usually tested for on the way to the result.
+		if !isNothing(verdict) || slices.Contains(queried, verdict.scope.rule) {
+			c.checkVerdict(verdict)
+		}
 	}
+}
+
+func isNothing(o origin) bool {
+	return !o.isInput() && slices.ContainsFunc([]*ast.Term{ast.NullTerm(), ast.BooleanTerm(false), ast.ObjectTerm()}, o.literal.Equal)
 }
 
 // checkFindings checks the verdicts that are handed to the combine library.
 func (c *checker) checkFindings(s *scope, call *ast.Expr) {
 	if call.Operator().Equal(combineLibrary) {
 		for _, finding := range c.elements(c.origins(s, call.Operand(0))) {
-			c.checkVerdict(finding)
+			// A comprehension can leave it out.
+			if !isNothing(finding) {
+				c.checkVerdict(finding)
+			}
 		}
 	}
 }
@@ -49,9 +65,12 @@ func (c *checker) checkVerdict(verdict origin) {
 		return
 	}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
-		if meant, isTypo := suggest.Typo(name, verdictMembers); isTypo {
+		if meant, isTypo := suggest.Typo(name, verdictMembers); isTypo && !members[meant].Exists() {
 			c.warn("verdict_member_unknown", at(verdict.at), "the runtime ignores a verdict's %q; did you mean %q?", name, meant)
 		}
+	}
+	if members["decision"] == value.Null() {
+		c.checkDecisions(c.origins(verdict.scope, object.Get(ast.StringTerm("decision"))), verdict.at)
 	}
 	standIn(members, object)
 	checked, failure := eval.ReadVerdict(value.Object(members), c.manifest.Version04)
@@ -63,6 +82,15 @@ func (c *checker) checkVerdict(verdict origin) {
 		c.warn("verdict_invalid", at(verdict.at), "this verdict would be refused: %s%s", failure.Diagnostics[0].Message, hint)
 	} else if checked.Transform != nil {
 		c.checkTransform(checked.Transform, verdict.at)
+	}
+}
+
+// checkDecisions checks the texts that a computed decision can be.
+func (c *checker) checkDecisions(candidates []origin, verdict *ast.Location) {
+	for _, candidate := range candidates {
+		if text, isText := candidate.text(); isText && text != "" && !wire.Decision(text).Valid() {
+			c.warn("verdict_invalid", at(candidate.at, verdict), "%q becomes a verdict's decision, which must be one of %s", text, strings.Join(decisions, ", "))
+		}
 	}
 }
 
