@@ -127,9 +127,20 @@ test("every method of a client is guarded, refused or known to be harmless", asy
   assert.deepEqual(await unrefused(others, callTo("kim")), ["callTool"]);
 });
 
-test("any object with call_tool(name, arguments) can be wrapped", async () => {
+test("any object with call_tool or callTool can be wrapped", async () => {
   const adapter = createMcpToolProviderAdapter(scripted(SEND_POLICY).control);
   const provider = adapter.wrapProvider({ call_tool: (name, { body }) => `${name}: ${body}` });
   assert.equal(await provider.call_tool("send", callTo("lee").arguments), "send: pin ****");
+  const echo = adapter.wrapProvider({ callTool: (call) => call });
+  const { arguments: args } = callTo("lee");
+  for (const key of ["arguments", "args"]) {
+    assert.deepEqual(await echo.callTool({ name: "send", [key]: args }), {
+      name: "send",
+      [key]: { ...args, body: "pin ****" },
+    });
+  }
+  for (const call of [{ input: args }, { arguments: {}, args }]) {
+    await assertBlocked(echo.callTool({ name: "send", ...call }), "pre_tool_call", UNSUPPORTED);
+  }
   assert.throws(() => adapter.wrapProvider({}), /none of the methods callTool, call_tool/);
 });

@@ -191,11 +191,11 @@ test("every method of the runner is guarded, refused or known to be harmless", a
 
 test("a run function and stand-ins work too", async () => {
   const { control, seen } = scripted({ output: transform(".finalOutput", "hidden"), pre_tool_call: DENY });
-  const adapter = createOpenAIAgentsAdapter(control, { modelRequest: { model: "m" } });
+  const adapter = createOpenAIAgentsAdapter(control);
   const run = async (agent, input) => ({ finalOutput: `${agent.name} heard ${input}` });
   assert.deepEqual(await adapter.guardAgent({ name: "a" }, { run }).run("hello"), { finalOutput: "hidden" });
   assert.deepEqual(await adapter.wrapRunner(run)({ name: "a" }, "hello"), { finalOutput: "hidden" });
-  assert.deepEqual(seen[1].snapshot, { input: "hello", model_request: { model: "m" } });
+  assert.deepEqual(seen[1].snapshot, { input: "hello", model_request: "hello" });
   await assertBlocked(adapter.wrapTool(sendTool(mustNotRun)).invoke({}, "not JSON"), "pre_tool_call", "no");
   assert.equal(seen.at(-1).snapshot.tool_call.args, "not JSON");
 });

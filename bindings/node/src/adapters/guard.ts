@@ -15,9 +15,6 @@ export interface FrameworkOptions extends AdapterOptions {
   onBlockedTool?: "report" | "throw";
   /** Tools of an agent that cannot be guarded, such as hosted ones, and may be used all the same. */
   unguardedTools?: readonly string[];
-  /** What the model points see as the request, in place of a run's input. */
-  modelRequest?: unknown;
-  model_request?: unknown;
 }
 
 export interface Guard {
@@ -69,13 +66,7 @@ export async function passRun(
 export function passTurn(guard: Guard, input: unknown, execute: Execute<unknown, unknown>): Promise<unknown> {
   return passRun(guard, input, async (judged, { control, options }) => {
     if (options.flow === "run") return execute(judged);
-    const standIn = options.modelRequest ?? options.model_request;
-    if (standIn === undefined) return (await runModel(control, judged, execute, options)).value;
-    const call = (request: unknown) => {
-      if (request !== standIn) throw unusableTransform("pre_model_call", "modelRequest is shown, and never sent");
-      return execute(judged);
-    };
-    return (await runModel(control, standIn, call, options)).value;
+    return (await runModel(control, judged, execute, options)).value;
   });
 }
 

@@ -6,7 +6,7 @@ import type { Evaluator } from "../host.js";
 import { mergeOptions } from "../options.js";
 import { guardObject, type Method } from "../proxy.js";
 import { chosenMethods, type FrameworkOptions, type Guard, member, methodOf, newGuard, openRoutes } from "./guard.js";
-import { guardToolMethod, type ReadCall, reporting, toolNameOf } from "./tools.js";
+import { guardToolMethod, type ReadCall, reporting, type ToolCall, toolNameOf } from "./tools.js";
 
 const HARMLESS = [
   ...["connect", "close", "ping", "setLoggingLevel", "sendRootsListChanged", "registerCapabilities"],
@@ -22,27 +22,38 @@ function refuseTask(params: unknown, options?: unknown): void {
   throw unsupportedRoute("a task's result is fetched later, where no policy would see it");
 }
 
-/** Reads `({name, arguments}, ...)` or `(name, arguments, ...)`. */
-const readCallTool: ReadCall = (original, [first, ...rest]) => {
-  const context = rest[1];
-  if (typeof first === "string") {
-    const execute = (args: unknown) => original(first, args, ...rest.slice(1));
-    return { name: first, args: rest[0] ?? {}, context, execute, report: toolError };
-  }
+/** Reads `({name, arguments}, ...)`. `key` is the member that the callee takes its arguments from. */
+function readParams(original: Method, [first, ...rest]: unknown[], key = "arguments"): ToolCall {
   const params = { ...(first as object) };
-  refuseTask(params, context);
+  refuseTask(params, rest[1]);
   return {
     name: toolNameOf(params),
-    args: member(params, "arguments") ?? {},
-    context: context ?? rest[0],
-    execute: (args) => original({ ...params, arguments: args }, ...rest),
+    args: member(params, key) ?? {},
+    context: rest[1] ?? rest[0],
+    execute: (args) => original({ ...params, [key]: args }, ...rest),
     report: toolError,
   };
+}
+
+/** An object that is not the SDK's client may also take `(name, arguments, ...)` or `({name, args}, ...)`. */
+const readAnyForm: ReadCall = (original, given) => {
+  const [name, args, ...rest] = given;
+  if (typeof name === "string") {
+    const execute = (judged: unknown) => original(name, judged, ...rest);
+    return { name, args: args ?? {}, context: rest[0], execute, report: toolError };
+  }
+  const [key = "arguments", ...others] = Object.keys(name as object).filter(
+    (each) => !["name", "_meta"].includes(each),
+  );
+  if (others.length > 0 || !["arguments", "args"].includes(key)) {
+    throw unsupportedRoute("a policy would not see all of this call; give {name, arguments}", "pre_tool_call");
+  }
+  return readParams(original, given, key);
 };
 
 const readToolRequest: ReadCall = (handler, [request, extra]) => {
   const execute = (params: unknown) => handler({ ...(request as object), params }, extra);
-  const call = readCallTool(execute, [member(request, "params")]);
+  const call = readParams(execute, [member(request, "params")]);
   return { ...call, id: String(member(request, "id")), context: { signal: member(extra, "signal") } };
 };
 
@@ -81,10 +92,11 @@ export function wrapMcpToolProvider<T extends object>(
     guardServer(guard, server);
     return provider;
   }
+  const read = methodOf(provider, "getServerCapabilities") ? readParams : readAnyForm;
   const routes = openRoutes(guard, HARMLESS);
   for (const name of chosenMethods(provider, options, ["callTool", "call_tool"])) {
     routes.set(name, (original) => {
-      const guarded = guardToolMethod(original, provider, readCallTool, guard);
+      const guarded = guardToolMethod(original, provider, read, guard);
       return async (...args) => await guarded(...args);
     });
   }

@@ -4,7 +4,7 @@ import { unsupportedRoute } from "../errors.js";
 import { runModel } from "../flows.js";
 import { encode } from "../json.js";
 import { guardObject, type Method, type Route } from "../proxy.js";
-import { runModelStream, type SseStream, type StreamFormat, synthesizeSseStream } from "../streams.js";
+import { runModelStream, type SseStream, type StreamFormat, synthesizeOrBlock } from "../streams.js";
 import { copyWith, forCall, type Guard, member, methodOf, openRoutes, passRun, passTurn } from "./guard.js";
 import { unusableTransform } from "./guard.js";
 
@@ -148,11 +148,7 @@ async function judgeStream(
     return model.value;
   });
   if (output === model.value) return model.bytes;
-  try {
-    return synthesizeSseStream(output, model.assembledResponse, format);
-  } catch {
-    throw unusableTransform("output", "the transformed response cannot be streamed");
-  }
+  return synthesizeOrBlock(guard.control, "output", output, model.assembledResponse, { ...guard.options, format });
 }
 
 function withBody(original: Response, body: string | Uint8Array): Response {
