@@ -36,7 +36,7 @@ func (c *checker) checkResult(query *scope, result *ast.Term) {
 }
 
 func isNothing(o origin) bool {
-	return !o.isInput() && slices.ContainsFunc([]*ast.Term{ast.NullTerm(), ast.BooleanTerm(false), ast.ObjectTerm()}, o.literal.Equal)
+	return !o.isInput() && slices.ContainsFunc([]*ast.Term{ast.NullTerm(), ast.BooleanTerm(false), ast.StringTerm(""), ast.ArrayTerm(), ast.ObjectTerm()}, o.literal.Equal)
 }
 
 // checkFindings checks the verdicts that are handed to the combine library.
@@ -70,7 +70,7 @@ func (c *checker) checkVerdict(verdict origin) {
 		}
 	}
 	if members["decision"] == value.Null() {
-		c.checkDecisions(c.origins(verdict.scope, object.Get(ast.StringTerm("decision"))), verdict.at)
+		c.checkDecisions(verdict, object.Get(ast.StringTerm("decision")))
 	}
 	standIn(members, object)
 	checked, failure := eval.ReadVerdict(value.Object(members), c.manifest.Version04)
@@ -86,12 +86,21 @@ func (c *checker) checkVerdict(verdict origin) {
 }
 
 // checkDecisions checks the texts that a computed decision can be.
-func (c *checker) checkDecisions(candidates []origin, verdict *ast.Location) {
-	for _, candidate := range candidates {
+func (c *checker) checkDecisions(verdict origin, decision *ast.Term) {
+	// A rule with a condition may rule some of them out.
+	if rule := verdict.scope.rule; rule != nil && slices.ContainsFunc(rule.Body, c.isFilter) {
+		return
+	}
+	for _, candidate := range c.origins(verdict.scope, decision) {
 		if text, isText := candidate.text(); isText && text != "" && !wire.Decision(text).Valid() {
-			c.warn("verdict_invalid", at(candidate.at, verdict), "%q becomes a verdict's decision, which must be one of %s", text, strings.Join(decisions, ", "))
+			c.warn("verdict_invalid", at(candidate.at, verdict.at), "%q becomes a verdict's decision, which must be one of %s", text, strings.Join(decisions, ", "))
 		}
 	}
+}
+
+func (c *checker) isFilter(expr *ast.Expr) bool {
+	builtin := c.program.Builtin(expr)
+	return expr.Negated || builtin != nil && (builtin.Name == ast.NotEqual.Name || builtin.Name == ast.Member.Name)
 }
 
 func (c *checker) checkTransform(transform *wire.Replacement, place *ast.Location) {
