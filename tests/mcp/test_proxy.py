@@ -100,6 +100,7 @@ def test_unbound_point_needs_the_flag(tmp_path):
         (["--", str(HERE / "missing")], "cannot start the MCP server"),
         (["--", sys.executable, "-c", "raise SystemExit(9)"], "ended: exit status 9"),
         (["--", sys.executable, "-c", "print('Starting')"], "is not an MCP message"),
+        (["--", sys.executable, "-c", "print('x' * (80 << 20))"], "raise max_snapshot_bytes"),
     ],
 )
 def test_server_that_does_not_work(server, message):

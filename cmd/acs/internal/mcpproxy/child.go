@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"os/exec"
@@ -70,6 +72,9 @@ func (c child) copyMessages(to io.Writer, from io.Reader) error {
 		} else if _, err := to.Write(append(slices.Clip(line), '\n')); err != nil {
 			return err
 		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("a message is over %d bytes; raise max_snapshot_bytes to read it", c.maxLine)
 	}
 	return lines.Err()
 }
