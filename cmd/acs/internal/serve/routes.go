@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"strconv"
+	"strings"
 	"strings"
 	"time"
 
@@ -50,7 +53,7 @@ func (s *Server) guarded(handle func(http.ResponseWriter, *http.Request, *genera
 		case !g.admits(r.Header.Get("Authorization")):
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			s.refuse(w, r, http.StatusUnauthorized, wire.Errorf(wire.RequestInvalid, "the bearer token is missing or wrong"))
-		case g.tokenHash == nil && r.Header.Get("Origin") != "":
+		case g.tokenHash == nil && s.isFromWebPage(r):
 			// Else any page open on this machine could probe the policy and spend on its annotators.
 			s.refuse(w, r, http.StatusForbidden, wire.Errorf(wire.RequestInvalid, "a server without a token does not answer web pages"))
 		default:
@@ -58,6 +61,14 @@ func (s *Server) guarded(handle func(http.ResponseWriter, *http.Request, *genera
 			handle(w, r, g)
 		}
 	}
+}
+
+// isFromWebPage also finds a page that has pointed its own name at loopback, and
+// so sends no Origin. Behind a proxy, as --no-auth expects, any name may be right.
+func (s *Server) isFromWebPage(r *http.Request) bool {
+	name := (&url.URL{Host: r.Host}).Hostname()
+	isOurName := name == "localhost" || net.ParseIP(name) != nil || strings.HasPrefix(s.config.Listen, name+":")
+	return r.Header.Get("Origin") != "" || !isOurName && !s.config.NoAuth
 }
 
 func (s *Server) evaluate(w http.ResponseWriter, r *http.Request, g *generation) {

@@ -93,9 +93,12 @@ func TestTokenFromTheEnvironment(t *testing.T) {
 }
 
 func TestWebPagesAreRefused(t *testing.T) {
-	got := start(t, versioned(t, t.TempDir(), 1)).evaluate(hello, "Origin: https://example.com")
+	s := start(t, versioned(t, t.TempDir(), 1))
+	got := s.evaluate(hello, "Origin: https://example.com")
 	assert.Equal(t, 403, got.status)
 	assert.Equal(t, "deny", got.verdict("decision"))
+	assert.Equal(t, 403, s.get("/v1/describe", "Host: rebound.example:8080").status)
+	assert.Equal(t, 200, s.get("/v1/describe", "Host: localhost:8080").status)
 }
 
 func TestTLS(t *testing.T) {

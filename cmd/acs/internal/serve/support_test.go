@@ -148,6 +148,7 @@ func (s *server) send(method, path string, body io.Reader, headers ...string) an
 		name, text, _ := strings.Cut(header, ": ")
 		request.Header.Set(name, text)
 	}
+	request.Host = request.Header.Get("Host")
 	response, err := s.client.Do(request)
 	if err != nil {
 		return answer{text: err.Error()}
