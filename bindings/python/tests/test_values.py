@@ -3,7 +3,7 @@ import datetime
 import enum
 import ipaddress
 import uuid
-from collections import OrderedDict, deque, namedtuple
+from collections import OrderedDict, UserString, deque, namedtuple
 from decimal import Decimal
 from pathlib import PurePosixPath
 from types import MappingProxyType, SimpleNamespace
@@ -37,6 +37,30 @@ class Folder(pydantic.BaseModel, extra="allow"):
     note: Note
 
 
+@dataclasses.dataclass
+class Page:
+    body: str
+
+    def __post_init__(self):
+        self.html = f"<p>{self.body}"
+
+
+class Lazy(dict):
+    def items(self):
+        return [("body", "the secret")]
+
+
+class Holder(dict):
+    def __init__(self):
+        self.body = "the secret"
+
+
+class Dotted(dict):
+    def __init__(self, **items):
+        super().__init__(items)
+        self.__dict__ = self
+
+
 Pair = namedtuple("Pair", "body other")
 WHEN = datetime.datetime(2026, 1, 2, 3, 4, 5, tzinfo=datetime.UTC)
 
@@ -59,6 +83,8 @@ WHEN = datetime.datetime(2026, 1, 2, 3, 4, 5, tzinfo=datetime.UTC)
         (MappingProxyType({1: None}), {"1": None}),
         (Letter("hi", Colour.RED), {"body": "hi", "sent": "red"}),
         (SimpleNamespace(a=1), {"a": 1}),
+        (Page("hi"), {"body": "hi", "html": "<p>hi"}),
+        ([UserString("a"), {1: 2}.values(), OrderedDict(), Dotted()], ["a", [2], {}, {}]),
         (pydantic.RootModel[list[int]]([1]), [1]),
         (
             Folder(note=LongNote(body="a", hidden="b"), more=1),
@@ -98,6 +124,8 @@ class Hostile:
         (lambda: {("the secret",): 1}, "key"),
         (lambda: {1: "a", "1": "b"}, "key"),
         (Hostile, "ValueError"),
+        (Lazy, "Lazy"),
+        (lambda: [{"in": Letter("hi", Holder())}], "Holder"),
     ],
 )
 async def test_what_a_policy_could_not_see_is_refused(make, mentions):
@@ -155,6 +183,13 @@ async def test_a_transform_is_written_back_at_its_place(target, verdict):
     action = Action()
     await AgentControl.from_native(document).run_tool("t", {"body": "x", "sent": WHEN}, action)
     assert action.calls == [{"body": "clean", "sent": WHEN}]
+
+
+async def test_a_transform_reaches_the_attributes_that_mirror_a_dicts_items():
+    action, original = Action(), Dotted(body="dirty", pin=1)
+    await control_with({"input": transform("", {"body": "clean"})}).run(original, action)
+    assert action.calls[0] == vars(action.calls[0]) == {"body": "clean"}
+    assert original.body == "dirty"
 
 
 async def test_a_transform_can_remove_a_member():

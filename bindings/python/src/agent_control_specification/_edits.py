@@ -48,11 +48,16 @@ def _edit_members(holder: Any, below: Mapping[Any, list[JsonObject]], depth: int
         return [item for item in holder if item is not _REMOVED]
     # The policy saw a key such as 7 or None as its JSON text.
     keys = dict(zip(decode(encode(dict.fromkeys(holder))), holder, strict=True))
+    # A subclass can offer its items as attributes too, and its copy still has the old ones.
+    mirror = getattr(holder, "__dict__", {})
     for name, edits in below.items():
         key = keys.get(name, name)
-        holder[key] = apply_edits(holder.get(key), edits, depth + 1)
-        if holder[key] is _REMOVED:
-            del holder[key]
+        new = apply_edits(holder.get(key), edits, depth + 1)
+        for place in (holder, mirror) if key in mirror else (holder,):
+            if new is _REMOVED:
+                place.pop(key, None)
+            else:
+                place[key] = new
     return holder
 
 

@@ -7,8 +7,8 @@ import datetime
 import json
 import numbers
 import os
-from collections import UserList, deque
-from collections.abc import Mapping, Set
+from collections import UserList, UserString, deque
+from collections.abc import Mapping, Set, ValuesView
 from enum import Enum
 from json.encoder import c_make_encoder, encode_basestring  # type: ignore[attr-defined]
 from types import SimpleNamespace
@@ -21,6 +21,8 @@ _WRITTEN_AS_TEXT = {
     "pydantic.networks._BaseUrl",
     "pydantic_core._pydantic_core.Url",
 }
+_SCALARS = (str, int, float, type(None))
+_ARRAYS = (list, tuple)
 
 
 class UnconvertibleError(TypeError):
@@ -30,7 +32,28 @@ class UnconvertibleError(TypeError):
 def encode(value: object) -> bytes:
     # This is json.dumps without its Python layer, which costs as much as a small snapshot.
     write = c_make_encoder({}, convert, encode_basestring, None, ":", ",", False, False, False)
-    return "".join(write(value, 0)).encode()
+    text = "".join(write(value, 0))
+    if "{}" in text:
+        _refuse_hollow_dicts(value)
+    return text.encode()
+
+
+def _refuse_hollow_dicts(value: object) -> None:
+    """The encoder writes a dict subclass that keeps its content elsewhere as `{}`."""
+    pending = [value]
+    for item in pending:
+        if isinstance(item, _SCALARS):
+            continue
+        if isinstance(item, dict):
+            is_bare = type(item) is not dict and not dict.__len__(item)
+            if is_bare and (list(item.items()) or _public_attributes(item)):
+                name = type(item).__qualname__
+                raise UnconvertibleError(
+                    f"a value of type {name} keeps its content out of its dict"
+                )
+            pending += item.values()
+        else:
+            pending += item if isinstance(item, _ARRAYS) else [convert(item)]
 
 
 def decode(text: bytes) -> Any:
@@ -57,7 +80,7 @@ def convert(value: Any) -> Any:
         return members["root"] if getattr(value, "__pydantic_root_model__", False) else members
     if isinstance(value, Set):
         return sorted(value, key=encode)
-    if isinstance(value, deque | UserList):
+    if isinstance(value, deque | UserList | ValuesView):
         return list(value)
     return _convert_scalar(value)
 
@@ -67,14 +90,20 @@ def attributes(value: Any) -> dict[str, Any] | None:
     if isinstance(value, type):
         return None
     if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        # __post_init__ or a plain subclass can add attributes that the action will read.
+        declared = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return _public_attributes(value) | declared
     if isinstance(value, SimpleNamespace):
         return dict(vars(value))
     if is_pydantic(value):
         # model_dump() would hide excluded fields and those of subclasses from the policy.
-        fields = {name: item for name, item in vars(value).items() if not name.startswith("_")}
-        return fields | (value.__pydantic_extra__ or {})
+        return _public_attributes(value) | (value.__pydantic_extra__ or {})
     return None
+
+
+def _public_attributes(value: object) -> dict[str, Any]:
+    own = getattr(value, "__dict__", {})
+    return {name: item for name, item in own.items() if not name.startswith("_")}
 
 
 def is_pydantic(value: object) -> bool:
@@ -88,6 +117,8 @@ def _convert_scalar(value: Any) -> Any:
         return value.total_seconds()
     if isinstance(value, bytes | bytearray | memoryview):
         return str(value, "utf-8", "backslashreplace")
+    if isinstance(value, UserString):
+        return value.data
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, numbers.Integral):
