@@ -200,7 +200,7 @@ def test_interruptions_cross_process_boundaries():
         {"decision": "Allow"},
         {"decision": "allow", "reason": 1},
         {"decision": "allow", "result_labels": "secret"},
-        {"decision": "transform", "transform": {"path": "$policy_target"}},
+        {"decision": "transform", "transform": {"value": 1}},
         {"decision": "allow", "evidence": {"verification_pointers": {"a": 1}}},
     ],
 )

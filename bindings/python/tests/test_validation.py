@@ -28,6 +28,7 @@ def test_sound_artifacts():
         (b"\xff", REGO, "manifest_parse_error"),
         (MANIFEST.replace("tools:", "tool:"), REGO, "manifest_schema_error"),
         (MANIFEST, {}, "rego_missing"),
+        (MANIFEST, None, "rego_input_invalid"),
         (MANIFEST, "package support\nverdict := {", "rego_parse_error"),
     ],
 )

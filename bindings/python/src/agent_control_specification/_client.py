@@ -15,7 +15,7 @@ from ._protocols import AnnotatorDispatcher, PolicyDispatcher, RuntimeOptions
 from ._results import InterventionPointResult, read_result, refusal, unencodable
 from ._runtime import Handle, Runtime, manifest_text
 from ._steps import answer_steps
-from ._types import InterventionPointRequest, JsonObject, JsonValue
+from ._types import InterventionPointRequest, JsonObject, JsonValue, PerfTelemetry
 
 Manifest = Mapping[str, JsonValue] | str | bytes
 
@@ -76,6 +76,8 @@ class NativeRuntimeClient(DescribedClient):
     ) -> None:
         if loader is not None:
             raise TypeError("loader is not supported; use from_path, from_url or a manifest chain")
+        if perf_telemetry not in list(PerfTelemetry):
+            raise ValueError("perf_telemetry must be 0, 1 or 2")
         self._callbacks = {
             need: _method(dispatcher, name)
             for need, dispatcher, name in (
@@ -91,7 +93,7 @@ class NativeRuntimeClient(DescribedClient):
                 **(manifest if is_source else {"manifest": manifest_text(manifest)}),  # type: ignore[dict-item]
                 "host_annotators": annotator_dispatcher is not None,
                 "host_policies": policy_dispatcher is not None,
-                "perf_telemetry": perf_telemetry,
+                "perf_telemetry": int(perf_telemetry),
             }
         )
         policies_wait = policy_dispatcher is not None or bool(options.get("allow_builtins"))

@@ -94,9 +94,12 @@ class AgentControl:
         self._sink = as_sink(telemetry_sink)
         self._unbound_points = unbound_points
         self._label_tracker = label_tracker
-        # The shortcuts below must not bypass a subclass's own evaluation.
-        evaluate = getattr(type(runtime_client), "evaluate_intervention_point", None)
-        is_ours = evaluate is DescribedClient.evaluate_intervention_point
+        # The shortcuts below must not bypass an evaluation that the host has replaced.
+        evaluate = getattr(runtime_client, "evaluate_intervention_point", None)
+        is_ours = (
+            isinstance(runtime_client, DescribedClient)
+            and getattr(evaluate, "__func__", None) is DescribedClient.evaluate_intervention_point
+        )
         self._direct: Any = runtime_client if is_ours else None
         self._native = self._direct if isinstance(self._direct, NativeRuntimeClient) else None
 

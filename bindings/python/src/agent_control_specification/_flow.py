@@ -10,7 +10,7 @@ from ._concurrency import settled
 from ._edits import UnmappableError, apply_edits
 from ._errors import AgentControlBlocked
 from ._json import encode
-from ._library import AgentControlError
+from ._library import AgentControlError, encode_arguments
 from ._protocols import ApprovalResolver, Execute
 from ._results import InterventionPointResult, judged_input, refusal, result_from
 from ._types import Decision, EnforcementMode, InterventionPoint, JsonObject, JsonValue, Verdict
@@ -162,10 +162,20 @@ class Flow:
             detail = "the verdict is a transform, but the result has no transformed target"
             raise AgentControlBlocked(point, refusal("transform_invalid", detail))
         arguments = {"intervention_point": point, "transformed_policy_target": target}
-        answer = await self.operate("write_back", arguments, judged=judged_input(result))
+        answer = await self.operate("write_back", arguments, judged=self._judged(point, result))
         if answer.get("result"):
             raise AgentControlBlocked(point, result_from(answer["result"]))
         return answer["edits"]
+
+    def _judged(self, point: InterventionPoint, result: InterventionPointResult) -> bytes | None:
+        """A host's own client may give a policy input that has only the target's path, or less."""
+        given = vars(result).get("policy_input")
+        if not isinstance(given, Mapping) or "snapshot" in given:
+            return judged_input(result)
+        if "path" not in (given.get("policy_target") or ()):
+            return None
+        whole = {**given, "intervention_point": point, "snapshot": self.snapshot}
+        return encode_arguments("write_back", {"policy_input": whole}, {})
 
     def _place(self, point: InterventionPoint, subject: Any) -> None:
         if point is Point.PRE_TOOL_CALL:
@@ -185,6 +195,8 @@ def tool_call(name: str, call_id: str | None) -> JsonObject:
 
 
 def merged(*snapshots: Mapping[str, JsonValue] | None) -> JsonObject:
+    if not all(snapshot is None or isinstance(snapshot, Mapping) for snapshot in snapshots):
+        raise TypeError("a snapshot must be a mapping")
     return {key: value for snapshot in snapshots for key, value in (snapshot or {}).items()}
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, NoReturn, Protocol, TypeVar, cast, runtime_checkable
+from typing import Any, Generic, NoReturn, Protocol, TypeVar, cast, runtime_checkable
 
 from ._control import ENFORCE, AgentControl, Mode, Snapshot
 from ._errors import AdapterUnsupportedError
@@ -32,7 +32,7 @@ def guard_run(
     approval_resolver: ApprovalResolver | None = None,
 ) -> Guarded:
     """Guards a callable at `input` and `output`. Only its first argument is judged."""
-    return _guard(execute, _opener(control, RUN, snapshot, mode, approval_resolver))
+    return _guard(execute, "input_value", _opener(control, RUN, snapshot, mode, approval_resolver))
 
 
 def guard_model_call(
@@ -44,7 +44,8 @@ def guard_model_call(
     approval_resolver: ApprovalResolver | None = None,
 ) -> Guarded:
     """Guards a callable at the two model points. Only its first argument is judged."""
-    return _guard(execute, _opener(control, MODEL, snapshot, mode, approval_resolver))
+    open_flow = _opener(control, MODEL, snapshot, mode, approval_resolver)
+    return _guard(execute, "model_request", open_flow)
 
 
 def guard_tool(
@@ -66,7 +67,7 @@ def guard_tool(
         flow.snapshot["tool_call"] = tool_call(tool_name, call_id)
         return flow
 
-    return _guard(execute, open_tool_flow)
+    return _guard(execute, "args_value", open_tool_flow)
 
 
 def guard_agent_method(
@@ -89,7 +90,7 @@ def guard_agent_method(
     if isinstance(blocked_methods, str):
         raise TypeError("blocked_methods must be a list of names")
     open_flow = _opener(control, RUN, snapshot, mode, None)
-    positional = _guard(method, open_flow)
+    positional = _guard(method, "input_value", open_flow)
 
     @functools.wraps(method, updated=())
     async def guarded(*args: Any, **keywords: Any) -> JsonValue:
@@ -100,6 +101,8 @@ def guard_agent_method(
             if name is not None and name in keywords:
                 value, _, _ = await flow.around(keywords.pop(name), by_keyword(name, keywords))
                 return value
+        if not keywords:
+            raise AdapterUnsupportedError(f"{method_name}() was given no input to judge")
         return (await flow.around(keywords, with_keywords))[0]
 
     def by_keyword(name: str, others: Mapping[str, Any]) -> Callable[[Any], Any]:
@@ -131,11 +134,14 @@ def _opener(
     return open_flow
 
 
-def _guard(execute: Callable[..., Any], open_flow: _OpenFlow) -> Guarded:
+def _guard(execute: Callable[..., Any], subject_keyword: str, open_flow: _OpenFlow) -> Guarded:
     @functools.wraps(execute, updated=())
-    async def guarded(subject: JsonValue, /, *args: Any, **keywords: Any) -> JsonValue:
+    async def guarded(*args: Any, **keywords: Any) -> JsonValue:
+        if not args and subject_keyword not in keywords:
+            raise TypeError(f"pass the value to judge as a positional or as {subject_keyword}=")
+        subject, *others = args or [keywords.pop(subject_keyword)]
         flow = open_flow(keywords)
-        return (await flow.around(subject, lambda value: execute(value, *args, **keywords)))[0]
+        return (await flow.around(subject, lambda value: execute(value, *others, **keywords)))[0]
 
     return guarded
 
@@ -163,13 +169,13 @@ class _Proxy:
         return vars(self)["__call__"](*args, **keywords)
 
 
-class UnsupportedFrameworkAdapter:
+class UnsupportedFrameworkAdapter(Generic[_Agent]):
     """Stands for a framework that has no adapter, and refuses to wrap its agents."""
 
     def __init__(self, framework_name: str) -> None:
         self.framework_name = framework_name
 
-    def guard(self, agent: object, control: AgentControl) -> NoReturn:
+    def guard(self, agent: _Agent, control: AgentControl) -> NoReturn:
         raise AdapterUnsupportedError(
             f"there is no adapter for {self.framework_name}; "
             "use guard_run, guard_model_call and guard_tool"

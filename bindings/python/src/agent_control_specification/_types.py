@@ -90,10 +90,7 @@ class Transform:
 
     @classmethod
     def from_mapping(cls, value: Mapping[str, JsonValue]) -> Transform:
-        path = required(value, "path", str)
-        if "value" not in value:
-            raise ValueError("a transform needs a value")
-        return cls(path, value["value"])
+        return cls(required(value, "path", str), value.get("value"))
 
 
 @dataclass(frozen=True)
@@ -105,8 +102,11 @@ class Evidence:
 
     @classmethod
     def from_mapping(cls, value: Mapping[str, JsonValue]) -> Evidence:
-        pointers = optional(value, "verification_pointers", dict) or {}
-        if not all(isinstance(text, str) for pair in pointers.items() for text in pair):
+        pointers = optional(value, "verification_pointers", object)
+        pointers = {} if pointers is None else pointers
+        if not isinstance(pointers, Mapping) or not all(
+            isinstance(text, str) for pair in pointers.items() for text in pair
+        ):
             raise ValueError("verification_pointers must map strings to strings")
         return cls(optional(value, "artefact", str), dict(pointers))
 
@@ -134,8 +134,8 @@ class Verdict:
             optional(value, "message", str),
             None if transform is None else Transform.from_mapping(transform),
             None if evidence is None else Evidence.from_mapping(evidence),
-            _items(value, "result_labels", str),
-            _items(value, "warnings", dict),
+            items_of(value, "result_labels", str),
+            items_of(value, "warnings", dict),
         )
 
 
@@ -209,7 +209,7 @@ def required(holder: object, name: str, kind: type[_T]) -> _T:
     return member
 
 
-def _items(holder: Mapping[str, JsonValue], name: str, kind: type[_T]) -> tuple[_T, ...]:
+def items_of(holder: Mapping[str, JsonValue], name: str, kind: type[_T]) -> tuple[_T, ...]:
     items = holder.get(name)
     if items is None:
         return ()

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 
 from ._library import AgentControlError, operate
 from ._runtime import manifest_text
-from ._types import JsonObject, JsonValue, optional, required
+from ._types import JsonObject, JsonValue, items_of, optional, required
 
 __all__ = [
     "ArtifactValidationResult",
@@ -60,11 +60,12 @@ class ArtifactValidationResult:
 
     @classmethod
     def from_mapping(cls, value: Mapping[str, JsonValue]) -> ArtifactValidationResult:
+        valid = required(value, "valid", bool)
         diagnostics, warnings = (
-            tuple(map(ValidationDiagnostic.from_mapping, optional(value, name, list) or ()))
+            tuple(map(ValidationDiagnostic.from_mapping, items_of(value, name, dict)))
             for name in ("diagnostics", "warnings")
         )
-        return cls(required(value, "valid", bool), diagnostics, warnings)
+        return cls(valid, diagnostics, warnings)
 
     def to_dict(self) -> JsonObject:
         members = {"valid": self.valid, "diagnostics": list(map(asdict, self.diagnostics))}
@@ -80,6 +81,10 @@ def validate_acs_artifacts(
     manifest: str | bytes, rego: str | Mapping[str, str], *, opa_path: str | None = None
 ) -> ArtifactValidationResult:
     """Reports every problem in a manifest and its Rego. `opa_path` is accepted and unused."""
+    if not isinstance(rego, str | Mapping):  # The library would take None for "manifest only".
+        message = "rego must be source text, or a mapping of names to source text"
+        problem = ValidationDiagnostic("rego", "rego_input_invalid", message, "rego")
+        return ArtifactValidationResult(False, (problem,))
     return _validate(manifest, {"rego": {"policy.rego": rego} if isinstance(rego, str) else rego})
 
 
