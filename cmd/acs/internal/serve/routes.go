@@ -10,7 +10,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"strings"
 	"time"
 
 	"github.com/libacs/libacs/internal/service"

@@ -134,7 +134,7 @@ func TestBodyThatNeverArrives(t *testing.T) {
 	connection, err := net.Dial("tcp", strings.TrimPrefix(s.url, "http://"))
 	require.NoError(t, err)
 	defer connection.Close()
-	fmt.Fprint(connection, "POST /v1/evaluate HTTP/1.1\r\nHost: acs\r\nContent-Length: 99\r\n\r\n{")
+	fmt.Fprint(connection, "POST /v1/evaluate HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{")
 	response, err := http.ReadResponse(bufio.NewReader(connection), nil)
 	require.NoError(t, err)
 	defer response.Body.Close()
