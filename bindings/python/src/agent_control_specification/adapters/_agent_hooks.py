@@ -36,7 +36,10 @@ class AcsInterceptor:
             return _translated(Verdict(Decision.ALLOW), None)
         snapshot, tracker = merged(self._snapshot, context), control._label_tracker
         if tracker is not None:
-            snapshot = tracker.apply(snapshot)
+            try:
+                snapshot = await tracker._apply_with(control._operate, snapshot)
+            except AgentControlError as error:
+                return _translated(denial_for(error).verdict, None)
         result = await control.evaluate_intervention_point(point, snapshot)
         path = None
         if result.verdict.decision == Decision.TRANSFORM:
