@@ -63,7 +63,7 @@ export interface RunOptions {
   mode?: EnforcementMode;
   approvalResolver?: ApprovalResolver;
   labelTracker?: LabelTracker;
-  /** Stops the wait for an annotator, a dispatcher or an approval. */
+  /** Stops the wait for an annotator, a dispatcher, a server or an approval. */
   signal?: AbortSignal;
 }
 

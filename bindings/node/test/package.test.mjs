@@ -31,7 +31,14 @@ function projectWithFrameworks() {
 test("it has the project's version, no dependencies and no install script", () => {
   const { version, scripts, dependencies } = JSON.parse(read(installed, "package.json"));
   assert.deepEqual([version, scripts, dependencies], [VERSION, undefined, undefined]);
-  assert.deepEqual(readdirSync(installed).sort(), ["LICENSE", "README.md", "lib", "package.json", "prebuilds"]);
+  assert.deepEqual(readdirSync(installed).sort(), [
+    "LICENSE",
+    "README.md",
+    "THIRD_PARTY_NOTICES",
+    "lib",
+    "package.json",
+    "prebuilds",
+  ]);
   assert.deepEqual(
     readdirSync(join(project, "node_modules")).filter((name) => name[0] !== "."),
     ["libacs"],
