@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._control import AgentControl, Snapshot
-from .._flow import Flow, merged
+from .._flow import Flow, denial_for, merged
+from .._library import AgentControlError
 from .._results import InterventionPointResult, refusal
 from .._types import Decision, InterventionPoint, JsonObject, Verdict
 
@@ -61,7 +62,7 @@ def _path_in_target(point: str, result: InterventionPointResult) -> str | None:
     if result.verdict.transform is None or result.policy_input is None:
         return None
     path = result.policy_input["policy_target"]["path"]
-    path += result.verdict.transform.path.removeprefix("$policy_target")
+    path += re.sub(r"^\$(policy_)?target", "", result.verdict.transform.path)
     places = re.escape(_TARGET_COPIES.get(point, "target"))
     inside = re.fullmatch(rf"\$(?:snap)?\.(?:target|{places})([.\[].*)?", path, re.DOTALL)
     return f"$target{inside[1] or ''}" if inside else None
