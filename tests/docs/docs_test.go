@@ -71,8 +71,9 @@ func TestLinksResolveAndTheReadmeListsEveryPage(t *testing.T) {
 func TestTheGoSamplePrintsWhatItSays(t *testing.T) {
 	program, path := sample(t, "docs/go.md", "go"), filepath.Join(t.TempDir(), "main.go")
 	require.NoError(t, os.WriteFile(path, []byte(program), 0o600))
-	command := exec.CommandContext(t.Context(), "go", "run", path)
-	command.Dir = root
+	// These are the acs command's settings, so OPA is not compiled once more.
+	command := exec.CommandContext(t.Context(), "go", "run", "-trimpath", path)
+	command.Dir, command.Env = root, append(os.Environ(), "CGO_ENABLED=0")
 	output, err := command.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	require.NotEmpty(t, output)
