@@ -62,6 +62,10 @@ func TestLimitsAreExactAndOfCanonicalText(t *testing.T) {
 	require.ErrorIs(t, err, value.ErrTooDeep)
 	_, err = value.ParseWithin(text, 2, len(`[["A"]]`)-1)
 	require.ErrorIs(t, err, value.ErrTooLarge)
+	for limit := range 31 {
+		_, err = value.ParseWithin([]byte(`"`+strings.Repeat(`\u4e2d`, 10)+`"`), 1, limit)
+		require.ErrorIs(t, err, value.ErrTooLarge)
+	}
 }
 
 // plainCanonical is the canonical text by way of jsontext, which has validated it.
@@ -144,7 +148,7 @@ func rebuilt(v value.Value) value.Value {
 }
 
 func jsonText(t *rapid.T, depth int) string {
-	pieces := rapid.SampledFrom([]string{"a", "b", "!", "#", "]", "plain text ", "é", "😀", `\"`, `\\`, `\/`, `\n`, `\u0061`, `\u001F`, `\ud83d\ude00`, `\ufffd`})
+	pieces := rapid.SampledFrom([]string{"a", "b", "!", "#", "]", "plain text ", "é", "😀", `\"`, `\\`, `\/`, `\n`, `\u0061`, `\u001F`, `\ud83d\ude00`, `\ufffd`, `\u4E2d`, `\u07ff`, `\u0800`})
 	quoted := func() string { return `"` + strings.Join(rapid.SliceOfN(pieces, 0, 5).Draw(t, "pieces"), "") + `"` }
 	var parts []string
 	switch kind := rapid.IntRange(0, min(depth+2, 4)).Draw(t, "kind"); kind {

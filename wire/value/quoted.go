@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"math/bits"
 	"strings"
+	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -58,47 +59,60 @@ func (p *parser) quoted() (escaped bool, err error) {
 			at += 2
 			continue
 		}
-		character, length := readEscape(data[at:])
-		if length == 0 {
-			return false, &SyntaxError{"an invalid escape or a lone surrogate", at}
-		}
 		if len(p.out)+at-unwritten > p.maxBytes {
 			return false, ErrTooLarge
 		}
-		p.out = appendCharacter(append(p.out, data[unwritten:at]...), character)
-		at += length
-		unwritten = at
+		p.out = append(p.out, data[unwritten:at]...)
+		if unwritten = p.respell(at); unwritten == at {
+			return false, &SyntaxError{"an invalid escape or a lone surrogate", at}
+		}
+		at = unwritten
 	}
 }
 
-// readEscape decodes `\/`, `\uXXXX` or a surrogate pair. Anything else has length 0.
-func readEscape(text []byte) (character rune, length int) {
-	if text[1] == '/' {
-		return '/', 2
+// respell writes the run of `\uXXXX` and `\/` escapes from at on, and returns its
+// end. Encoders that write only ASCII turn most of the world's text into such runs.
+func (p *parser) respell(at int) int {
+	rest, out := p.data[at:], p.out
+	for len(out) <= p.maxBytes {
+		character, length := codeUnit(rest), 6
+		switch {
+		case character >= 0 && !utf16.IsSurrogate(character):
+		case len(rest) >= 2 && string(rest[:2]) == `\/`:
+			character, length = '/', 2
+		case character < 0:
+			length = 0
+		default:
+			if character, length = utf16.DecodeRune(character, codeUnit(rest[6:])), 12; character == utf8.RuneError {
+				length = 0
+			}
+		}
+		if length == 0 {
+			break
+		}
+		if rest = rest[length:]; character >= 0x800 && character <= 0xffff {
+			out = append(out, 0xe0|byte(character>>12), 0x80|byte(character>>6)&0x3f, 0x80|byte(character)&0x3f)
+		} else {
+			out = appendCharacter(out, character)
+		}
 	}
-	first, ok := readCodeUnit(text)
-	if !ok {
-		return 0, 0
-	}
-	if !utf16.IsSurrogate(first) {
-		return first, 6
-	}
-	second, _ := readCodeUnit(text[6:])
-	if character = utf16.DecodeRune(first, second); character == utf8.RuneError {
-		return 0, 0
-	}
-	return character, 12
+	p.out = out
+	return len(p.data) - len(rest)
 }
 
-func readCodeUnit(text []byte) (rune, bool) {
+var hexDigits = func() (digits [256]rune) {
+	for character := range digits {
+		digits[character] = rune(strings.IndexRune("0123456789abcdef", unicode.ToLower(rune(character))))
+	}
+	return digits
+}()
+
+// codeUnit reads `\uXXXX`. It is negative for anything else.
+func codeUnit(text []byte) rune {
 	if len(text) < 6 || text[0] != '\\' || text[1] != 'u' {
-		return 0, false
+		return -1
 	}
-	var unit [2]byte
-	if _, err := hex.Decode(unit[:], text[2:6]); err != nil {
-		return 0, false
-	}
-	return rune(unit[0])<<8 | rune(unit[1]), true
+	return hexDigits[text[2]]<<12 | hexDigits[text[3]]<<8 | hexDigits[text[4]]<<4 | hexDigits[text[5]]
 }
 
 func appendCharacter(dst []byte, character rune) []byte {

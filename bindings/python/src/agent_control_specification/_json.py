@@ -10,7 +10,7 @@ import os
 from collections import UserList, UserString, deque
 from collections.abc import Mapping, Set, ValuesView
 from enum import Enum
-from json.encoder import c_make_encoder, encode_basestring  # type: ignore[attr-defined]
+from json.encoder import c_make_encoder, encode_basestring_ascii  # type: ignore[attr-defined]
 from types import SimpleNamespace
 from typing import Any
 
@@ -31,7 +31,10 @@ class UnconvertibleError(TypeError):
 
 def encode(value: object) -> bytes:
     # This is json.dumps without its Python layer, which costs as much as a small snapshot.
-    write = c_make_encoder({}, convert, encode_basestring, None, ":", ",", False, False, False)
+    # ASCII is the faster spelling to write, and the library makes either canonical.
+    write = c_make_encoder(
+        {}, convert, encode_basestring_ascii, None, ":", ",", False, False, False
+    )
     text = "".join(write(value, 0))
     if "{}" in text:
         _refuse_hollow_dicts(value)
@@ -137,8 +140,6 @@ def explain(error: Exception) -> str:
         return str(error)
     if isinstance(error, RecursionError):
         return "it is nested far past max_policy_input_depth"
-    if isinstance(error, UnicodeError):
-        return "a string has a lone surrogate"
     text = error.args[0] if error.args and isinstance(error.args[0], str) else ""
     for start, cause in _ENCODER_ERRORS.items():
         if text.startswith(start):
