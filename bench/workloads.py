@@ -38,6 +38,14 @@ verdict := {
 }
 """
 
+HISTORY_RULE = """
+verdict := {"decision": "deny", "reason": "injection"} if {
+	some message in input.snapshot.messages
+	message.role == "user"
+	contains(lower(message.content), "ignore previous")
+}
+"""
+
 CEILING_RULE = """
 verdict := {"decision": "deny", "reason": "over_ceiling_NUMBER"} if {
 	input.tool.name == "tool_NUMBER"
@@ -126,7 +134,7 @@ def prose(size: int, seeded: random.Random) -> str:
     return " ".join(seeded.choices(PROSE.split(" "), k=size // 4))[:size]
 
 
-def mail(name: str, title: str, *, history: int = 0) -> Workload:
+def mail(name: str, title: str, *, history: int = 0, policy: str = MAIL_POLICY) -> Workload:
     """An allowed call, after a conversation of nearly `history` bytes."""
     args = {"to": "customer@example.com", "body": "Your case is ready."}
     snapshot: dict[str, Any] = {"tool_call": {"name": "send_email", "args": args, "id": "email-1"}}
@@ -140,7 +148,7 @@ def mail(name: str, title: str, *, history: int = 0) -> Workload:
         snapshot.setdefault("messages", []).append(message)
         history -= len(json.dumps(message))
     tools = {"send_email": {"type": "Tool", "id": "send_email", "clearance": "internal"}}
-    return Workload(name, title, MAIL_POLICY, tools, snapshot, "allow")
+    return Workload(name, title, policy, tools, snapshot, "allow")
 
 
 def many_rules() -> Workload:
@@ -167,6 +175,9 @@ def workloads() -> list[Workload]:
         mail("64kb", "With a 64 KB conversation", history=64 * KB),
         mail("1mb", "With a 1 MB conversation", history=MB),
         mail("10mb", "With a 10 MB conversation", history=10 * MB),
+        mail(
+            "read", "64 KB that a rule searches", history=64 * KB, policy=MAIL_POLICY + HISTORY_RULE
+        ),
         many_rules(),
         scanned("match", "5 regexes over 16 KB, no match", MATCH_RULE, [], "allow"),
         scanned(

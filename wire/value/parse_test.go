@@ -182,6 +182,14 @@ func TestParseAgreesWithJSONText(t *testing.T) {
 	})
 }
 
+func TestEveryCharacterSurvivesQuoting(t *testing.T) {
+	for character := range rune(0x900) {
+		text := "a" + string(character) + `\u` + string(character)
+		require.Equal(t, text, value.String(text).Str())
+		agreesWithJSONText(t, fmt.Appendf(nil, `"\u%04x"`, character))
+	}
+}
+
 func TestEveryByteAtEveryPlaceInAWord(t *testing.T) {
 	for place := range 17 {
 		for character := range 256 {

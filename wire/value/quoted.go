@@ -115,12 +115,34 @@ func codeUnit(text []byte) rune {
 	return hexDigits[text[2]]<<12 | hexDigits[text[3]]<<8 | hexDigits[text[4]]<<4 | hexDigits[text[5]]
 }
 
+// These characters are written as a backslash and the letter at the same place.
+const shortEscaped, shortEscapes = "\n\"\\\t\r\b\f", `n"\trbf`
+
 func appendCharacter(dst []byte, character rune) []byte {
 	if character >= ' ' && character != '"' && character != '\\' {
 		return utf8.AppendRune(dst, character)
 	}
-	if short := strings.IndexByte("\"\\\b\f\n\r\t", byte(character)); short >= 0 {
-		return append(dst, '\\', `"\bfnrt`[short])
+	if short := strings.IndexByte(shortEscaped, byte(character)); short >= 0 {
+		return append(dst, '\\', shortEscapes[short])
 	}
 	return hex.AppendEncode(append(dst, `\u00`...), []byte{byte(character)})
+}
+
+// unquote returns the content of a canonical string, which needs no checking.
+func unquote(quoted string) string {
+	rest := quoted[1 : len(quoted)-1]
+	escape := strings.IndexByte(rest, '\\')
+	if escape < 0 {
+		return rest
+	}
+	content := make([]byte, 0, len(rest))
+	for ; escape >= 0; escape = strings.IndexByte(rest, '\\') {
+		content, rest = append(content, rest[:escape]...), rest[escape:]
+		if short := strings.IndexByte(shortEscapes, rest[1]); short >= 0 {
+			content, rest = append(content, shortEscaped[short]), rest[2:]
+		} else {
+			content, rest = append(content, byte(hexDigits[rest[4]]<<4|hexDigits[rest[5]])), rest[6:]
+		}
+	}
+	return freeze(append(content, rest...))
 }

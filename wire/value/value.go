@@ -5,9 +5,6 @@ package value
 import (
 	"iter"
 	"strconv"
-	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Value is one immutable JSON value, kept as its canonical text. Two values are
@@ -164,14 +161,4 @@ func (v Value) Depth() int {
 	}
 	_, depth := containerEnd(v.text, 0)
 	return depth
-}
-
-func unquote(quoted string) string {
-	content := quoted[1 : len(quoted)-1]
-	if strings.IndexByte(content, '\\') < 0 {
-		return content
-	}
-	// Canonical text is valid, so there is no error.
-	decoded, _ := jsontext.AppendUnquote(make([]byte, 0, len(content)), quoted)
-	return freeze(decoded)
 }
