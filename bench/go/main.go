@@ -77,11 +77,10 @@ func main() {
 
 // interleave times each call, taking turns so that all sides meet the same machine.
 func interleave(sides ...func()) []timing {
-	const turns, turn = 10, 30 * time.Millisecond
+	const span, turn = time.Second, 2 * time.Millisecond
 	samples := make([][]time.Duration, len(sides))
-	for range turns {
+	for began := time.Now(); time.Since(began) < span; {
 		for i, side := range sides {
-			side()
 			for end := time.Now().Add(turn); time.Now().Before(end); {
 				start := time.Now()
 				side()

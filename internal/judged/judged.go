@@ -11,8 +11,18 @@ import (
 // AppendFrame appends, as a JSON string, the parts of an input that are not in
 // the request. It is a string so that no binding parses or respells it.
 func AppendFrame(dst []byte, input *wire.PolicyInput) []byte {
-	return value.AppendString(dst, "["+input.TargetPath.JSON()+","+input.TargetKind.JSON()+","+
-		input.Annotations.JSON()+","+input.Tool.JSON()+"]")
+	dst = append(dst, '"')
+	for i, part := range [...]value.Value{input.TargetPath, input.TargetKind, input.Annotations, input.Tool} {
+		dst = append(dst, "[,,,"[i])
+		// Canonical text has no control characters, so only these two need an escape.
+		for _, character := range []byte(part.JSON()) {
+			if character == '"' || character == '\\' {
+				dst = append(dst, '\\')
+			}
+			dst = append(dst, character)
+		}
+	}
+	return append(dst, `]"`...)
 }
 
 // Input returns the policy input given as {frame, request} or {policy_input}.
