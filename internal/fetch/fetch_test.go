@@ -12,7 +12,7 @@ import (
 func TestForbiddenAddresses(t *testing.T) {
 	for _, address := range []string{
 		"127.0.0.1", "127.255.0.9", "0.0.0.0", "0.1.2.3", "169.254.1.1", "224.0.0.1", "::", "::1", "fe80::1", "fe80::1%eth0", "ff02::1",
-		"::ffff:127.0.0.1", "::ffff:a9fe:101", "::ffff:0.0.0.0", "::127.0.0.1", "64:ff9b::7f00:1", "2002:a9fe:101::",
+		"::ffff:127.0.0.1", "::ffff:a9fe:101", "::ffff:0.0.0.0", "::ffff:0.1.2.3", "::127.0.0.1", "64:ff9b::7f00:1", "2002:a9fe:101::",
 	} {
 		assert.True(t, fetch.Forbidden(netip.MustParseAddr(address)), address)
 	}
