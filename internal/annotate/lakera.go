@@ -52,5 +52,9 @@ func readLakera(reply value.Value) (finding, error) {
 		}
 	}
 	slices.Sort(found.detected)
+	// A project in Detect mode reports its detections, but never sets flagged.
+	if reply.Get("action").Str() == "detect" && len(found.detected) > 0 {
+		found.flagged = true
+	}
 	return found, nil
 }
