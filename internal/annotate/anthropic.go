@@ -33,7 +33,7 @@ func newAnthropic(c *config) chat {
 			}
 		},
 		answer: func(reply value.Value) (string, error) {
-			return answerText(reply.Get("content"), "content", reply.Get("stop_reason"))
+			return answerText(reply.Get("content"), "content", reply.Get("stop_reason"), "end_turn", "stop_sequence")
 		},
 	}
 }

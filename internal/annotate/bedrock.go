@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"net/http"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -59,9 +60,20 @@ func newBedrock(c *config) chat {
 			return members{"system": textParts(prompt), "messages": value.Array(message("user", textParts(text)))}
 		},
 		answer: func(reply value.Value) (string, error) {
-			return answerText(reply.Get("output").Get("message").Get("content"), "output.message.content", reply.Get("stopReason"))
+			return answerText(reply.Get("output").Get("message").Get("content"), "output.message.content", reply.Get("stopReason"), "end_turn", "stop_sequence")
 		},
 	}
+}
+
+// awsDomain knows the public partitions. An isolated one needs base_url.
+func awsDomain(region string) string {
+	switch {
+	case strings.HasPrefix(region, "cn-"):
+		return "amazonaws.com.cn"
+	case strings.HasPrefix(region, "eusc-"):
+		return "amazonaws.eu"
+	}
+	return "amazonaws.com"
 }
 
 func (b bedrock) sign(request *http.Request, payload string, getenv environment) (err error) {
@@ -73,7 +85,7 @@ func (b bedrock) sign(request *http.Request, payload string, getenv environment)
 		return failed("it needs a region such as us-east-1 in aws_region or AWS_REGION")
 	}
 	if !b.ownHost {
-		request.URL.Host = "bedrock-runtime." + region + ".amazonaws.com"
+		request.URL.Host = "bedrock-runtime." + region + "." + awsDomain(region)
 	}
 	credentials := aws.Credentials{SessionToken: b.sessionToken.lookup(getenv)}
 	if credentials.AccessKeyID, err = b.accessKey.read(getenv); err != nil {

@@ -28,7 +28,7 @@ func newGemini(c *config) chat {
 				return "", failed("Gemini's own filter blocked the prompt")
 			}
 			candidate := reply.Get("candidates").Index(0)
-			return answerText(candidate.Get("content").Get("parts"), "candidates[0].content.parts", candidate.Get("finishReason"))
+			return answerText(candidate.Get("content").Get("parts"), "candidates[0].content.parts", candidate.Get("finishReason"), "stop")
 		},
 	}
 }

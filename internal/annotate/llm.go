@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/libacs/libacs/wire/value"
@@ -42,6 +43,10 @@ func newLLM(c *config, loadedPrompt string) judge {
 	provider, labelField, overrides := build(c), c.labelField(), c.bodyOverrides()
 	prompt := value.String(systemPrompt(cmp.Or(c.text("system_prompt", "prompt"), loadedPrompt), labelField))
 	return func(ctx context.Context, text string, getenv environment) (value.Value, error) {
+		if strings.TrimSpace(text) == "" {
+			// Anthropic and Bedrock answer a blank message with 400.
+			text = strconv.Quote(text)
+		}
 		body := provider.request(prompt, value.String(text))
 		maps.Copy(body, overrides)
 		reply, err := provider.post(ctx, value.Object(body), getenv)
@@ -109,10 +114,14 @@ var unfinished = []string{
 }
 
 // answerText joins content, a string or a list of parts found at place, without
-// the model's thoughts.
-func answerText(content value.Value, place string, stopReason value.Value) (string, error) {
-	if reason := strings.ToLower(stopReason.Str()); slices.Contains(unfinished, reason) {
+// the model's thoughts. finished has the stop reasons of a full answer, for an API
+// that fixes them; servers that imitate OpenAI's each have their own.
+func answerText(content value.Value, place string, stopReason value.Value, finished ...string) (string, error) {
+	switch reason := strings.ToLower(stopReason.Str()); {
+	case slices.Contains(unfinished, reason):
 		return "", failed("the model did not finish its answer; it stopped for %s", reason)
+	case reason != "" && len(finished) > 0 && !slices.Contains(finished, reason):
+		return "", failed("the model did not finish its answer; its stop reason is not %s", strings.Join(finished, " or "))
 	}
 	var text strings.Builder
 	text.WriteString(content.Str())

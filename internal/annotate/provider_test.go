@@ -166,6 +166,48 @@ func TestDefaultURLs(t *testing.T) {
 	}
 }
 
+func TestBedrockFindsTheDomainOfItsRegion(t *testing.T) {
+	transport := &unsent{}
+	annotate.UseTransport(t, transport)
+	for region, domain := range map[string]string{"us-gov-west-1": "amazonaws.com", "cn-north-1": "amazonaws.com.cn", "eusc-de-east-1": "amazonaws.eu"} {
+		_, err := new(server).annotate(t, llm+`"provider":"bedrock","model":"m","aws_region":"`+region+`"`, "hi")
+		require.Error(t, err)
+		require.Equal(t, "https://bedrock-runtime."+region+"."+domain+"/model/m/converse", transport.url)
+	}
+}
+
+func TestOnlyAFinishedAnswerCounts(t *testing.T) {
+	for provider, reply := range map[string]string{
+		"anthropic": `{"stop_reason":"schema_enforcement_failed","content":[{"text":` + answer + `}]}`,
+		"bedrock":   strings.Replace(bedrockReply, "end_turn", "malformed_model_output", 1),
+		"gemini":    `{"candidates":[{"finishReason":"MODEL_ARMOR","content":{"parts":[{"text":` + answer + `}]}}]}`,
+	} {
+		_, err := replying(t, reply).annotate(t, llm+`"base_url":"@","model":"m","provider":"`+provider+`"`, "hi")
+		requireFailure(t, err, wire.AnnotationFailed, "did not finish")
+	}
+}
+
+func TestBlankTextIsSentQuoted(t *testing.T) {
+	for text, want := range map[string]string{"": `""`, " \n": `" \n"`, " a ": " a "} {
+		s := replying(t, bedrockReply)
+		_, err := s.annotate(t, llm+`"provider":"bedrock","base_url":"@","model":"m"`, text)
+		require.NoError(t, err)
+		require.Equal(t, want, value.MustParse(s.seen()[0].body).Get("messages").Index(0).Get("content").Index(0).Get("text").Str())
+	}
+}
+
+func TestLakeraFlagsADetectionInDetectMode(t *testing.T) {
+	for _, tc := range []struct {
+		action         string
+		detected, want bool
+	}{{"detect", true, true}, {"detect", false, false}, {"enforce", true, false}} {
+		s := replying(t, fmt.Sprintf(`{"flagged":false,"action":%q,"breakdown":[{"detector_type":"x","detected":%t}]}`, tc.action, tc.detected))
+		got, err := s.annotate(t, classifier+`"provider":"lakera_guard","endpoint":"@"`, "hi")
+		require.NoError(t, err)
+		require.Equal(t, tc.want, got.Get("flagged").IsTrue(), tc)
+	}
+}
+
 // The signature is recomputed from what arrived, by the steps that AWS documents.
 func TestBedrockSignsThePathEncodedTwice(t *testing.T) {
 	s := replying(t, bedrockReply)
