@@ -29,6 +29,9 @@ var (
 type chat struct {
 	extras           *extras
 	response, choice merged
+	// wholeCalls counts the tool calls that came without an index.
+	wholeCalls   int
+	hasFragments bool
 }
 
 func newChat(kept *extras) assembler { return &chat{extras: kept} }
@@ -56,7 +59,40 @@ func (c *chat) add(event value.Value) error {
 	if len(choices) > 1 || !isFirstChoice(choices[0]) {
 		return errors.New("only a stream with one choice can be assembled; leave n at 1")
 	}
-	return c.choice.addMembers(choices[0], choiceRule, c.extras)
+	choice, err := c.numberWholeCalls(choices[0])
+	if err != nil {
+		return err
+	}
+	return c.choice.addMembers(choice, choiceRule, c.extras)
+}
+
+// numberWholeCalls serves Gemini, which sends each tool call whole and without an
+// index. Clients differ in what they would add to such a call, so fragments may not
+// come beside it.
+func (c *chat) numberWholeCalls(choice value.Value) (value.Value, error) {
+	delta, earlier := choice.Get("delta"), c.wholeCalls
+	calls := elementsOf(delta.Get("tool_calls"))
+	for i, call := range calls {
+		if call.Get("index").IsSet() || !isWholeCall(call) {
+			c.hasFragments = true
+			continue
+		}
+		calls[i] = call.With("index", number(c.wholeCalls))
+		c.wholeCalls++
+	}
+	switch {
+	case c.hasFragments && c.wholeCalls > 0:
+		return choice, errors.New("a tool call has no index, and another comes in fragments")
+	case c.wholeCalls == earlier:
+		return choice, nil
+	}
+	return choice.With("delta", delta.With("tool_calls", value.Array(calls...))), nil
+}
+
+func isWholeCall(call value.Value) bool {
+	function := call.Get("function")
+	arguments, err := value.Parse([]byte(function.Get("arguments").Str()))
+	return err == nil && arguments.Kind() == value.KindObject && function.Get("name").Str() != ""
 }
 
 func isFirstChoice(choice value.Value) bool {

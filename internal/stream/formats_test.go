@@ -16,6 +16,7 @@ const (
 	textStart    = `{"type":"content_block_start","index":0,"content_block":{"type":"text","text":""}}`
 	toolStart    = `{"type":"content_block_start","index":0,"content_block":{"type":"tool_use","input":{}}}`
 	messageStop  = `{"type":"message_stop"}`
+	wholeCall    = `{"id":"t","type":"function","function":{"name":"f","arguments":"{}"}}`
 )
 
 func chunk(delta string) string { return `{"choices":[{"index":0,"delta":` + delta + `}]}` }
@@ -65,6 +66,7 @@ func TestChatJoinsEveryKindOfDelta(t *testing.T) {
 		{"annotations", `[{"url":"a"}]`, `[{"url":"b"}]`, `[{"url":"a"},{"url":"b"}]`},
 		{"tool_calls", `[{"index":4}]`, `null`, `[{"id":"","type":"function","function":{"name":"","arguments":""}}]`},
 		{"tool_calls", `[{"index":0,"type":"custom","custom":{"input":"l"}}]`, `[{"index":0,"custom":{"input":"s"}}]`, `[{"id":"","type":"custom","custom":{"input":"ls"}}]`},
+		{"tool_calls", `[` + wholeCall + `]`, `[` + wholeCall + `]`, `[` + wholeCall + `,` + wholeCall + `]`},
 		{"reasoning_details", `[{"index":0,"type":"text","text":"a"}]`, `[{"index":0,"type":"text","text":"b"},{"index":0,"type":"sealed","data":"c"}]`,
 			`[{"index":0,"type":"text","text":"ab"},{"index":0,"type":"sealed","data":"c"}]`},
 	} {
@@ -108,6 +110,12 @@ func TestResponsesGiveTheFinalResponse(t *testing.T) {
 
 	events[len(events)-1] = last.With("response", last.Get("response").With("output", value.Array())).JSON()
 	assert.JSONEq(t, want.JSON(), responseOf(t, assemble(t, responses, events...)).JSON(), "the last event has no output")
+}
+
+func TestResponsesKeepTheAgentOfAnEvent(t *testing.T) {
+	delta := outputEvent("output_text.delta", `"content_index":0,"delta":"a","agent":{"agent_name":"writer"}`)
+	got := responseOf(t, assemble(t, responses, delta, completed("a")))
+	assert.JSONEq(t, `{"agent":[{"agent_name":"writer"}]}`, got.Get("stream_extras").JSON())
 }
 
 func TestResponsesCheckShellCommandsAndTheirOutput(t *testing.T) {
@@ -164,6 +172,8 @@ func TestWhatCannotBeAssembledBlocks(t *testing.T) {
 		{chat, events{chunk(`{"content":"a"}`), chunk(`{"content":1}`)}, "type changes"},
 		{chat, events{chunk(`{"parts":["MARKER"]}`), chunk(`{"parts":["b"]}`)}, "delta: parts: it changes"},
 		{chat, events{chunk(`{"tool_calls":[{"id":"MARKER"}]}`)}, "has no index"},
+		{chat, events{chunk(`{"tool_calls":[{"function":{"name":"f","arguments":"{"}}]}`)}, "has no index"},
+		{chat, events{chunk(`{"tool_calls":[` + wholeCall + `]}`), chunk(`{"tool_calls":[{"index":0,"function":{"arguments":"MARKER"}}]}`)}, "has no index"},
 		{chat, events{chunk(`{"tool_calls":[{"index":-1}]}`)}, "has no index"},
 		{chat, events{chunk(`{"tool_calls":[{"index":0,"function":{"arguments":{"a":1}}}]}`)}, "must be strings"},
 		{chat, events{chunk(`{"tool_calls":[{"index":0,"function":{"name":"read"}},{"index":0,"function":{"name":"MARKER"}}]}`)}, "name: it changes"},

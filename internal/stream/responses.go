@@ -113,6 +113,8 @@ func (r *responses) add(whole value.Value) error {
 	}
 	// Gateways add the model's name to every event.
 	r.extras.keep("model", take(event, "model"))
+	// The beta API names the agent of each event in a run with several.
+	r.extras.keep("agent", take(event, "agent"))
 	return refuseRest(event)
 }
 
