@@ -177,6 +177,21 @@ test("what is built from a wrapped runnable is still guarded", async () => {
   assert.deepEqual(requests, []);
 });
 
+test("a block starts no fallback or retry, and a fallback's answer is judged", async () => {
+  const denied = await setUp({ input: DENY }, [DONE]);
+  const withFallback = ({ control, model }) => guardLangChainRunnable(control, model).withFallbacks([model]);
+  await assertBlocked(withFallback(denied).invoke("hello"), "input", "no");
+  assert.deepEqual(denied.requests, []);
+
+  const redacted = await setUp({ output: transform(".kwargs.content", "hidden") }, [{ status: 429 }, DONE]);
+  assert.equal((await withFallback(redacted).invoke("hello")).content, "hidden");
+
+  const { control, model, requests } = await setUp({ output: DENY }, [DONE, DONE]);
+  const retrying = guardLangChainRunnable(control, model).withRetry({ stopAfterAttempt: 2 });
+  await assertBlocked(retrying.invoke("hello"), "output", "no");
+  assert.equal(requests.length, 1);
+});
+
 test("every method of a model, graph or agent is guarded, refused or known to be harmless", async () => {
   const { control, model, requests } = await setUp({ input: DENY });
   const known = [

@@ -12,10 +12,10 @@ const HARMLESS = [
   ...["getName", "toJSON", "_llmType", "_modelType"],
   ...["getGraph", "getGraphAsync", "drawMermaid", "getState", "getStateHistory", "updateState"],
 ];
-/** These return the same runnable, configured. The result is guarded like the original. */
-const CONFIGURING = ["withConfig", "bindTools", "withStructuredOutput"];
+/** The result of these is guarded like the original, so that a block starts no retry or fallback. */
+const CONFIGURING = ["withConfig", "bindTools", "withStructuredOutput", "withRetry", "withFallbacks"];
 /** These build a runnable around this one. They are given the guarded one. */
-const COMPOSING = ["pipe", "pick", "assign", "withRetry", "withFallbacks", "asTool"];
+const COMPOSING = ["pipe", "pick", "assign", "asTool"];
 
 async function invokeGuarded(base: Guard, runnable: object, invoke: Method, input: unknown, given: unknown) {
   const [guard, config] = forCall(base, given);
