@@ -8,6 +8,7 @@ import {
   setTracingDisabled,
   tool,
   toolNamespace,
+  toolSearchTool,
   webSearchTool,
 } from "@openai/agents";
 import { AgentControlSuspendedError, ApprovalResolution, createOpenAIAgentsAdapter } from "libacs";
@@ -154,6 +155,26 @@ test("a tool that cannot be guarded is refused, unless the host lists it or bind
   const unbound = await setUp({}, [DONE], { flow: "run" }, { targets });
   for (const { runner } of [listed, unbound]) assert.equal((await runner.run(agent, "search")).finalOutput, "done");
 });
+
+for (const resumed of [false, true]) {
+  test(`a tool that a search returns is guarded (resumed: ${resumed})`, async () => {
+    const search = { type: "tool_search_call", id: "s", call_id: "s", execution: "client", arguments: {} };
+    const turns = [{ items: [search] }, ...(resumed ? [{ calls: [{ id: "w", name: "wait", args: {} }] }] : [])];
+    const options = { unguardedTools: ["tool_search"] };
+    const { runner, plain, requests } = await setUp(SEND_POLICY, [...turns, THREE_SENDS, DONE], options);
+    const { send, assertGoverned } = outbox();
+    const wait = sendTool(() => "ready", { name: "wait", parameters: z.object({}), needsApproval: true });
+    const agent = agentWith([wait, toolSearchTool({ execution: "client", execute: () => sendTool(send) })]);
+    let input = "mail";
+    if (resumed) {
+      input = await RunState.fromString(agent, (await plain.run(agent, input)).state.toString());
+      input.approve(input.getInterruptions()[0]);
+    }
+    await runner.run(agent, input);
+    assertGoverned();
+    assert.deepEqual(toolOutputs(requests.at(-1)).slice(-3), SEND_RESULTS);
+  });
+}
 
 test("with a wrapped client, the policy sees each model call of a run", async () => {
   const { control, options, seen } = await setUp(SEND_POLICY, [THREE_SENDS, DONE]);

@@ -39,7 +39,7 @@ function chat({ text = null, calls = [], pieces }, streams) {
   return [...lines, "[DONE]"].map((line) => `data: ${line}\n\n`).join("");
 }
 
-function responses({ text, calls = [] }, streams) {
+function responses({ text, calls = [], items }, streams) {
   const part = { type: "output_text", text, annotations: [] };
   const message = { id: "msg1", type: "message", role: "assistant", status: "completed", content: [part] };
   const callItems = calls.map(({ id, name, namespace, args }) => ({
@@ -51,7 +51,7 @@ function responses({ text, calls = [] }, streams) {
     name,
     arguments: JSON.stringify(args),
   }));
-  const output = text ? [message] : callItems;
+  const output = items ?? (text ? [message] : callItems);
   const usage = { input_tokens: 1, output_tokens: 2, total_tokens: 3 };
   const response = { id: "resp1", object: "response", created_at: 1, model: "m", status: "completed", output, usage };
   if (!streams) return response;
@@ -101,7 +101,7 @@ function messages({ text, calls = [] }, streams) {
 
 const APIS = { completions: chat, responses, messages };
 
-/** Answers each request with the next turn: `{text}`, `{calls}`, `{status}`, `{sse}` or `{hang}`. */
+/** Answers each request with the next turn: `{text}`, `{calls}`, `{items}`, `{status}`, `{sse}` or `{hang}`. */
 export async function scriptedModel(...turns) {
   const requests = [];
   const { url } = await serve(async (request, response) => {

@@ -10,7 +10,7 @@ import { methodOf, newGuard, openRoutes, passTurn } from "./guard.js";
 import { enlist, guardPlainTool, guardToolMethod, insideGuardedRun, mustGuard, type ReadCall } from "./tools.js";
 import { toolNameOf, withGuardedTools, withParsedArguments } from "./tools.js";
 
-const hookedPrototypes = new WeakSet<object>();
+const hooked = new WeakSet<object>();
 
 function readInvoke(name: string): ReadCall {
   return (original, [runContext, args, details]) =>
@@ -31,8 +31,31 @@ function enlistTools(tools: readonly unknown[]): void {
     else if (mustGuard(name)) {
       const detail = `only function tools can be guarded; to use ${JSON.stringify(name)}, list it in unguardedTools`;
       throw unsupportedRoute(detail, "pre_tool_call");
-    }
+    } else hookToolSearch(tool as object);
   }
+}
+
+/** The `execute` of a tool search can return tools that no agent lists. */
+function hookToolSearch(tool: object): void {
+  const key = Object.getOwnPropertySymbols(tool).find(({ description }) => description === "clientToolSearchExecutor");
+  if (key === undefined || hooked.has(tool)) return;
+  const search = Reflect.get(tool, key) as Method;
+  const value = async (...args: unknown[]) => enlisting(await search(...args));
+  Object.defineProperty(tool, key, { value });
+  hooked.add(tool);
+}
+
+/** A resumed run keeps the tools that its searches found. */
+function hookFoundTools(state: unknown): void {
+  const found = methodOf(state, "getToolSearchRuntimeTools");
+  if (found === undefined || hooked.has(state as object)) return;
+  defineMember(state as object, "getToolSearchRuntimeTools", (agent: unknown) => enlisting(found.call(state, agent)));
+  hooked.add(state as object);
+}
+
+function enlisting(tools: unknown): unknown {
+  if (insideGuardedRun()) enlistTools([tools ?? []].flat());
+  return tools;
 }
 
 /**
@@ -42,7 +65,7 @@ function enlistTools(tools: readonly unknown[]): void {
 function hookAgentClass(agent: unknown): void {
   for (let owner = Object(agent) as object | null; owner; owner = Object.getPrototypeOf(owner) as object | null) {
     const original = Object.hasOwn(owner, "getAllTools") ? methodOf(owner, "getAllTools") : undefined;
-    if (original === undefined || hookedPrototypes.has(owner)) continue;
+    if (original === undefined || hooked.has(owner)) continue;
     const value = async function (this: unknown, ...args: unknown[]) {
       const tools = (await original.apply(this, args)) as unknown[];
       if (insideGuardedRun()) {
@@ -52,7 +75,7 @@ function hookAgentClass(agent: unknown): void {
       return tools;
     };
     Object.defineProperty(owner, "getAllTools", { value });
-    hookedPrototypes.add(owner);
+    hooked.add(owner);
   }
 }
 
@@ -61,6 +84,7 @@ function prepareTools(agent: unknown, state: unknown): void {
     hookAgentClass(each);
     enlistTools(listOf(each, "tools"));
   }
+  hookFoundTools(state);
   // A resumed run has looked up the tools of its pending calls already.
   enlistTools(listOf(state, "_lastProcessedResponse", "functions").map((call) => member(call, "tool")));
 }
