@@ -124,6 +124,13 @@ async def test_model_calls_are_redacted_before_they_enter_the_history(api, model
         await runner.run(agent, "hi")
 
 
+async def test_the_variables_of_a_stored_prompt_are_judged(model, new_agent):
+    model.replies += ["done"]
+    runner = guard_openai_agents_runner(control_at(*MODEL_POINTS), Runner)
+    await runner.run(new_agent(prompt={"id": "p", "variables": {"key": SECRET}}), "hi")
+    assert model.requests[0]["prompt"]["variables"] == {"key": "[hidden]"}
+
+
 async def test_a_transform_of_what_the_runner_cannot_take_back_blocks(model, new_agent, lookup):
     lookup.name = SECRET
     with blocked("transform_invalid", "pre_model_call"):

@@ -198,8 +198,11 @@ class _GuardedModel:
             + [{"name": handoff.tool_name} for handoff in call["handoffs"]],
         }
         shown = {"instructions": call["system_instructions"], "input": call["input"]}
+        if call.get("prompt") is not None:
+            shown["prompt"] = call["prompt"]
         request = await passage.judge_part(passage.before, shown, fixed)
         call |= {"system_instructions": request["instructions"], "input": request["input"]}
+        call["prompt"] = request.get("prompt")
         response = await self._model.get_response(**call)
         counts = ("input_tokens", "output_tokens", "total_tokens")
         usage = {"usage": {count: getattr(response.usage, count) for count in counts}}
