@@ -13,6 +13,7 @@ import pytest
 from calling import done, items
 from langchain.agents import create_agent
 from langchain.tools import ToolRuntime
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import FakeListLLM
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
@@ -290,6 +291,51 @@ async def test_a_model_by_itself(responses, invoke, model, chat):
     with pytest.raises(openai.RateLimitError):
         await invoke(guarded, "hi")
     assert SECRET not in json.dumps(model.requests)
+
+
+@pytest.mark.parametrize("responses", [False, True])
+@pytest.mark.parametrize("guard", [guard_langchain_model, guard_langchain_runnable])
+async def test_a_model_that_always_streams_is_judged_whole(guard, responses, invoke, model, chat):
+    class Listener(BaseCallbackHandler):
+        def on_llm_new_token(self, token, **_):
+            heard.append(token)
+
+    model.replies += [SECRET]
+    chat.streaming, chat.use_responses_api, heard = True, responses, []
+    guarded = guard(control_at(*MODEL_POINTS), chat)
+    answer = await invoke(guarded, "hi", {"callbacks": [Listener()]})
+    assert (answer.text, model.requests[0]["stream"], heard) == ("[hidden]", True, [])
+
+
+@pytest.mark.parametrize("stream", ["stream", "astream"])
+@pytest.mark.parametrize("method", ["function_calling", "json_schema"])
+async def test_structured_output_can_be_streamed(method, stream, model, chat):
+    class Login(pydantic.BaseModel):
+        key: str
+
+    login = {"key": SECRET}
+    model.replies += [json.dumps(login) if method == "json_schema" else [("Login", login)]]
+    guarded = guard_langchain_model(control_at(*MODEL_POINTS), chat)
+    structured = guarded.with_structured_output(Login, method=method)
+    assert await items(getattr(structured, stream)("hi")) == [Login(key="[hidden]")]
+
+
+async def test_a_block_starts_no_fallback_and_a_fallback_is_judged(invoke, model, chat):
+    model.replies += [429, SECRET]
+    control = control_at("input", "post_model_call")
+    guarded = guard_langchain_runnable(control, chat).with_fallbacks([chat])
+    with blocked("forbidden", "input"):
+        await invoke(guarded, "forbidden")
+    assert model.requests == []
+    assert (await invoke(guarded, "hi")).text == "[hidden]"
+
+
+async def test_a_blocked_output_is_not_retried(invoke, model, chat):
+    model.replies += [429, "forbidden", "again"]
+    guarded = guard_langchain_runnable(control_at("output"), chat)
+    with blocked("forbidden", "output"):
+        await invoke(guarded.with_retry(wait_exponential_jitter=False), "hi")
+    assert model.replies == ["again"]
 
 
 async def test_a_guarded_chain_composes(model, chat):

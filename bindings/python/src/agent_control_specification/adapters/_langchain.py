@@ -147,7 +147,7 @@ async def _run(
 def _guarded_runnable_class() -> Any:
     from langchain_core.runnables import Runnable
 
-    # The base class builds batch, stream, bind, retries and the rest on these two methods.
+    # The base class builds batch, stream, bind and the rest on these two methods.
     class GuardedRunnable(Runnable):  # type: ignore[misc]
         def __init__(self, guard: Guard, target: Any) -> None:
             self._guard, self._target, self.name = guard, target, target.get_name()
@@ -165,6 +165,13 @@ def _guarded_runnable_class() -> Any:
         def astream(self, *args: Any, **keywords: Any) -> Any:
             self._refuse_graph("astream()")
             return super().astream(*args, **keywords)
+
+        # Around the guard, these would take a block for a failure and carry on.
+        def with_fallbacks(self, *args: Any, **keywords: Any) -> Any:
+            return GuardedRunnable(self._guard, self._target.with_fallbacks(*args, **keywords))
+
+        def with_retry(self, **keywords: Any) -> Any:
+            return GuardedRunnable(self._guard, self._target.with_retry(**keywords))
 
         def astream_events(self, *_args: Any, **_keywords: Any) -> Any:
             raise unguarded("astream_events()")

@@ -38,7 +38,8 @@ def install_hooks() -> None:
         hook(kind, "ainvoke", _when_guarded(TOOL, BaseTool.ainvoke))
     hook(BaseChatModel, "_generate_with_cache", _guarding(MODEL, _call_model, blocking=True))
     hook(BaseChatModel, "_agenerate_with_cache", _guarding(MODEL, _call_model, blocking=False))
-    hook(BaseChatModel, "_streaming_disabled", _when_guarded(MODEL, lambda *_, **__: True))
+    hook(BaseChatModel, "stream", _when_guarded(MODEL, _stream_whole))
+    hook(BaseChatModel, "astream", _when_guarded(MODEL, _astream_whole))
     for name in ("_iter_v2_events", "_aiter_v2_events"):
         hook(BaseChatModel, name, _when_guarded(MODEL, _refuse_model_events))
     for name in ("generate", "agenerate", "stream", "astream"):
@@ -104,6 +105,24 @@ def _guarding(points: Points, call: _Method, *, blocking: bool) -> Callable[[_Me
         return _when_guarded(points, guarded)(original)
 
     return wrap
+
+
+def _stream_whole(model: Any, /, *args: Any, **keywords: Any) -> Iterator[Any]:
+    yield _as_chunk(model.invoke(*args, **keywords))
+
+
+async def _astream_whole(model: Any, /, *args: Any, **keywords: Any) -> AsyncIterator[Any]:
+    yield _as_chunk(await model.ainvoke(*args, **keywords))
+
+
+def _as_chunk(message: Any) -> Any:
+    """Parsers of a stream find tool calls only in a chunk."""
+    from langchain_core.messages import AIMessage, AIMessageChunk
+
+    if type(message) is not AIMessage:
+        return message
+    fields = {name: value for name, value in message if name != "type"}
+    return AIMessageChunk(**fields, chunk_position="last")
 
 
 def _refuse_model_events(*_args: Any, **_keywords: Any) -> None:
