@@ -1,5 +1,17 @@
 """The Agent Control Specification for Python hosts. Start with `AgentControl`."""
 
+from ._adapters import (
+    AcsInterceptor,
+    guard_anthropic_client,
+    guard_langchain_model,
+    guard_langchain_runnable,
+    guard_langchain_tool,
+    guard_mcp_server,
+    guard_mcp_tool,
+    guard_openai_agents_runner,
+    guard_openai_client,
+    mcp_approval_resolver,
+)
 from ._client import NativeRuntimeClient
 from ._concurrency import run_sync
 from ._control import AgentControl, GuardedSession, HostOptions
@@ -60,18 +72,6 @@ from ._types import (
     PerfTelemetry,
     Transform,
     Verdict,
-)
-from .adapters import (
-    AcsInterceptor,
-    guard_anthropic_client,
-    guard_langchain_model,
-    guard_langchain_runnable,
-    guard_langchain_tool,
-    guard_mcp_server,
-    guard_mcp_tool,
-    guard_openai_agents_runner,
-    guard_openai_client,
-    mcp_approval_resolver,
 )
 from .validation import (
     ArtifactValidationResult,

@@ -20,8 +20,8 @@ DEFAULT_APPROVAL_TIMEOUT_SECONDS = 300.0
 class HostSession:
     """Evaluates with an envelope and settles escalations.
 
-    Its methods return the result. They do not raise on a deny, apply a transform or
-    advance the builder's counters.
+    Acting on each result is the caller's job: a deny raises nothing, a transform is not
+    applied, and the builder's counters stay as they are.
     """
 
     def __init__(
