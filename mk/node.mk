@@ -3,7 +3,7 @@ NODE_PLATFORM ?= $(shell node -p 'process.platform + "-" + process.arch' 2>/dev/
 NODE_PREBUILDS := $(NODE_DIR)/prebuilds/$(NODE_PLATFORM)
 NODE_MODULES := $(NODE_DIR)/node_modules/.package-lock.json
 NODE_BIN := $(NODE_DIR)/node_modules/.bin
-NODE_LINTED := $(NODE_DIR)/src $(NODE_DIR)/test bench/node $(wildcard examples/*/main.mjs)
+NODE_LINTED := $(NODE_DIR)/src $(NODE_DIR)/test bench/node $(wildcard examples/*.mjs examples/*/main.mjs)
 NODE_API := $(NODE_DIR)/node_modules/node-api-headers
 NODE_LIBRARY := $(NODE_PREBUILDS)/$(or $(SONAME),$(notdir $(LIBRARY)))
 NODE_ADDON := $(NODE_PREBUILDS)/acs.node
@@ -37,7 +37,6 @@ build: node
 test: test-node
 lint: lint-node
 dist: dist-node
-bench: bench-node
 soak: soak-node
 
 node: $(NODE_ADDON) $(NODE_SCRIPTS)

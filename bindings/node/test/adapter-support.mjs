@@ -120,7 +120,7 @@ export async function scriptedModel(...turns) {
   return { requests, url, options: { apiKey: "test", baseURL: url, maxRetries: 0 } };
 }
 
-export const RECIPIENTS = ["kim", "stranger", "lee"];
+const RECIPIENTS = ["kim", "stranger", "lee"];
 export const THREE_SENDS = {
   calls: RECIPIENTS.map((to) => ({ id: `to_${to}`, name: "send", args: { to, body: "pin 1234" } })),
 };
