@@ -58,8 +58,8 @@ func New(ctx context.Context, source wire.Source, options Options) (*Runtime, er
 // PolicyDigest identifies the manifest, policies and data that were loaded.
 func (r *Runtime) PolicyDigest() string { return r.plan.Digest }
 
-// Evaluate decides one request. Any failure becomes a deny with a reserved
-// reason, so there is no error to forget. It is safe for concurrent use.
+// Evaluate returns the verdict on a request, and may be called from many
+// goroutines. Whatever goes wrong is a deny whose Diagnostics give the cause.
 func (r *Runtime) Evaluate(ctx context.Context, request wire.Request) wire.Result {
 	evaluation := r.plan.Start(ctx, request, false)
 	for {

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/libacs/libacs/wire/value"
 )
@@ -35,11 +34,6 @@ type Options struct {
 	// Modules (name to Rego source) and Data (an object) join every Rego policy.
 	Modules map[string]string `json:"modules,omitempty"`
 	Data    value.Value       `json:"data,omitzero"`
-}
-
-// Dispatches reports whether a host policy dispatcher would take this type of policy.
-func (o Options) Dispatches(policyType string) bool {
-	return o.DispatchTypes == nil || slices.Contains(o.DispatchTypes, policyType)
 }
 
 // Limits bound what one load or evaluation may cost. Zero selects the default.

@@ -78,8 +78,8 @@ func advisedVerdict(permits []*rule) (value.Value, error) {
 	return chosen.advice.verdict, nil
 }
 
-// conflict reports two different transforms, or a transform with an escalation,
-// whose approval would release the value unchanged.
+// conflict reports advice that cannot both be followed: transforms that differ,
+// or one beside an escalation, since approving that releases the original value.
 func conflict(first, second *rule) error {
 	failure := wire.ErrorAt(wire.PolicyOutputInvalid, first.position,
 		"%q advises %s, and a verdict can hold one transform or an escalation", first.name, first.advice.decision)

@@ -75,7 +75,8 @@ type builder struct {
 }
 
 func (b *builder) runsPolicy(policyType string) bool {
-	return !b.config.HostPolicies || !b.options.Dispatches(policyType)
+	dispatched := b.options.DispatchTypes == nil || slices.Contains(b.options.DispatchTypes, policyType)
+	return !b.config.HostPolicies || !dispatched
 }
 
 // note keeps each problem once, though several points may meet it.

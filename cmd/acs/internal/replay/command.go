@@ -25,8 +25,8 @@ func Command() *cobra.Command {
 With a second manifest, also list the requests whose verdict changes.
 
 REQUESTS is a JSON Lines file, or - for standard input. Each line is
-{"intervention_point": ..., "snapshot": {...}}. A bad line is reported by number,
-and the rest go on.
+{"intervention_point": ..., "snapshot": {...}}. Any other line gets a message
+with its number, and does not stop the run.
 
 Exit codes: 0 done, 1 a bad line (or a change, with --fail-on-change), 2 no requests,
 or files that cannot be read.`,

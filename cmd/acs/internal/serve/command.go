@@ -23,7 +23,7 @@ func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve [manifest]",
 		Short: "Answer evaluation requests over HTTP",
-		Long: `Answer evaluation requests over HTTP, for hosts that cannot load the library.
+		Long: `Give verdicts over HTTP, to many agents or where the library does not load.
 
   POST /v1/evaluate          a request in, a result out
   POST /v1/operations/NAME   write-back, approvals, labels, streams and telemetry
