@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t acs .
-# docs/operations.md shows how to add a policy. This file has not been built.
+# It serves /policy/manifest.yaml, which an image built on it adds. This file has not been built.
 
 FROM golang:1.26 AS build
 WORKDIR /src

@@ -2,10 +2,12 @@ package docs_test
 
 import (
 	"context"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/libacs/libacs/core"
+	"github.com/libacs/libacs/internal/service"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -89,6 +92,25 @@ func TestTheManifestSampleDecides(t *testing.T) {
 	require.NoError(t, err)
 	snapshot := value.MustParse(`{"tool_call": {"name": "refund", "args": {"amount": 101}}}`)
 	assert.Equal(t, wire.Escalate, runtime.Evaluate(t.Context(), wire.Request{Point: wire.PreToolCall, Snapshot: snapshot}).Verdict.Decision)
+	assert.Regexp(t, "^sha256:[0-9a-f]{64}$", runtime.PolicyDigest())
+}
+
+func TestTheRequestSampleGivesAnEventLikeTheSample(t *testing.T) {
+	config := value.Object(map[string]value.Value{"manifest": value.String(`
+agent_control_specification_version: 0.3.1-beta
+policies: {open: {type: test, verdict: {decision: allow}}}
+intervention_points: {input: {policy_target: $.input, policy: {id: open}}}`)})
+	runtime, err := service.New(t.Context(), []byte(config.JSON()), service.Host{Getenv: os.Getenv})
+	require.NoError(t, err)
+	request := value.MustParse(sample(t, "docs/c-abi.md", "json")).With("telemetry", value.Bool(true))
+	answer, _ := runtime.Evaluate(t.Context(), nil, []byte(request.JSON()))
+	event := value.MustParse(string(answer)).Get("events").Index(0)
+	assert.Equal(t, "allow", event.Get("decision").Str())
+
+	names := func(object value.Value) []string { return slices.Sorted(maps.Keys(maps.Collect(object.Members()))) }
+	shown := value.MustParse(sample(t, "docs/telemetry.md", "json"))
+	assert.Equal(t, names(event), names(shown))
+	assert.Equal(t, names(event.Get("metadata")), names(shown.Get("metadata")))
 }
 
 func TestEveryLimitIsInTheManualAndTheSchema(t *testing.T) {

@@ -65,6 +65,25 @@ def test_client_that_cannot_ask_is_denied():
     converse(talk)
 
 
+async def list_tools(command, arguments):
+    proxy = StdioServerParameters(command=command, args=arguments)
+    async with asyncio.timeout(60), Client(proxy) as client:
+        return [tool.name for tool in (await client.list_tools()).tools]
+
+
+def test_the_manuals_client_configuration_starts_a_guarded_server():
+    page = (HERE.parents[1] / "docs/mcp-proxy.md").read_text(encoding="utf-8")
+    [server] = json.loads(page.split("```json")[1].split("```")[0])["mcpServers"].values()
+    here = {
+        "acs": ACS,
+        "/etc/acs/manifest.yaml": str(HERE / "manifest.yaml"),
+        "python": sys.executable,
+        "/opt/mail/server.py": str(HERE / "server.py"),
+    }
+    command, *arguments = (here.get(word, word) for word in [server["command"], *server["args"]])
+    assert asyncio.run(list_tools(command, arguments)) == ["pay", "statement"]
+
+
 def run_proxy(*arguments, stdin=""):
     command = [ACS, "mcp-proxy", *arguments]
     return subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=60)

@@ -24,14 +24,18 @@ func read(t *testing.T, name string) []byte {
 	return text
 }
 
+func TestTheStarterAllowsTheManualsRequest(t *testing.T) {
+	s := start(t, "../author/starter/manifest.yaml")
+	documented := regexp.MustCompile(`curl .* -d '(.*)'`).FindSubmatch(read(t, "docs/operations.md"))[1]
+	require.Equal(t, "allow", s.evaluate(string(documented)).verdict("decision"))
+}
+
 func TestAnswersMatchTheOpenAPIFile(t *testing.T) {
 	var api map[string]any
 	require.NoError(t, yaml.Unmarshal(read(t, "deploy/openapi.yaml"), &api))
 	compiler := jsonschema.NewCompiler()
 	require.NoError(t, compiler.AddResource(root+"deploy/openapi.yaml", api))
 	s := start(t, versioned(t, t.TempDir(), 1), "--max-body-bytes=200")
-	documented := regexp.MustCompile(`curl .* -d '(.*)'`).FindSubmatch(read(t, "docs/operations.md"))[1]
-	require.Equal(t, "allow", s.evaluate(string(documented)).verdict("decision"))
 
 	for _, tc := range []struct {
 		method, path string
