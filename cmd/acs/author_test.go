@@ -2,12 +2,12 @@ package main
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/libacs/libacs/internal/testfile"
 	"github.com/libacs/libacs/wire/value"
 )
 
@@ -34,16 +34,11 @@ func inStarter(t *testing.T) {
 	require.Zero(t, runACS(t, "", "init").code)
 }
 
-func saveFile(t *testing.T, name, text string) {
-	require.NoError(t, os.MkdirAll(filepath.Dir(name), 0o700))
-	require.NoError(t, os.WriteFile(name, []byte(text), 0o600))
-}
-
 func editFile(t *testing.T, name, old, replacement string) {
 	text, err := os.ReadFile(name)
 	require.NoError(t, err)
 	require.Contains(t, string(text), old)
-	saveFile(t, name, strings.Replace(string(text), old, replacement, 1))
+	testfile.Write(t, ".", name, strings.Replace(string(text), old, replacement, 1))
 }
 
 func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
@@ -82,7 +77,7 @@ func TestStarterPassesAtOnceFromAnyFolder(t *testing.T) {
 func TestInitWritesNothingIfAnythingIsInTheWay(t *testing.T) {
 	for _, name := range []string{"tests/guard.yaml", "tests"} {
 		t.Chdir(t.TempDir())
-		saveFile(t, name, "mine")
+		testfile.Write(t, ".", name, "mine")
 		got := runACS(t, "", "init")
 		require.Equal(t, 2, got.code)
 		require.Contains(t, got.stderr, "would overwrite "+name)
@@ -125,7 +120,7 @@ func TestValidateListsEveryError(t *testing.T) {
 
 func TestValidateFollowsTheHostsOptions(t *testing.T) {
 	inStarter(t)
-	saveFile(t, "policy/env.rego", "package env\n\nall := opa.runtime()\n")
+	testfile.Write(t, ".", "policy/env.rego", "package env\n\nall := opa.runtime()\n")
 	require.Equal(t, 1, runACS(t, "", "validate").code)
 	require.Zero(t, runACS(t, "", "validate", "--allow-builtin", "opa.runtime").code)
 	require.Zero(t, runACS(t, "", "validate", "--dispatch-type", "rego").code)
@@ -134,7 +129,7 @@ func TestValidateFollowsTheHostsOptions(t *testing.T) {
 
 func TestCustomPolicyIsValidButCannotBeRun(t *testing.T) {
 	t.Chdir(t.TempDir())
-	saveFile(t, "manifest.yaml", `agent_control_specification_version: 0.3.1-beta
+	testfile.Write(t, ".", "manifest.yaml", `agent_control_specification_version: 0.3.1-beta
 policies: {p: {type: custom, adapter: mine}}
 intervention_points: {input: {policy_target: $.input, policy: {id: p}}}`)
 	require.Zero(t, runACS(t, "", "validate", "--strict").code)
@@ -145,7 +140,7 @@ intervention_points: {input: {policy_target: $.input, policy: {id: p}}}`)
 
 func TestFileInTheManifestsPlaceIsNamed(t *testing.T) {
 	inStarter(t)
-	saveFile(t, "call.json", `{"tool_call": {"name": "read_file"}}`)
+	testfile.Write(t, ".", "call.json", `{"tool_call": {"name": "read_file"}}`)
 	for line, message := range map[string]string{
 		"eval call.json":                 "with --snapshot",
 		"test tests/guard.yaml":          "with --cases",

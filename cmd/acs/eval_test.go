@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/libacs/libacs/internal/testfile"
 )
 
 const allowedCall = `{"tool_call": {"name": "send_email", "args": {"to": "pat@example.com"}}}`
@@ -49,7 +51,7 @@ func TestEvalExitCodeFollowsTheVerdict(t *testing.T) {
 
 func TestExplainShowsTheRuleAndTheChange(t *testing.T) {
 	inStarter(t)
-	saveFile(t, "result.json", `{"tool_call": {"name": "read_file"}, "tool_result": {"lines": ["ok", "password=abc"]}}`)
+	testfile.Write(t, ".", "result.json", `{"tool_call": {"name": "read_file"}, "tool_result": {"lines": ["ok", "password=abc"]}}`)
 	require.Equal(t, finished{stdout: `transform
   reason      redaction_applied
   new target  {"lines":["ok","[REDACTED]"]}
@@ -73,7 +75,7 @@ func TestExplainShowsTheRuleAndTheChange(t *testing.T) {
 
 func TestExplainNamesTheBranchThatHeld(t *testing.T) {
 	inStarter(t)
-	saveFile(t, "policy/guard.rego", `package guard
+	testfile.Write(t, ".", "policy/guard.rego", `package guard
 default verdict := {"decision": "allow"}
 verdict := {"decision": "deny"} if {
 	input.policy_target.value.n > 9
@@ -87,7 +89,7 @@ verdict := {"decision": "deny"} if {
 
 func TestSnapshotTextCannotDriveTheTerminal(t *testing.T) {
 	inStarter(t)
-	saveFile(t, "policy/guard.rego", "package guard\n"+`verdict := {"decision": "deny", "message": input.policy_target.value}`)
+	testfile.Write(t, ".", "policy/guard.rego", "package guard\n"+`verdict := {"decision": "deny", "message": input.policy_target.value}`)
 	call := `{"tool_call": {"name": "read_file", "args": "a\u001b[2J\u009b\u202e\nallow\udb40\udc41"}}`
 	require.Contains(t, runACS(t, call, "eval", "-p", "pre_tool_call").stdout, `a\u001b[2J\u009b\u202e\u000aallow\udb40\udc41`)
 	got := runACS(t, call, "eval", "-p", "pre_tool_call", "--json")
@@ -105,17 +107,17 @@ func withAnnotator(t *testing.T) *atomic.Int32 {
 	}))
 	t.Cleanup(server.Close)
 	t.Chdir(t.TempDir())
-	saveFile(t, "manifest.yaml", `agent_control_specification_version: 0.3.1-beta
+	testfile.Write(t, ".", "manifest.yaml", `agent_control_specification_version: 0.3.1-beta
 policies: {p: {type: rego, bundle: policy, query: data.p.verdict}}
 annotators: {risk: {type: endpoint, url: "`+server.URL+`"}}
 intervention_points: {input: {policy_target: $.input, policy: {id: p}, annotations: {risk: {from: $policy_target}}}}`)
-	saveFile(t, "policy/p.rego", "package p\n"+`verdict := {"decision": "allow"} if { input.annotations.risk.score < 0.5 } else := {"decision": "deny", "reason": "risky"}`)
+	testfile.Write(t, ".", "policy/p.rego", "package p\n"+`verdict := {"decision": "allow"} if { input.annotations.risk.score < 0.5 } else := {"decision": "deny", "reason": "risky"}`)
 	return &calls
 }
 
 func TestEvalCallsOnlyTheAnnotatorsThatAreNotGiven(t *testing.T) {
 	calls := withAnnotator(t)
-	saveFile(t, "risk.yaml", "score: 0.1")
+	testfile.Write(t, ".", "risk.yaml", "score: 0.1")
 	for annotation, code := range map[string]int{`risk={"score": 0.1, "a": "b=c"}`: 0, "risk=@risk.yaml": 0, `risk={"score": 0.9}`: 1, "rsik=1": 2, "risk": 2, "risk={": 2} {
 		require.Equal(t, code, runACS(t, `{"input": "hi"}`, "eval", "-a", annotation).code, annotation)
 	}

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/libacs/libacs/internal/testfile"
 )
 
 func TestFailedCaseShowsItsDifferences(t *testing.T) {
@@ -56,8 +58,8 @@ func TestCaseFileSavedOnWindowsPasses(t *testing.T) {
 	inStarter(t)
 	text, err := os.ReadFile("tests/guard.yaml")
 	require.NoError(t, err)
-	saveFile(t, "tests/more/COPY.YML", "\uFEFF"+strings.ReplaceAll(string(text), "\n", "\r\n"))
-	saveFile(t, "tests/._guard.yaml", "\x00")
+	testfile.Write(t, ".", "tests/more/COPY.YML", "\uFEFF"+strings.ReplaceAll(string(text), "\n", "\r\n"))
+	testfile.Write(t, ".", "tests/._guard.yaml", "\x00")
 	require.Equal(t, finished{stdout: "12 passed, 0 failed\n"}, runACS(t, "", "test"))
 	require.Equal(t, finished{stdout: "7 passed, 0 failed\n"}, runACS(t, "", "test", "--cases", "tests/more"))
 }
@@ -65,7 +67,7 @@ func TestCaseFileSavedOnWindowsPasses(t *testing.T) {
 func TestCasesGiveTheirOwnAnnotations(t *testing.T) {
 	calls := withAnnotator(t)
 	require.Equal(t, 2, runACS(t, "", "test").code, "no tests is no success")
-	saveFile(t, "tests/a.yaml", `cases:
+	testfile.Write(t, ".", "tests/a.yaml", `cases:
   - {snapshot: {input: a}, annotations: {risk: {score: 0}}, expect: {decision: allow, reason: null, result_labels: []}}
   - {snapshot: {input: a}, expect: {decision: deny, reason: "runtime_error:annotation_failed"}}
   - {snapshot: {input: a}, expect: {decision: deny}}
@@ -95,7 +97,7 @@ func TestRegoTestRules(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			inStarter(t)
-			saveFile(t, "policy/a_test.rego", "package a\n"+tc.rules)
+			testfile.Write(t, ".", "policy/a_test.rego", "package a\n"+tc.rules)
 			args := []string{"test", "--run", `^data\.a\.`}
 			if tc.name == "endless" {
 				args = append(args, "--limit", "policy_timeout_ms=50")

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/libacs/libacs/internal/load"
+	"github.com/libacs/libacs/internal/testfile"
 	"github.com/libacs/libacs/wire"
 )
 
@@ -42,9 +43,7 @@ func defaults() load.Options {
 func write(t *testing.T, contents files) string {
 	directory := t.TempDir()
 	for name, text := range contents {
-		path := filepath.Join(directory, name)
-		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
-		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		testfile.Write(t, directory, name, text)
 	}
 	return directory
 }

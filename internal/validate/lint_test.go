@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/internal/testfile"
 	"github.com/libacs/libacs/internal/validate"
 	"github.com/libacs/libacs/wire"
 )
@@ -44,8 +45,7 @@ const header = "package p\nimport data.agent_control_specification.lib\n"
 func validateFiles(t *testing.T, files map[string]string) validate.Report {
 	t.Chdir(t.TempDir())
 	for name, text := range files {
-		require.NoError(t, os.MkdirAll(filepath.Dir(name), 0o700))
-		require.NoError(t, os.WriteFile(name, []byte(text), 0o600))
+		testfile.Write(t, ".", name, text)
 	}
 	return validate.Files(t.Context(), engine.Config{Source: wire.Source{Path: "manifest.yaml"}, Getenv: os.Getenv})
 }

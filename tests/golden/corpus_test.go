@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/libacs/libacs/internal/testfile"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -42,9 +43,7 @@ func (c goldenCase) source(t *testing.T) (source wire.Source) {
 	}
 	directory := t.TempDir()
 	for name, text := range c.Get("files").With("manifest.yaml", c.Get("manifest")).Members() {
-		path := filepath.Join(directory, name)
-		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
-		require.NoError(t, os.WriteFile(path, []byte(text.Str()), 0o600))
+		testfile.Write(t, directory, name, text.Str())
 	}
 	return wire.Source{Path: filepath.Join(directory, "manifest.yaml")}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/libacs/libacs/internal/eval"
 	"github.com/libacs/libacs/internal/service"
+	"github.com/libacs/libacs/internal/testfile"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -237,11 +238,11 @@ func TestUnresolvedExtendsBuildsNoRuntime(t *testing.T) {
 	folder, host := t.TempDir(), service.Host{Annotator: answers("{}"), Policy: answers(allow)}
 	t.Chdir(folder)
 	child := hostManifest + "extends: [parent.yaml]"
-	path := saveFile(t, folder, "child.yaml", child)
+	path := testfile.Write(t, folder, "child.yaml", child)
 	_, err := tryLoad(t, object{"manifest_path": path}, host)
 	require.ErrorContains(t, err, "parent.yaml")
 
-	saveFile(t, folder, "parent.yaml", version+"tools: {erase: {}}")
+	testfile.Write(t, folder, "parent.yaml", version+"tools: {erase: {}}")
 	load(t, object{"manifest_path": path}, host)
 	for _, source := range []object{{"manifest": child}, {"manifest_chain": []string{child}}} {
 		_, err := tryLoad(t, source, host)

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/libacs/libacs/internal/service"
+	"github.com/libacs/libacs/internal/testfile"
 	"github.com/libacs/libacs/wire"
 )
 
@@ -40,7 +41,7 @@ func countingServer(t *testing.T) (string, *atomic.Int64) {
 func TestSchemaReferencesReachNoServerAndNoFile(t *testing.T) {
 	server, requests := countingServer(t)
 	folder := t.TempDir()
-	saveFile(t, folder, "schema.json", "{}")
+	testfile.Write(t, folder, "schema.json", "{}")
 	folder = filepath.ToSlash(folder)
 	for _, check := range []string{`json.match_schema({}, x)[0]`, `json.verify_schema(x)[0]`} {
 		// A bundle's own tests may replace the built-in, which must not lift the guard.
@@ -68,7 +69,7 @@ test_it if { verdict with json.match_schema as [true, []] with json.verify_schem
 func TestAddressesInTokensAndMetaSchemasAreNotFollowed(t *testing.T) {
 	server, requests := countingServer(t)
 	// If it were read, this meta-schema would refuse every schema.
-	metaSchema := "file://" + filepath.ToSlash(saveFile(t, t.TempDir(), "meta.json", `{"not": {}}`))
+	metaSchema := "file://" + filepath.ToSlash(testfile.Write(t, t.TempDir(), "meta.json", `{"not": {}}`))
 	header := base64.RawURLEncoding.EncodeToString(toJSON(t, object{"alg": "HS256", "jku": server, "x5u": server}))
 	runtime := load(t, regoConfig(`verdict := {"decision": "allow"} if {
 	not io.jwt.decode_verify(x.token, {"secret": "k"})[0]

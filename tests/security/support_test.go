@@ -6,9 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"flag"
-	"os"
-	"path/filepath"
-	"testing"
 
 	"github.com/stretchr/testify/require"
 
@@ -163,10 +160,3 @@ func requireUntransformed(t require.TestingT, result value.Value) {
 func decision(result value.Value) string { return result.Get("verdict").Get("decision").Str() }
 
 func reason(result value.Value) string { return result.Get("verdict").Get("reason").Str() }
-
-func saveFile(t *testing.T, folder, name, text string) string {
-	path := filepath.Join(folder, name)
-	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-	return path
-}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/libacs/libacs/core"
 	"github.com/libacs/libacs/internal/service"
+	"github.com/libacs/libacs/internal/testfile"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -110,10 +111,10 @@ func TestDispatcherOutageDenies(t *testing.T) {
 func TestEditsOnDiskChangeNoLoadedPolicy(t *testing.T) {
 	folder := t.TempDir()
 	text := strings.Replace(regoConfig("")["manifest"].(string), "type: rego", "type: rego, bundle: policy", 1)
-	config := object{"manifest_path": saveFile(t, folder, "manifest.yaml", text)}
-	saveFile(t, folder, "policy/guard.rego", `package guard`+"\n"+`verdict := {"decision": "deny"}`)
+	config := object{"manifest_path": testfile.Write(t, folder, "manifest.yaml", text)}
+	testfile.Write(t, folder, "policy/guard.rego", `package guard`+"\n"+`verdict := {"decision": "deny"}`)
 	before := load(t, config, service.Host{})
-	saveFile(t, folder, "policy/guard.rego", "package guard\nverdict := "+allow)
+	testfile.Write(t, folder, "policy/guard.rego", "package guard\nverdict := "+allow)
 	after := load(t, config, service.Host{})
 	assert.Equal(t, "deny", decision(before.evaluate("input", `{"input":1}`)))
 	assert.Equal(t, "allow", decision(after.evaluate("input", `{"input":1}`)))

@@ -22,3 +22,9 @@ def model():
 
     with ScriptedModel() as server:
         yield server
+
+
+@pytest.fixture
+def ran():
+    """What the tools of a test were called with."""
+    return []

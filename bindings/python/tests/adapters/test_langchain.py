@@ -40,11 +40,6 @@ from support import blocked, control_with
 
 
 @pytest.fixture
-def ran():
-    return []
-
-
-@pytest.fixture
 def lookup(ran):
     @tool
     def lookup(query: str) -> dict:

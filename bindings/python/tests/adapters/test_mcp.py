@@ -26,11 +26,6 @@ from support import blocked, python_command
 
 
 @pytest.fixture
-def ran():
-    return []
-
-
-@pytest.fixture
 def server(ran):
     server = MCPServer("test", log_level=None)
 

@@ -21,11 +21,6 @@ from support import blocked
 
 
 @pytest.fixture
-def ran():
-    return []
-
-
-@pytest.fixture
 def lookup(ran):
     @function_tool
     def lookup(query: str) -> dict:

@@ -3,7 +3,6 @@ package replay_test
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/libacs/libacs/cmd/acs/internal/cli"
 	"github.com/libacs/libacs/cmd/acs/internal/replay"
+	"github.com/libacs/libacs/internal/testfile"
 	"github.com/libacs/libacs/wire/value"
 )
 
@@ -30,14 +30,9 @@ func limitOf(amount int) string {
 func project(t *testing.T, verdict, nextVerdict string) {
 	t.Chdir(t.TempDir())
 	for folder, rule := range map[string]string{".": verdict, "next": nextVerdict} {
-		write(t, filepath.Join(folder, "manifest.yaml"), manifest)
-		write(t, filepath.Join(folder, "policy/p.rego"), "package p\nverdict := "+rule)
+		testfile.Write(t, folder, "manifest.yaml", manifest)
+		testfile.Write(t, folder, "policy/p.rego", "package p\nverdict := "+rule)
 	}
-}
-
-func write(t *testing.T, path, text string) {
-	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 }
 
 func pay(amount any) string {
@@ -61,7 +56,7 @@ func TestDocumentedExample(t *testing.T) {
 	require.NoError(t, err)
 	parts := regexp.MustCompile("(?s)```json\n(.*?)```.*?\\$ acs replay ([^\n]*)\n(.*?)```").FindStringSubmatch(string(page))
 	project(t, limitOf(1000), limitOf(500))
-	write(t, "requests.jsonl", parts[1])
+	testfile.Write(t, ".", "requests.jsonl", parts[1])
 
 	stdout, stderr, err := run("", strings.Fields(parts[2])...)
 	require.NoError(t, err)
@@ -171,7 +166,7 @@ func TestReasonsBuiltFromContentAreBoundedAndEscaped(t *testing.T) {
 
 func TestRecordedAnnotations(t *testing.T) {
 	project(t, `{"decision": input.annotations.judge.says}`, "")
-	write(t, "manifest.yaml", strings.Replace(manifest, "args}}", "args, annotations: {judge: {from: $.tool_call}}}}", 1)+
+	testfile.Write(t, ".", "manifest.yaml", strings.Replace(manifest, "args}}", "args, annotations: {judge: {from: $.tool_call}}}}", 1)+
 		"\nannotators: {judge: {type: classifier}}")
 	recorded := `{"annotations": {"judge": {"says": "warn"}}, ` + pay(1)[1:]
 

@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/libacs/libacs/internal/testfile"
 	"github.com/libacs/libacs/wire"
 )
 
@@ -45,8 +46,8 @@ func TestBadSettingsStopTheStart(t *testing.T) {
 		{"--listen=8181", "HOST:PORT"},
 		{"--listen=:0", "give --token-file"},
 		{"--token-file=", "empty"},
-		{"--token-file=" + write(t, folder, "blank", "\n"), "one word"},
-		{"--token-file=" + write(t, folder, "two", "a\nb\n"), "one word"},
+		{"--token-file=" + testfile.Write(t, folder, "blank", "\n"), "one word"},
+		{"--token-file=" + testfile.Write(t, folder, "two", "a\nb\n"), "one word"},
 		{"--token-file=missing", "--token-file"},
 		{"--tls-key=key.pem", "go together"},
 		{"--max-concurrent=0", "positive"},
@@ -62,7 +63,7 @@ func TestBadSettingsStopTheStart(t *testing.T) {
 
 func TestToken(t *testing.T) {
 	folder := t.TempDir()
-	s := start(t, versioned(t, folder, 1), "--token-file", write(t, folder, "token", "\ufeffsesame\r\n"))
+	s := start(t, versioned(t, folder, 1), "--token-file", testfile.Write(t, folder, "token", "\ufeffsesame\r\n"))
 	for header, status := range map[string]int{
 		"Bearer sesame": 200, "bearer sesame": 200, "": 401, "Bearer": 401, "Bearer sesam": 401, "Basic sesame": 401, "sesame": 401,
 	} {
@@ -76,10 +77,10 @@ func TestToken(t *testing.T) {
 	assert.Equal(t, 200, s.get("/healthz").status)
 	assert.Equal(t, 200, s.get("/readyz").status)
 
-	write(t, folder, "token", "")
+	testfile.Write(t, folder, "token", "")
 	s.reload(t)
 	assert.Equal(t, 401, s.evaluate(hello).status, "an emptied file must not open the server")
-	write(t, folder, "token", "rotated")
+	testfile.Write(t, folder, "token", "rotated")
 	s.reload(t)
 	assert.Equal(t, 401, s.evaluate(hello, "Authorization: Bearer sesame").status)
 	assert.Equal(t, 200, s.evaluate(hello, "Authorization: Bearer rotated").status)
@@ -108,7 +109,7 @@ func TestTLS(t *testing.T) {
 	require.NoError(t, err)
 	folder := t.TempDir()
 	save := func(kind string, der []byte) string {
-		return write(t, folder, kind, string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
+		return testfile.Write(t, folder, kind, string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
 	}
 	s := start(t, versioned(t, folder, 1), "--tls-cert", save("CERTIFICATE", lender.Certificate().Raw), "--tls-key", save("PRIVATE KEY", key))
 	roots := x509.NewCertPool()
@@ -209,7 +210,7 @@ func TestBadReloadKeepsTheOldPolicy(t *testing.T) {
 	folder := t.TempDir()
 	s := start(t, versioned(t, folder, 1))
 	versioned(t, folder, 2)
-	write(t, folder, "policy/p.rego", "package p\nverdict := {")
+	testfile.Write(t, folder, "policy/p.rego", "package p\nverdict := {")
 	s.reload(t)
 	assert.Equal(t, "v1", s.evaluate(hello).verdict("message"))
 	assert.Contains(t, s.logged(), "p.rego:2")
@@ -241,7 +242,7 @@ func TestReloadUnderLoad(t *testing.T) {
 		})
 	}
 	for version := 1; version <= versions; version++ {
-		write(t, folder, "policy/p.rego", "broken")
+		testfile.Write(t, folder, "policy/p.rego", "broken")
 		s.reload(t)
 		versioned(t, folder, version)
 		s.reload(t)

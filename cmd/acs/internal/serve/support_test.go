@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -18,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/libacs/libacs/cmd/acs/internal/serve"
+	"github.com/libacs/libacs/internal/testfile"
 	"github.com/libacs/libacs/wire/value"
 )
 
@@ -28,9 +28,9 @@ const (
 
 // versioned is a policy in two files, each of which puts its version in the verdict.
 func versioned(t *testing.T, folder string, version int) string {
-	write(t, folder, "policy/p.rego", fmt.Sprintf(`package p
+	testfile.Write(t, folder, "policy/p.rego", fmt.Sprintf(`package p
 verdict := {"decision": "allow", "reason": "v%d", "message": input.policy_target.kind}`, version))
-	return write(t, folder, "manifest.yaml", fmt.Sprintf(`
+	return testfile.Write(t, folder, "manifest.yaml", fmt.Sprintf(`
 agent_control_specification_version: 0.3.1-beta
 policies: {p: {type: rego, bundle: policy, query: data.p.verdict}}
 intervention_points: {input: {policy: {id: p}, policy_target: $.input, policy_target_kind: v%d}}`, version))
@@ -47,18 +47,11 @@ func gated(t *testing.T) (manifest string, arrived <-chan struct{}, release func
 	release = sync.OnceFunc(func() { close(gate) })
 	t.Cleanup(annotator.Close)
 	t.Cleanup(release)
-	return write(t, t.TempDir(), "manifest.yaml", `
+	return testfile.Write(t, t.TempDir(), "manifest.yaml", `
 agent_control_specification_version: 0.3.1-beta
 policies: {p: {type: test, verdict: {decision: allow}}}
 annotators: {slow: {type: endpoint, url: "`+annotator.URL+`"}}
 intervention_points: {input: {policy: {id: p}, policy_target: $.input, annotations: {slow: {from: $.input}}}}`), arrivals, release
-}
-
-func write(t *testing.T, folder, name, text string) string {
-	path := filepath.Join(folder, name)
-	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-	return path
 }
 
 // server is acs serve, running in this process.
