@@ -136,7 +136,7 @@ def prose(size: int, seeded: random.Random) -> str:
 
 def mail(name: str, title: str, *, history: int = 0, policy: str = MAIL_POLICY) -> Workload:
     """An allowed call, after a conversation of nearly `history` bytes."""
-    args = {"to": "customer@example.com", "body": "Your case is ready."}
+    args = {"to": "customer@example.com", "body": "The parcel left us."}
     snapshot: dict[str, Any] = {"tool_call": {"name": "send_email", "args": args, "id": "email-1"}}
     seeded = random.Random(1)
     # The peers refuse a snapshot over 1 MiB, so the size stays just under its name.

@@ -22,6 +22,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/libacs/libacs/internal/fault"
 	_ "github.com/libacs/libacs/internal/heapfloor"
 	"github.com/libacs/libacs/internal/service"
 	"github.com/libacs/libacs/wire"
@@ -60,7 +61,7 @@ func libacsRuntimeNew(config *C.char, length C.size_t, callbacks *C.libacs_callb
 	defer func() {
 		if recover() != nil {
 			handle = 0
-			give(out, service.AppendError(nil, wire.Errorf(wire.ManifestInvalid, "loading panicked")))
+			give(out, service.AppendError(nil, fault.New(wire.ManifestInvalid, "loading panicked")))
 		}
 	}()
 	runtime, err := service.New(context.Background(), borrow(config, length), service.Host{

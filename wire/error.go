@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 )
@@ -47,25 +46,6 @@ func (d Diagnostic) String() string {
 type Error struct {
 	Reason      string
 	Diagnostics []Diagnostic
-}
-
-// Errorf returns an Error with one diagnostic.
-func Errorf(reason, format string, args ...any) *Error {
-	return ErrorAt(reason, Position{}, format, args...)
-}
-
-// ErrorAt returns an Error with one diagnostic that has a position.
-func ErrorAt(reason string, at Position, format string, args ...any) *Error {
-	return &Error{reason, []Diagnostic{{Message: fmt.Sprintf(format, args...), Position: at}}}
-}
-
-// AsError returns the *Error in err's chain, or else err's text under the
-// fallback reason.
-func AsError(err error, fallback string) *Error {
-	if coded, ok := errors.AsType[*Error](err); ok {
-		return coded
-	}
-	return Errorf(fallback, "%v", err)
 }
 
 // Error returns "runtime_error:<code>: <detail>", with a line per diagnostic.

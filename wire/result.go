@@ -57,11 +57,3 @@ type Result struct {
 	// Diagnostics explain a runtime error to the developer.
 	Diagnostics []Diagnostic
 }
-
-// Denied returns the result for a failure. Its verdict has no content.
-func Denied(failure *Error) Result {
-	return Result{
-		Verdict:     Verdict{Decision: Deny, Reason: new(failure.Reason), Message: new(BlockedMessage)},
-		Diagnostics: failure.Diagnostics,
-	}
-}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/manifest"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -69,15 +70,15 @@ func (a *Annotator) Annotate(ctx context.Context, from value.Value, getenv func(
 	case err == nil:
 		return annotation, nil
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return value.Value{}, wire.Errorf(wire.AnnotationTimeout, "it timed out; timeout_ms is %d", a.timeout.Milliseconds())
+		return value.Value{}, fault.New(wire.AnnotationTimeout, "it timed out; timeout_ms is %d", a.timeout.Milliseconds())
 	case ctx.Err() != nil:
 		return value.Value{}, failed("the evaluation was cancelled")
 	}
-	return value.Value{}, wire.AsError(err, wire.AnnotationFailed)
+	return value.Value{}, fault.From(err, wire.AnnotationFailed)
 }
 
 func failed(format string, args ...any) error {
-	return wire.Errorf(wire.AnnotationFailed, format, args...)
+	return fault.New(wire.AnnotationFailed, format, args...)
 }
 
 // members is short for the argument of value.Object.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -129,7 +130,7 @@ func waitFor(wait time.Duration) error {
 // networkError keeps only causes that cannot quote the URL or the reply.
 func networkError(err error) error {
 	if cause, ok := errors.AsType[net.Error](err); ok && cause.Timeout() {
-		return wire.Errorf(wire.AnnotationTimeout, "the connection timed out")
+		return fault.New(wire.AnnotationTimeout, "the connection timed out")
 	}
 	if cause, ok := errors.AsType[*net.OpError](err); ok {
 		return failed("%v", cause)

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/libacs/libacs/internal/annotate"
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/manifest"
-	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
 
@@ -82,7 +82,7 @@ func run(t *testing.T, annotation manifest.Annotation, from value.Value) (value.
 func requireFailure(t *testing.T, err error, reason, mention string) {
 	t.Helper()
 	require.ErrorContains(t, err, mention)
-	require.Equal(t, reason, wire.AsError(err, "").Reason)
+	require.Equal(t, reason, fault.From(err, "").Reason)
 	require.NotContains(t, err.Error(), "s3cret")
 }
 

@@ -1,6 +1,7 @@
 package cedar
 
 import (
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -18,7 +19,7 @@ var allow = value.MustParse(`{"decision":"allow"}`)
 func parseAdvice(text string) *advice {
 	object, err := value.Parse([]byte(text))
 	if err != nil {
-		return &advice{failure: wire.Errorf(wire.PolicyOutputInvalid, "is not JSON: %v", err)}
+		return &advice{failure: fault.New(wire.PolicyOutputInvalid, "is not JSON: %v", err)}
 	}
 	decision := object.Get("verdict")
 	return &advice{
@@ -34,24 +35,24 @@ func checkAdvice(object value.Value) *wire.Error {
 		case "verdict", "transform":
 		case "reason", "message":
 			if member.IsSet() && member.Kind() != value.KindString {
-				return wire.Errorf(wire.PolicyOutputInvalid, "has a %s that is not a string", name)
+				return fault.New(wire.PolicyOutputInvalid, "has a %s that is not a string", name)
 			}
 		default:
-			return wire.Errorf(wire.PolicyOutputInvalid, "has the key %q; it takes verdict, reason, message and transform", name)
+			return fault.New(wire.PolicyOutputInvalid, "has the key %q; it takes verdict, reason, message and transform", name)
 		}
 	}
 	transform := object.Get("transform")
 	switch wire.Decision(object.Get("verdict").Str()) {
 	case wire.Warn, wire.Escalate:
 		if transform.IsSet() {
-			return wire.Errorf(wire.PolicyOutputInvalid, "has a transform, which needs the verdict transform")
+			return fault.New(wire.PolicyOutputInvalid, "has a transform, which needs the verdict transform")
 		}
 	case wire.Transform:
 		if !transform.IsSet() {
-			return wire.Errorf(wire.TransformInvalid, "needs a transform with a path and a value")
+			return fault.New(wire.TransformInvalid, "needs a transform with a path and a value")
 		}
 	default:
-		return wire.Errorf(wire.PolicyOutputInvalid, `must be an object with a verdict of "warn", "escalate" or "transform"`)
+		return fault.New(wire.PolicyOutputInvalid, `must be an object with a verdict of "warn", "escalate" or "transform"`)
 	}
 	return nil
 }
@@ -64,7 +65,7 @@ func advisedVerdict(permits []*rule) (value.Value, error) {
 		switch next := permit.advice; {
 		case next == nil:
 		case next.failure != nil:
-			return value.Value{}, wire.ErrorAt(next.failure.Reason, permit.position,
+			return value.Value{}, fault.At(next.failure.Reason, permit.position,
 				"the @advice of %q %s", permit.name, next.failure.Diagnostics[0].Message)
 		case chosen == nil, chosen.advice.decision == wire.Warn && next.decision != wire.Warn:
 			chosen = permit
@@ -81,9 +82,9 @@ func advisedVerdict(permits []*rule) (value.Value, error) {
 // conflict reports advice that cannot both be followed: transforms that differ,
 // or one beside an escalation, since approving that releases the original value.
 func conflict(first, second *rule) error {
-	failure := wire.ErrorAt(wire.PolicyOutputInvalid, first.position,
+	failure := fault.At(wire.PolicyOutputInvalid, first.position,
 		"%q advises %s, and a verdict can hold one transform or an escalation", first.name, first.advice.decision)
-	other := wire.ErrorAt(wire.PolicyOutputInvalid, second.position, "%q also matched, and advises %s", second.name, second.advice.decision)
+	other := fault.At(wire.PolicyOutputInvalid, second.position, "%q also matched, and advises %s", second.name, second.advice.decision)
 	failure.Diagnostics = append(failure.Diagnostics, other.Diagnostics...)
 	return failure
 }

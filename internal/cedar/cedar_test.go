@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/libacs/libacs/internal/cedar"
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/load"
 	"github.com/libacs/libacs/internal/manifest"
 	"github.com/libacs/libacs/wire"
@@ -162,7 +163,7 @@ func TestFailuresQuoteNoValue(t *testing.T) {
 		t.Run(tc.want, func(t *testing.T) {
 			_, err := tc.evaluate(t.Context(), t)
 			require.ErrorContains(t, err, tc.want)
-			require.Equal(t, tc.reason, wire.AsError(err, "").Reason)
+			require.Equal(t, tc.reason, fault.From(err, "").Reason)
 			require.NotRegexp(t, "s3cret|77777", err.Error())
 		})
 	}
@@ -218,7 +219,7 @@ func TestCompileRefuses(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			_, err := s.compile()
 			require.ErrorContains(t, err, want)
-			require.Equal(t, wire.ManifestInvalid, wire.AsError(err, "").Reason)
+			require.Equal(t, wire.ManifestInvalid, fault.From(err, "").Reason)
 		})
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/cedar-policy/cedar-go/types"
 	"github.com/cedar-policy/cedar-go/x/exp/schema/resolved"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -42,7 +43,7 @@ func convertContext(ctx context.Context, members map[string]value.Value, shape r
 }
 
 func (c *converter) failure(reason, format string, args ...any) error {
-	return wire.Errorf(reason, "%s %s", strings.Join(append([]string{"context"}, c.place...), "."), fmt.Sprintf(format, args...))
+	return fault.New(reason, "%s %s", strings.Join(append([]string{"context"}, c.place...), "."), fmt.Sprintf(format, args...))
 }
 
 // convert gives v the declared type, or its natural one if declared is nil.

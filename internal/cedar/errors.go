@@ -10,11 +10,12 @@ import (
 
 	cedargo "github.com/cedar-policy/cedar-go"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 )
 
 func failed(format string, args ...any) error {
-	return wire.Errorf(wire.PolicyInvocationFailed, format, args...)
+	return fault.New(wire.PolicyInvocationFailed, format, args...)
 }
 
 func interrupted(ctx context.Context) error {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -114,7 +115,7 @@ func Text(name, saved string) (string, error) {
 	}
 	firstBad := strings.IndexFunc(text, func(r rune) bool { return r == utf8.RuneError || r == 0 })
 	at := wire.Position{File: name, Line: 1 + strings.Count(text[:firstBad], "\n")}
-	return "", wire.ErrorAt(wire.ManifestInvalid, at, "this is not UTF-8 text; save the file with the UTF-8 encoding")
+	return "", fault.At(wire.ManifestInvalid, at, "this is not UTF-8 text; save the file with the UTF-8 encoding")
 }
 
 // Parse reads one document, of at most maxBytes as canonical JSON. Empty text is
@@ -144,7 +145,7 @@ type builder struct {
 }
 
 func (b *builder) tooLarge() error {
-	return wire.ErrorAt(wire.ResourceLimitExceeded, wire.Position{File: b.file}, "the document, with any aliases expanded, is over its limit of %d bytes", b.maxBytes)
+	return fault.At(wire.ResourceLimitExceeded, wire.Position{File: b.file}, "the document, with any aliases expanded, is over its limit of %d bytes", b.maxBytes)
 }
 
 // charge counts one more value or key, found at a depth.
@@ -153,7 +154,7 @@ func (b *builder) charge(bytes, depth int, at wire.Position) error {
 		return b.tooLarge()
 	}
 	if depth > maxDepth {
-		return wire.ErrorAt(wire.ResourceLimitExceeded, at, "the document is nested more than %d levels deep", maxDepth)
+		return fault.At(wire.ResourceLimitExceeded, at, "the document is nested more than %d levels deep", maxDepth)
 	}
 	return nil
 }
@@ -184,5 +185,5 @@ func Describe(kind value.Kind) string {
 }
 
 func invalid(at wire.Position, format string, args ...any) error {
-	return wire.ErrorAt(wire.ManifestInvalid, at, format, args...)
+	return fault.At(wire.ManifestInvalid, at, format, args...)
 }

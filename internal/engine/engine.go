@@ -11,6 +11,7 @@ import (
 	"github.com/libacs/libacs/internal/annotate"
 	"github.com/libacs/libacs/internal/cedar"
 	"github.com/libacs/libacs/internal/eval"
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/load"
 	"github.com/libacs/libacs/internal/manifest"
 	"github.com/libacs/libacs/internal/rego"
@@ -39,7 +40,7 @@ type Engine struct {
 func New(ctx context.Context, config Config) (engine *Engine, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			engine, err = nil, wire.Errorf(wire.ManifestInvalid, "loading panicked: %v", cause)
+			engine, err = nil, fault.New(wire.ManifestInvalid, "loading panicked: %v", cause)
 		}
 	}()
 	options, err := resolveOptions(config.Options, config.Getenv)
@@ -51,7 +52,7 @@ func New(ctx context.Context, config Config) (engine *Engine, err error) {
 		Limits: options.Limits, BuiltinPolicy: b.runsPolicy, BundledAnnotators: !config.HostAnnotators, Captured: config.Captured,
 	})
 	if err != nil {
-		return nil, wire.AsError(err, wire.ManifestInvalid)
+		return nil, fault.From(err, wire.ManifestInvalid)
 	}
 	plan := &eval.Plan{Manifest: b.loaded.Manifest, Points: map[wire.Point]*eval.Point{}, Limits: options.Limits, Digest: b.digest()}
 	for _, name := range wire.Points() {
@@ -84,7 +85,7 @@ func (b *builder) note(err error) {
 	if err == nil {
 		return
 	}
-	for _, problem := range wire.AsError(err, wire.ManifestInvalid).Diagnostics {
+	for _, problem := range fault.From(err, wire.ManifestInvalid).Diagnostics {
 		if !slices.Contains(b.problems, problem) {
 			b.problems = append(b.problems, problem)
 		}
@@ -126,7 +127,7 @@ func (b *builder) attachPolicy(ctx context.Context, name wire.Point, point *eval
 	case manifest.Test:
 		point.Engine = fixedVerdict{policy.Invocation.Get("adapter_config").Get("verdict")}
 	default:
-		err = wire.ErrorAt(wire.ManifestInvalid, policy.Position, "policy %q needs a host policy dispatcher", policy.ID)
+		err = fault.At(wire.ManifestInvalid, policy.Position, "policy %q needs a host policy dispatcher", policy.ID)
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/manifest"
 	"github.com/libacs/libacs/internal/rego"
 	"github.com/libacs/libacs/wire"
@@ -31,7 +32,7 @@ func resolveOptions(options wire.Options, getenv func(string) string) (wire.Opti
 	}
 	limits, err := value.From(options.Limits)
 	if err != nil {
-		return options, wire.AsError(err, wire.ManifestInvalid)
+		return options, fault.From(err, wire.ManifestInvalid)
 	}
 	for name, limit := range limits.Members() {
 		if n, _ := limit.AsInt(); n < 0 || n > maxLimit {

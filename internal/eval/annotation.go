@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/jsonpath"
 	"github.com/libacs/libacs/internal/manifest"
 	"github.com/libacs/libacs/wire"
@@ -19,7 +20,7 @@ func (e *Evaluation) Annotation() *manifest.Annotation {
 func (e *Evaluation) beginAnnotation() *wire.Error {
 	e.beginStage(stepAnnotation)
 	if count, limit := len(e.point.Annotations), e.plan.Limits.MaxAnnotatorsPerPoint; count > limit {
-		return wire.ErrorAt(wire.ResourceLimitExceeded, e.point.Position,
+		return fault.At(wire.ResourceLimitExceeded, e.point.Position,
 			"%s has %d annotations, over max_annotators_per_point (%d)", e.input.Point, count, limit)
 	}
 	from := e.Annotation().From
@@ -48,10 +49,10 @@ func (e *Evaluation) root(root jsonpath.Root) value.Value {
 func (e *Evaluation) readHostAnnotation(output []byte, err error) (value.Value, error) {
 	limits := &e.plan.Limits
 	if errors.Is(err, ErrTimedOut) {
-		return value.Value{}, wire.Errorf(wire.AnnotationTimeout, "it timed out; annotator_timeout_ms is %d", limits.AnnotatorTimeoutMS)
+		return value.Value{}, fault.New(wire.AnnotationTimeout, "it timed out; annotator_timeout_ms is %d", limits.AnnotatorTimeoutMS)
 	}
 	if err != nil {
-		return value.Value{}, wire.Errorf(wire.AnnotationFailed, "%v", err)
+		return value.Value{}, fault.New(wire.AnnotationFailed, "%v", err)
 	}
 	return ParseLimited(output, limits.MaxPolicyInputDepth, limits.MaxAnnotatorOutputBytes)
 }
@@ -78,15 +79,15 @@ func (e *Evaluation) annotate(output value.Value, err error) *wire.Error {
 func checkAnnotation(output value.Value, err error, limits *wire.Limits) *wire.Error {
 	switch {
 	case errors.Is(err, value.ErrTooLarge), output.Size() > limits.MaxAnnotatorOutputBytes:
-		return wire.Errorf(wire.AnnotationFailed, "its output is over max_annotator_output_bytes (%d)", limits.MaxAnnotatorOutputBytes)
+		return fault.New(wire.AnnotationFailed, "its output is over max_annotator_output_bytes (%d)", limits.MaxAnnotatorOutputBytes)
 	case errors.Is(err, value.ErrTooDeep), output.Depth() > limits.MaxPolicyInputDepth:
-		return wire.Errorf(wire.AnnotationFailed, "its output is nested past max_policy_input_depth (%d)", limits.MaxPolicyInputDepth)
+		return fault.New(wire.AnnotationFailed, "its output is nested past max_policy_input_depth (%d)", limits.MaxPolicyInputDepth)
 	case err != nil:
-		return wire.AsError(err, wire.AnnotationFailed)
+		return fault.From(err, wire.AnnotationFailed)
 	case !output.Exists():
-		return wire.Errorf(wire.AnnotationFailed, "it gave no output")
+		return fault.New(wire.AnnotationFailed, "it gave no output")
 	case hasReservedReason(output):
-		return wire.Errorf(wire.AnnotationFailed, "its output has a reason that starts with %s", wire.ReservedPrefix)
+		return fault.New(wire.AnnotationFailed, "its output has a reason that starts with %s", wire.ReservedPrefix)
 	}
 	return nil
 }

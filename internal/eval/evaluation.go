@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/telemetry"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -175,7 +176,7 @@ func (e *Evaluation) guard(steps func() *wire.Error) {
 			if e.step == stepAnnotation {
 				reason = wire.AnnotationFailed
 			}
-			e.deny(wire.Errorf(reason, "the step panicked"))
+			e.deny(fault.New(reason, "the step panicked"))
 		}
 	}()
 	if failure := steps(); failure != nil {
@@ -184,7 +185,7 @@ func (e *Evaluation) guard(steps func() *wire.Error) {
 }
 
 func (e *Evaluation) deny(failure *wire.Error) {
-	e.need, e.result = Done, wire.Denied(failure)
+	e.need, e.result = Done, fault.Denial(failure)
 	e.result.Diagnostics = make([]wire.Diagnostic, len(failure.Diagnostics))
 	for i, diagnostic := range failure.Diagnostics {
 		diagnostic.Step = e.step

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/suggest"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -17,10 +18,10 @@ func (e *Evaluation) buildInput() *wire.Error {
 	input, limits := &e.input, &e.plan.Limits
 	e.step = stepRequest
 	if e.mode != "" && e.mode != wire.Enforce && e.mode != wire.EvaluateOnly {
-		return wire.Errorf(wire.RequestInvalid, "mode must be %q or %q", wire.Enforce, wire.EvaluateOnly)
+		return fault.New(wire.RequestInvalid, "mode must be %q or %q", wire.Enforce, wire.EvaluateOnly)
 	}
 	if kind := input.Snapshot.Kind(); kind != value.KindObject {
-		return wire.Errorf(wire.RequestInvalid, "snapshot must be an object, and is %s", kind)
+		return fault.New(wire.RequestInvalid, "snapshot must be an object, and is %s", kind)
 	}
 
 	e.step = stepPoint
@@ -62,9 +63,9 @@ func (e *Evaluation) buildInput() *wire.Error {
 
 func (e *Evaluation) unknownPoint() *wire.Error {
 	if !e.input.Point.Valid() {
-		return wire.Errorf(wire.PointUnknown, "intervention_point must be one of %v", wire.Points())
+		return fault.New(wire.PointUnknown, "intervention_point must be one of %v", wire.Points())
 	}
-	return wire.Errorf(wire.PointUnknown, "the manifest binds no policy to %s; it binds %v",
+	return fault.New(wire.PointUnknown, "the manifest binds no policy to %s; it binds %v",
 		e.input.Point, slices.Sorted(maps.Keys(e.plan.Points)))
 }
 
@@ -76,7 +77,7 @@ func (e *Evaluation) projectTool() (value.Value, *wire.Error) {
 	}
 	name, isString := found.AsString()
 	if !isString {
-		return value.Value{}, wire.Errorf(wire.PathTypeMismatch, "%s is of type %s, and a tool's name is a string", path.Text, found.Kind())
+		return value.Value{}, fault.New(wire.PathTypeMismatch, "%s is of type %s, and a tool's name is a string", path.Text, found.Kind())
 	}
 	if tool, known := catalog[name]; known {
 		return tool, nil
@@ -87,7 +88,7 @@ func (e *Evaluation) projectTool() (value.Value, *wire.Error) {
 			hint = fmt.Sprintf("; the nearest is %q", nearest)
 		}
 	}
-	return value.Value{}, wire.Errorf(wire.ToolUnknown, "the name at %s is not under the manifest's tools%s", path.Text, hint)
+	return value.Value{}, fault.New(wire.ToolUnknown, "the name at %s is not under the manifest's tools%s", path.Text, hint)
 }
 
 // A longer name is not compared with the catalog, which would cost their product.
@@ -95,10 +96,10 @@ const maxSuggestedName = 128
 
 func checkSnapshot(subject string, size, depth int, limits *wire.Limits) *wire.Error {
 	if size > limits.MaxSnapshotBytes {
-		return wire.Errorf(wire.ResourceLimitExceeded, "%s has %d bytes, over max_snapshot_bytes (%d)", subject, size, limits.MaxSnapshotBytes)
+		return fault.New(wire.ResourceLimitExceeded, "%s has %d bytes, over max_snapshot_bytes (%d)", subject, size, limits.MaxSnapshotBytes)
 	}
 	if depth > limits.MaxPolicyInputDepth {
-		return wire.Errorf(wire.ResourceLimitExceeded, "%s is nested %d deep, over max_policy_input_depth (%d)", subject, depth, limits.MaxPolicyInputDepth)
+		return fault.New(wire.ResourceLimitExceeded, "%s is nested %d deep, over max_policy_input_depth (%d)", subject, depth, limits.MaxPolicyInputDepth)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package eval
 import (
 	"errors"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -28,10 +29,10 @@ func (e *Evaluation) Invocation() value.Value {
 func (e *Evaluation) readHostVerdict(output []byte, err error) (value.Value, error) {
 	limits := &e.plan.Limits
 	if errors.Is(err, ErrTimedOut) {
-		return value.Value{}, wire.Errorf(wire.PolicyInvocationFailed, "the policy dispatcher timed out; policy_timeout_ms is %d", limits.PolicyTimeoutMS)
+		return value.Value{}, fault.New(wire.PolicyInvocationFailed, "the policy dispatcher timed out; policy_timeout_ms is %d", limits.PolicyTimeoutMS)
 	}
 	if err != nil {
-		return value.Value{}, wire.Errorf(wire.PolicyInvocationFailed, "the policy dispatcher failed: %v", err)
+		return value.Value{}, fault.New(wire.PolicyInvocationFailed, "the policy dispatcher failed: %v", err)
 	}
 	return ParseLimited(output, limits.MaxPolicyInputDepth, limits.MaxPolicyOutputBytes)
 }
@@ -75,13 +76,13 @@ func (e *Evaluation) decide(output value.Value, err error) *wire.Error {
 func checkOutput(output value.Value, err error, limits *wire.Limits) *wire.Error {
 	switch {
 	case errors.Is(err, value.ErrTooLarge), output.Size() > limits.MaxPolicyOutputBytes:
-		return wire.Errorf(wire.ResourceLimitExceeded, "the policy's output is over max_policy_output_bytes (%d)", limits.MaxPolicyOutputBytes)
+		return fault.New(wire.ResourceLimitExceeded, "the policy's output is over max_policy_output_bytes (%d)", limits.MaxPolicyOutputBytes)
 	case errors.Is(err, value.ErrTooDeep), output.Depth() > limits.MaxPolicyInputDepth:
-		return wire.Errorf(wire.ResourceLimitExceeded, "the policy's output is nested past max_policy_input_depth (%d)", limits.MaxPolicyInputDepth)
+		return fault.New(wire.ResourceLimitExceeded, "the policy's output is nested past max_policy_input_depth (%d)", limits.MaxPolicyInputDepth)
 	case errors.Is(err, value.ErrNumberTooLong):
-		return wire.Errorf(wire.ResourceLimitExceeded, "in the policy's output, %v", err)
+		return fault.New(wire.ResourceLimitExceeded, "in the policy's output, %v", err)
 	case err != nil:
-		return wire.AsError(err, wire.PolicyInvocationFailed)
+		return fault.From(err, wire.PolicyInvocationFailed)
 	}
 	return nil
 }

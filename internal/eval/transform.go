@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/jsonpath"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -12,19 +13,19 @@ func (e *Evaluation) transform(replacement *wire.Replacement) (value.Value, *wir
 	path, err := jsonpath.Parse(replacement.Path, e.plan.Manifest.Version04)
 	switch {
 	case err != nil:
-		return value.Value{}, wire.Errorf(wire.TransformInvalid, "transform.path does not parse: %v", err)
+		return value.Value{}, fault.New(wire.TransformInvalid, "transform.path does not parse: %v", err)
 	case path.Root != jsonpath.PolicyTarget:
-		return value.Value{}, wire.Errorf(wire.TransformTargetForbidden, "transform.path starts at %s, and must start at $policy_target", path.Root)
+		return value.Value{}, fault.New(wire.TransformTargetForbidden, "transform.path starts at %s, and must start at $policy_target", path.Root)
 	case !replacement.Value.Exists():
-		return value.Value{}, wire.Errorf(wire.TransformInvalid, "transform has no value")
+		return value.Value{}, fault.New(wire.TransformInvalid, "transform has no value")
 	}
 	target, ok := path.Replace(e.input.Target, replacement.Value)
 	if !ok && len(path.Steps) > 0 && path.Steps[0].Name == "value" && !e.input.Target.Get("value").Exists() {
-		return value.Value{}, wire.Errorf(wire.TransformInvalid,
+		return value.Value{}, fault.New(wire.TransformInvalid,
 			"transform.path names no existing place: $policy_target is already the target's value, so leave out .value")
 	}
 	if !ok {
-		return value.Value{}, wire.Errorf(wire.TransformInvalid,
+		return value.Value{}, fault.New(wire.TransformInvalid,
 			"transform.path names no existing place in the target (%s, of type %s)", e.point.Target.Text, e.input.Target.Kind())
 	}
 	size := e.input.Snapshot.Size() - e.input.Target.Size() + target.Size()

@@ -3,6 +3,7 @@ package eval
 import (
 	"strings"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -52,7 +53,7 @@ func ReadVerdict(output value.Value, version04 bool) (wire.Verdict, *wire.Error)
 
 func (r *verdictReader) invalid(format string, args ...any) {
 	if r.failure == nil {
-		r.failure = wire.Errorf(wire.PolicyOutputInvalid, format, args...)
+		r.failure = fault.New(wire.PolicyOutputInvalid, format, args...)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 )
 
@@ -41,7 +42,7 @@ func (n Network) Get(ctx context.Context, address string, limits wire.Limits) ([
 	} else if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
 	}
-	return nil, wire.AsError(err, wire.ManifestInvalid)
+	return nil, fault.From(err, wire.ManifestInvalid)
 }
 
 func (n Network) get(ctx context.Context, address string, limits wire.Limits) ([]byte, error) {
@@ -62,7 +63,7 @@ func (n Network) get(ctx context.Context, address string, limits wire.Limits) ([
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, int64(limits.MaxManifestURLBytes)+1))
 	if len(body) > limits.MaxManifestURLBytes {
-		return nil, wire.Errorf(wire.ResourceLimitExceeded, "the body is over max_manifest_url_bytes (%d)", limits.MaxManifestURLBytes)
+		return nil, fault.New(wire.ResourceLimitExceeded, "the body is over max_manifest_url_bytes (%d)", limits.MaxManifestURLBytes)
 	}
 	return body, err
 }
@@ -82,7 +83,7 @@ func (n Network) client(maxRedirects int) *http.Client {
 			next.Header.Del("Referer")
 			switch {
 			case len(earlier) > maxRedirects:
-				return wire.Errorf(wire.ResourceLimitExceeded, "more redirects than max_manifest_url_redirects (%d)", maxRedirects)
+				return fault.New(wire.ResourceLimitExceeded, "more redirects than max_manifest_url_redirects (%d)", maxRedirects)
 			case next.URL.Scheme != "https":
 				return errors.New("it redirects to a URL that is not https")
 			}

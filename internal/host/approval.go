@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/judged"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -115,7 +116,7 @@ func mismatch(problem string) value.Value {
 }
 
 func resolverFailure(input value.Value, identity, problem string) value.Value {
-	result := wire.Denied(wire.Errorf(wire.ApprovalResolverFailed, "%s", problem))
+	result := fault.Denial(fault.New(wire.ApprovalResolverFailed, "%s", problem))
 	result.Verdict.Message = new(resolverFailedMessage)
 	return resultAbout(input, identity, result)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -41,7 +42,7 @@ func refusal(arguments value.Value) (any, error) {
 
 // denial returns the JSON of a result that denies with one diagnostic.
 func denial(reason, format string, args ...any) value.Value {
-	return encode(wire.Denied(wire.Errorf(reason, format, args...)))
+	return encode(fault.Denial(fault.New(reason, format, args...)))
 }
 
 func encode(result wire.Result) value.Value {
@@ -49,7 +50,7 @@ func encode(result wire.Result) value.Value {
 }
 
 func invalid(format string, args ...any) error {
-	return wire.Errorf(wire.RequestInvalid, format, args...)
+	return fault.New(wire.RequestInvalid, format, args...)
 }
 
 // readStrings reads an optional list of strings.

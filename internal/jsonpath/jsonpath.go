@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -120,11 +121,11 @@ func (p Path) Read(root value.Value) (value.Value, *wire.Error) {
 	current := root
 	for i, step := range p.Steps {
 		if kind := current.Kind(); kind != step.container() {
-			return value.Value{}, wire.Errorf(wire.PathTypeMismatch,
+			return value.Value{}, fault.New(wire.PathTypeMismatch,
 				"%s: %s is of type %s, not %s", p.Text, p.prefix(i), kind, step.container())
 		}
 		if current = step.read(current); !current.Exists() {
-			return value.Value{}, wire.Errorf(wire.PathMissing, "%s: %s has no %s", p.Text, p.prefix(i), step)
+			return value.Value{}, fault.New(wire.PathMissing, "%s: %s has no %s", p.Text, p.prefix(i), step)
 		}
 	}
 	return current, nil

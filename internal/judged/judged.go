@@ -3,6 +3,7 @@
 package judged
 
 import (
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/jsonpath"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -30,7 +31,7 @@ func Input(judged value.Value) (value.Value, error) {
 	if input := judged.Get("policy_input"); input.IsSet() {
 		return input, nil
 	}
-	mismatch := wire.Errorf(wire.RequestInvalid, "expected policy_input, or a result's frame with the request that was judged")
+	mismatch := fault.New(wire.RequestInvalid, "expected policy_input, or a result's frame with the request that was judged")
 	frame, err := value.Parse([]byte(judged.Get("frame").Str()))
 	if err != nil {
 		return value.Value{}, mismatch

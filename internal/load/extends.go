@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/libacs/libacs/internal/document"
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/fetch"
 	"github.com/libacs/libacs/internal/manifest"
 	"github.com/libacs/libacs/wire"
@@ -71,7 +72,7 @@ func (l *loader) addFile(ctx context.Context, path string, depth int) error {
 func (l *loader) addURL(ctx context.Context, parent manifest.Reference, child manifest.Origin, depth int) error {
 	address, err := url.Parse(parent.Target)
 	if err != nil {
-		return wire.ErrorAt(wire.ManifestInvalid, parent.Position, "the manifest's URL is malformed")
+		return fault.At(wire.ManifestInvalid, parent.Position, "the manifest's URL is malformed")
 	}
 	if child.URL != nil {
 		address = child.URL.ResolveReference(address)
@@ -105,7 +106,7 @@ func (l *loader) add(ctx context.Context, key, name string, text []byte, origin 
 	case seen:
 		return errors.New("that makes a cycle")
 	case depth > l.limits.MaxExtendsDepth:
-		return wire.Errorf(wire.ResourceLimitExceeded, "the chain of parents is longer than max_extends_depth (%d)", l.limits.MaxExtendsDepth)
+		return fault.New(wire.ResourceLimitExceeded, "the chain of parents is longer than max_extends_depth (%d)", l.limits.MaxExtendsDepth)
 	}
 	l.merged[key] = false
 	root, err := manifest.Parse(name, string(text), l.limits.MaxMergedManifestBytes)
@@ -136,7 +137,7 @@ func (l *loader) merge(root *document.Node, origin manifest.Origin) error {
 	}
 	l.contents = append(l.contents, root.Value())
 	if l.composition.Add(root, origin); l.composition.Size() > l.limits.MaxMergedManifestBytes {
-		return wire.ErrorAt(wire.ResourceLimitExceeded, root.Position,
+		return fault.At(wire.ResourceLimitExceeded, root.Position,
 			"the merged manifest is over max_merged_manifest_bytes (%d)", l.limits.MaxMergedManifestBytes)
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/fetch"
 	"github.com/libacs/libacs/internal/manifest"
 	"github.com/libacs/libacs/wire"
@@ -46,11 +47,11 @@ type loader struct {
 func Load(ctx context.Context, source wire.Source, options Options) (*Package, error) {
 	w, err := newWorld(options)
 	if err != nil {
-		return nil, wire.AsError(err, wire.ManifestInvalid)
+		return nil, fault.From(err, wire.ManifestInvalid)
 	}
 	l := loader{world: w, options: options, merged: map[string]bool{}}
 	if err := l.compose(ctx, source); err != nil {
-		return nil, wire.AsError(err, wire.ManifestInvalid)
+		return nil, fault.From(err, wire.ManifestInvalid)
 	}
 	loaded := &Package{answers: w.answers}
 	if loaded.Manifest, err = l.composition.Build(options.BuiltinPolicy); err != nil {
@@ -111,9 +112,9 @@ func (l *loader) display(path string) string {
 
 // explain puts a place and an activity before an error that has no position yet.
 func explain(err error, at wire.Position, format string, args ...any) *wire.Error {
-	failure := wire.AsError(err, wire.ManifestInvalid)
+	failure := fault.From(err, wire.ManifestInvalid)
 	if first := failure.Diagnostics[0]; first.File == "" {
-		return wire.ErrorAt(failure.Reason, at, "%s: %s", fmt.Sprintf(format, args...), first.Message)
+		return fault.At(failure.Reason, at, "%s: %s", fmt.Sprintf(format, args...), first.Message)
 	}
 	return failure
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/fetch"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -23,7 +24,7 @@ const (
 	minReadCost = 256
 )
 
-var errTooManyBytes = wire.Errorf(wire.ResourceLimitExceeded, "the manifest and its sources are over %d MiB in all", maxSourceBytes>>20)
+var errTooManyBytes = fault.New(wire.ResourceLimitExceeded, "the manifest and its sources are over %d MiB in all", maxSourceBytes>>20)
 
 // world is the disk and the network. It asks each question once and keeps the
 // answer, so a second load from those answers sees what the first one saw.
@@ -105,7 +106,7 @@ func (w *world) read(path string, maxBytes int) ([]byte, error) {
 		case !info.Mode().IsRegular():
 			return nil, errors.New("it is not a regular file")
 		case info.Size() > int64(maxBytes):
-			return nil, wire.Errorf(wire.ResourceLimitExceeded, "it is over the limit of %d bytes", maxBytes)
+			return nil, fault.New(wire.ResourceLimitExceeded, "it is over the limit of %d bytes", maxBytes)
 		}
 		file, err := os.Open(path)
 		if err != nil {

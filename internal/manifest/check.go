@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"github.com/libacs/libacs/internal/document"
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -18,7 +19,7 @@ func Check(name, text string) []Problem {
 	if err == nil {
 		return checkAlone(root, root.Get("extends").IsSet() && len(root.Get("extends").Elements) > 0)
 	}
-	failure := wire.AsError(err, wire.ManifestInvalid)
+	failure := fault.From(err, wire.ManifestInvalid)
 	problem := Problem{Diagnostic: failure.Diagnostics[0], Stage: StageParse}
 	if root != nil {
 		problem.Stage = StageRoot
@@ -61,7 +62,7 @@ var Operations = map[string]func(value.Value) (any, error){
 func parseArgument(arguments value.Value) (*document.Node, error) {
 	text, ok := arguments.Get("manifest").AsString()
 	if !ok {
-		return nil, wire.Errorf(wire.RequestInvalid, "manifest must be a string")
+		return nil, fault.New(wire.RequestInvalid, "manifest must be a string")
 	}
 	return Parse(TextName, text, defaultMaxBytes)
 }
@@ -70,7 +71,7 @@ func parseArgument(arguments value.Value) (*document.Node, error) {
 func RefuseParents(root *document.Node) error {
 	parents, err := Parents(root)
 	if err == nil && len(parents) > 0 {
-		return wire.ErrorAt(wire.ManifestInvalid, parents[0].Position, "extends: manifest text cannot have parents; load the manifest by its path or URL")
+		return fault.At(wire.ManifestInvalid, parents[0].Position, "extends: manifest text cannot have parents; load the manifest by its path or URL")
 	}
 	return err
 }

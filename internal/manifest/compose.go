@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/libacs/libacs/internal/document"
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -195,7 +196,7 @@ func Parse(name, text string, maxBytes int) (*document.Node, error) {
 		return nil, err
 	}
 	if root.Kind() != value.KindObject {
-		return root, wire.ErrorAt(wire.ManifestInvalid, root.Position,
+		return root, fault.At(wire.ManifestInvalid, root.Position,
 			"a manifest is a mapping with the keys %s, policies and %s, but this text is %s", versionKey, pointsKey, document.Describe(root.Kind()))
 	}
 	return root, nil

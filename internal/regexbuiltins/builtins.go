@@ -9,6 +9,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/topdown"
 	"github.com/open-policy-agent/opa/v1/topdown/builtins"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/regexbuiltins/regex"
 	"github.com/libacs/libacs/wire"
 )
@@ -187,6 +188,6 @@ func replace(cancel regex.Canceller, operands []*ast.Term) (*ast.Term, error) {
 }
 
 func replacedTooLong() error {
-	return topdown.Halt{Err: wire.Errorf(wire.PolicyInvocationFailed,
+	return topdown.Halt{Err: fault.New(wire.PolicyInvocationFailed,
 		"regex.replace would go past its cap of %d MiB of text", maxReplacedBytes>>20)}
 }

@@ -6,6 +6,7 @@ import (
 	"runtime/metrics"
 	"time"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 )
 
@@ -35,7 +36,7 @@ func newBudget(ctx context.Context, timeout time.Duration) *budget {
 
 // Cancel is part of topdown.Cancel.
 func (b *budget) Cancel() {
-	b.spent = wire.Errorf(wire.PolicyInvocationFailed, "the evaluation was cancelled")
+	b.spent = fault.New(wire.PolicyInvocationFailed, "the evaluation was cancelled")
 }
 
 // Cancelled is part of topdown.Cancel.
@@ -59,11 +60,11 @@ func (b *budget) check(elapsed time.Duration) {
 	b.stackCeiling = min(b.stackCeiling, stacks+max(stackAllowance, stacks/2))
 	switch {
 	case elapsed >= b.timeout:
-		b.spent = wire.Errorf(wire.PolicyInvocationFailed, "the policy ran past policy_timeout_ms (%d)", b.timeout.Milliseconds())
+		b.spent = fault.New(wire.PolicyInvocationFailed, "the policy ran past policy_timeout_ms (%d)", b.timeout.Milliseconds())
 	case heap > b.heapCeiling:
-		b.spent = wire.Errorf(wire.PolicyInvocationFailed, "the policy was stopped because memory grew by more than 1 GiB while it ran")
+		b.spent = fault.New(wire.PolicyInvocationFailed, "the policy was stopped because memory grew by more than 1 GiB while it ran")
 	case stacks > b.stackCeiling:
-		b.spent = wire.Errorf(wire.PolicyInvocationFailed, "the policy was stopped because stacks grew by more than 128 MiB while it ran")
+		b.spent = fault.New(wire.PolicyInvocationFailed, "the policy was stopped because stacks grew by more than 128 MiB while it ran")
 	case b.ctx.Err() != nil:
 		b.Cancel()
 	}

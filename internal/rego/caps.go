@@ -12,6 +12,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/topdown"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/regexbuiltins/regex"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -149,7 +150,7 @@ func capped(name string, function topdown.BuiltinFunc) topdown.BuiltinFunc {
 
 // capBreach halts the evaluation even when built-in errors are not strict.
 func capBreach(name, limit string, bctx topdown.BuiltinContext) error {
-	return topdown.Halt{Err: wire.ErrorAt(wire.PolicyInvocationFailed, position(bctx.Location),
+	return topdown.Halt{Err: fault.At(wire.PolicyInvocationFailed, position(bctx.Location),
 		"%s would go past its cap of %s", name, limit)}
 }
 

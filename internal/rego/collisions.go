@@ -5,6 +5,7 @@ import (
 
 	"github.com/open-policy-agent/opa/v1/ast"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 )
 
@@ -26,7 +27,7 @@ func collide(hashes []int) bool {
 	return false
 }
 
-var errCollidingKeys = wire.Errorf(wire.ResourceLimitExceeded, "an object in the policy input has keys that were made to share a hash")
+var errCollidingKeys = fault.New(wire.ResourceLimitExceeded, "an object in the policy input has keys that were made to share a hash")
 
 // refuseCollidingKeys unwinds to fillUnlessColliding, which spares every step of
 // the conversion an error result.

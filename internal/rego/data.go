@@ -11,6 +11,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/util"
 
 	"github.com/libacs/libacs/internal/document"
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/load"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -23,7 +24,7 @@ func mergeData(sources *load.RegoSources, hostData value.Value) (ast.Object, []w
 	var problems []wire.Diagnostic
 	for _, file := range slices.Concat(sources.Bundle, sources.Data) {
 		if err := mergeDataFile(data, file); err != nil {
-			problem := wire.AsError(err, wire.ManifestInvalid).Diagnostics[0]
+			problem := fault.From(err, wire.ManifestInvalid).Diagnostics[0]
 			problem.File = file.Name
 			problems = append(problems, problem)
 		}

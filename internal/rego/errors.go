@@ -9,6 +9,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/topdown"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 )
 
@@ -38,13 +39,13 @@ func (p *Policy) explain(err error) *wire.Error {
 	name, detail, _ := strings.Cut(failure.Message, ": ")
 	switch {
 	case ast.BuiltinMap[name] == nil:
-		return wire.ErrorAt(wire.PolicyInvocationFailed, at, "%s failed with %s", p.text, failure.Code)
+		return fault.At(wire.PolicyInvocationFailed, at, "%s failed with %s", p.text, failure.Code)
 	case typeOnlyMessage.MatchString(detail):
-		return wire.ErrorAt(wire.PolicyInvocationFailed, at, "%s: %s", name, detail)
+		return fault.At(wire.PolicyInvocationFailed, at, "%s: %s", name, detail)
 	case fixedMessage.MatchString(detail):
-		return wire.ErrorAt(wire.PolicyInvocationFailed, at, "%s: %s", name, fixedMessage.FindString(detail))
+		return fault.At(wire.PolicyInvocationFailed, at, "%s: %s", name, fixedMessage.FindString(detail))
 	}
-	return wire.ErrorAt(wire.PolicyInvocationFailed, at, "%s refused its arguments (%s)", name, failure.Code)
+	return fault.At(wire.PolicyInvocationFailed, at, "%s refused its arguments (%s)", name, failure.Code)
 }
 
 // explainConflict reads the rules of a conflict from the lines of OPA's message,
@@ -52,9 +53,9 @@ func (p *Policy) explain(err error) *wire.Error {
 func (p *Policy) explainConflict(message string, at wire.Position) *wire.Error {
 	rule := conflictingRule.FindStringSubmatch(message)
 	if rule == nil {
-		return wire.ErrorAt(wire.PolicyInvocationFailed, at, "an object got two different values for one key")
+		return fault.At(wire.PolicyInvocationFailed, at, "an object got two different values for one key")
 	}
-	conflict := wire.ErrorAt(wire.PolicyInvocationFailed, at,
+	conflict := fault.At(wire.PolicyInvocationFailed, at,
 		"%s has more than one value for this input; make its rules exclusive, chain them with else, or use the combine library", rule[1])
 	for _, line := range strings.Split(message, "\n")[1:] {
 		colon := strings.LastIndexByte(line, ':')

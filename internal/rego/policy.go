@@ -10,6 +10,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/metrics"
 	"github.com/open-policy-agent/opa/v1/topdown"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -98,5 +99,5 @@ func (p *Program) newQuery(body ast.Body, budget *budget) *topdown.Query {
 }
 
 func (p *Policy) failure(format string, args ...any) *wire.Error {
-	return wire.ErrorAt(wire.PolicyInvocationFailed, p.position, format, args...)
+	return fault.At(wire.PolicyInvocationFailed, p.position, format, args...)
 }

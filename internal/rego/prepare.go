@@ -10,6 +10,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/storage"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/suggest"
 	"github.com/libacs/libacs/wire"
 )
@@ -19,7 +20,7 @@ const resultVariable = ast.Var("__acs_result__")
 // Prepare compiles a query, which the manifest gives at a position.
 func (p *Program) Prepare(ctx context.Context, query string, at wire.Position) (*Policy, error) {
 	invalid := func(format string, args ...any) error {
-		return wire.ErrorAt(wire.ManifestInvalid, at, "query %q %s", query, fmt.Sprintf(format, args...))
+		return fault.At(wire.ManifestInvalid, at, "query %q %s", query, fmt.Sprintf(format, args...))
 	}
 	term, ok := parseQuery(query)
 	if !ok {

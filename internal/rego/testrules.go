@@ -12,6 +12,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/topdown"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 )
 
@@ -72,7 +73,7 @@ func describeTestError(err error, at wire.Position) wire.Diagnostic {
 	if failure, ok := errors.AsType[*topdown.Error](err); ok {
 		return wire.Diagnostic{Message: strings.Join(strings.Fields(failure.Message), " "), Position: position(failure.Location)}
 	}
-	return wire.Diagnostic{Message: wire.AsError(err, "").Diagnostics[0].Message, Position: at}
+	return wire.Diagnostic{Message: fault.From(err, "").Diagnostics[0].Message, Position: at}
 }
 
 // testRun evaluates one rule's body. A rule such as `test_x[name] if {...}` has a

@@ -9,6 +9,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/topdown"
 	"github.com/open-policy-agent/opa/v1/types"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 )
 
@@ -41,7 +42,7 @@ func register(name string, arity int, result types.Type, function builtin) {
 		if err != nil {
 			// An ordinary error would be undefined under strict_builtin_errors: false,
 			// and a default allow would win.
-			return topdown.Halt{Err: wire.Errorf(wire.PolicyInvocationFailed, "%s: %v", name[len("acs."):], err)}
+			return topdown.Halt{Err: fault.New(wire.PolicyInvocationFailed, "%s: %v", name[len("acs."):], err)}
 		}
 		return iter(term)
 	})

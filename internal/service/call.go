@@ -6,6 +6,7 @@ import (
 
 	"github.com/libacs/libacs"
 	"github.com/libacs/libacs/internal/eval"
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/host"
 	"github.com/libacs/libacs/internal/judged"
 	"github.com/libacs/libacs/internal/manifest"
@@ -56,14 +57,14 @@ func IsHostOperation(name string) bool { return hostOperations[name] != nil }
 func (r *Runtime) Call(ctx context.Context, dst []byte, name string, text []byte) (answer []byte) {
 	fail := AppendError
 	if name == "evaluate" || name == "resume" {
-		fail = func(dst []byte, err error) []byte { return appendDenial(dst, wire.AsError(err, wire.RequestInvalid)) }
+		fail = func(dst []byte, err error) []byte { return appendDenial(dst, fault.From(err, wire.RequestInvalid)) }
 		if r == nil {
 			return fail(dst, errNoRuntime)
 		}
 	}
 	defer func() {
 		if recover() != nil {
-			answer = fail(dst, wire.Errorf(wire.RequestInvalid, "the operation panicked"))
+			answer = fail(dst, fault.New(wire.RequestInvalid, "the operation panicked"))
 		}
 	}()
 	if name == "evaluate" {
@@ -71,7 +72,7 @@ func (r *Runtime) Call(ctx context.Context, dst []byte, name string, text []byte
 	}
 	arguments, err := eval.ParseLimited(text, value.MaxDepth, maxArgumentBytes)
 	if err != nil {
-		return fail(dst, wire.Errorf(wire.RequestInvalid, "the operation's arguments: %v", err))
+		return fail(dst, fault.New(wire.RequestInvalid, "the operation's arguments: %v", err))
 	}
 	if name == "resume" {
 		return r.resume(ctx, dst, arguments)
@@ -83,7 +84,7 @@ func (r *Runtime) Call(ctx context.Context, dst []byte, name string, text []byte
 	encoded, isEncoded := returned.(value.Value)
 	if !isEncoded {
 		if encoded, err = value.From(returned); err != nil {
-			return fail(dst, wire.Errorf(wire.RequestInvalid, "the operation's answer is not JSON"))
+			return fail(dst, fault.New(wire.RequestInvalid, "the operation's answer is not JSON"))
 		}
 	}
 	return append(dst, encoded.JSON()...)
@@ -95,7 +96,7 @@ func (r *Runtime) run(name string, arguments value.Value) (any, error) {
 	}
 	switch {
 	case name != "describe" && name != "capture" && name != "cancel":
-		return nil, wire.Errorf(wire.RequestInvalid, "there is no operation %.64q", name)
+		return nil, fault.New(wire.RequestInvalid, "there is no operation %.64q", name)
 	case r == nil:
 		return nil, errNoRuntime
 	case name == "describe":
@@ -110,7 +111,7 @@ func (r *Runtime) run(name string, arguments value.Value) (any, error) {
 
 // AppendError appends {"error": ...}.
 func AppendError(dst []byte, err error) []byte {
-	failure := wire.AsError(err, wire.RequestInvalid)
+	failure := fault.From(err, wire.RequestInvalid)
 	// Strings and integers always encode.
 	encoded, _ := value.From(map[string]any{"reason": failure.Reason, "message": failure.Error(), "diagnostics": failure.Diagnostics})
 	return append(append(append(dst, `{"error":`...), encoded.JSON()...), '}')

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/libacs/libacs/internal/eval"
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/judged"
 	"github.com/libacs/libacs/internal/telemetry"
 	"github.com/libacs/libacs/wire"
@@ -22,7 +23,7 @@ type exchange struct {
 // as needed. It appends the JSON result to dst. A nil runtime denies.
 func (r *Runtime) Evaluate(ctx context.Context, dst, request []byte) ([]byte, *wire.Result) {
 	if r == nil {
-		result := wire.Denied(errNoRuntime)
+		result := fault.Denial(errNoRuntime)
 		return appendDenial(dst, errNoRuntime), &result
 	}
 	x := r.start(ctx, request)
@@ -44,7 +45,7 @@ func (r *Runtime) Evaluate(ctx context.Context, dst, request []byte) ([]byte, *w
 	return r.appendResult(dst, x), x.Result()
 }
 
-var errNoRuntime = wire.Errorf(wire.RequestInvalid, "the runtime handle is null, freed or from another library")
+var errNoRuntime = fault.New(wire.RequestInvalid, "the runtime handle is null, freed or from another library")
 
 // Room for the request's members other than the snapshot.
 const envelopeBytes = 1024
@@ -70,19 +71,19 @@ func (r *Runtime) start(ctx context.Context, text []byte) exchange {
 func unreadable(err error, limits *wire.Limits) *wire.Error {
 	switch {
 	case errors.Is(err, value.ErrTooLarge):
-		return wire.Errorf(wire.ResourceLimitExceeded, "the request is over max_snapshot_bytes (%d)", limits.MaxSnapshotBytes)
+		return fault.New(wire.ResourceLimitExceeded, "the request is over max_snapshot_bytes (%d)", limits.MaxSnapshotBytes)
 	case errors.Is(err, value.ErrTooDeep):
-		return wire.Errorf(wire.ResourceLimitExceeded, "the snapshot is nested past max_policy_input_depth (%d)", limits.MaxPolicyInputDepth)
+		return fault.New(wire.ResourceLimitExceeded, "the snapshot is nested past max_policy_input_depth (%d)", limits.MaxPolicyInputDepth)
 	case errors.Is(err, value.ErrNumberTooLong):
-		return wire.Errorf(wire.ResourceLimitExceeded, "%v", err)
+		return fault.New(wire.ResourceLimitExceeded, "%v", err)
 	}
-	return wire.Errorf(wire.RequestInvalid, "%v", err)
+	return fault.New(wire.RequestInvalid, "%v", err)
 }
 
 func (x *exchange) readRequest(document value.Value) (request wire.Request, failure *wire.Error) {
 	require := func(ok bool, problem string) {
 		if !ok && failure == nil {
-			failure = wire.Errorf(wire.RequestInvalid, "%s", problem)
+			failure = fault.New(wire.RequestInvalid, "%s", problem)
 		}
 	}
 	require(document.Kind() == value.KindObject, "the request must be an object")
@@ -131,7 +132,7 @@ func (r *Runtime) appendResult(dst []byte, x exchange) []byte {
 }
 
 func appendDenial(dst []byte, failure *wire.Error) []byte {
-	result := wire.Denied(failure)
+	result := fault.Denial(failure)
 	return append(result.AppendMembers(append(dst, '{')), '}')
 }
 

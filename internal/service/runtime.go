@@ -12,6 +12,7 @@ import (
 
 	"github.com/libacs/libacs/internal/engine"
 	"github.com/libacs/libacs/internal/eval"
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/suggest"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -49,7 +50,7 @@ type config struct {
 func New(ctx context.Context, configJSON []byte, host Host) (*Runtime, error) {
 	c, err := readConfig(configJSON)
 	if err != nil {
-		return nil, wire.Errorf(wire.ManifestInvalid, "configuration: %v", err)
+		return nil, fault.New(wire.ManifestInvalid, "configuration: %v", err)
 	}
 	hostGetenv := host.Getenv
 	host.Getenv = func(name string) string {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/libacs/libacs/internal/eval"
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -104,7 +105,7 @@ func (r *Runtime) resume(ctx context.Context, dst []byte, arguments value.Value)
 	id, _ := arguments.Get("id").AsInt()
 	x, ok := r.paused.claim(id, interrupt)
 	if !ok {
-		return appendDenial(dst, wire.Errorf(wire.RequestInvalid, "no evaluation waits on this id: it was answered, cancelled or left past its timeout"))
+		return appendDenial(dst, fault.New(wire.RequestInvalid, "no evaluation waits on this id: it was answered, cancelled or left past its timeout"))
 	}
 	defer r.paused.drop(id)
 	if x.Need() == eval.NeedIO {

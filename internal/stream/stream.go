@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -66,11 +67,11 @@ func readFormat(name value.Value) (format, error) {
 	return f, nil
 }
 
-func invalid(problem string) error { return wire.Errorf(wire.RequestInvalid, "%s", problem) }
+func invalid(problem string) error { return fault.New(wire.RequestInvalid, "%s", problem) }
 
 // blocked is the answer for a stream that must not be released.
 func blocked(err error) (any, error) {
-	return map[string]wire.Result{"result": wire.Denied(wire.AsError(err, wire.StreamingUnsupported))}, nil
+	return map[string]wire.Result{"result": fault.Denial(fault.From(err, wire.StreamingUnsupported))}, nil
 }
 
 func assemble(arguments value.Value) (any, error) {
@@ -88,7 +89,7 @@ func assemble(arguments value.Value) (any, error) {
 	}
 	events := given["events"]
 	if len(sse) > maxBytes || (events.IsSet() && events.Size() > maxBytes) {
-		return blocked(wire.Errorf(wire.ResourceLimitExceeded, "the stream is over max_stream_bytes (%d)", maxBytes))
+		return blocked(fault.New(wire.ResourceLimitExceeded, "the stream is over max_stream_bytes (%d)", maxBytes))
 	}
 	r := reader{format: f, maxEvents: maxEvents}
 	r.assembler = f.newAssembler(&r.extras)
@@ -155,11 +156,11 @@ func (r *reader) add(event value.Value) error {
 	r.count++
 	switch {
 	case r.count > r.maxEvents:
-		return wire.Errorf(wire.ResourceLimitExceeded, "the stream is over max_stream_events (%d)", r.maxEvents)
+		return fault.New(wire.ResourceLimitExceeded, "the stream is over max_stream_events (%d)", r.maxEvents)
 	case event.Kind() != value.KindObject:
 		return fmt.Errorf("event %d is of type %s, not object", r.count, event.Kind())
 	case event.Depth() > maxEventDepth:
-		return wire.Errorf(wire.ResourceLimitExceeded, "event %d is nested more than %d deep", r.count, maxEventDepth)
+		return fault.New(wire.ResourceLimitExceeded, "event %d is nested more than %d deep", r.count, maxEventDepth)
 	}
 	if err := r.assembler.add(event); err != nil {
 		return fmt.Errorf("event %d: %w", r.count, err)

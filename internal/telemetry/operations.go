@@ -3,6 +3,7 @@ package telemetry
 import (
 	"strings"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -30,7 +31,7 @@ func decisionEvent(arguments value.Value) (any, error) {
 		PolicyDigest   string   `json:"policy_digest"`
 	}
 	if arguments.Decode(&given) != nil || !given.Verdict.Decision.Valid() {
-		return nil, wire.Errorf(wire.RequestInvalid, "telemetry_event needs a verdict with a decision, and members of the documented types")
+		return nil, fault.New(wire.RequestInvalid, "telemetry_event needs a verdict with a decision, and members of the documented types")
 	}
 	verdict := wire.Verdict{Decision: given.Verdict.Decision, Reason: given.Verdict.Reason, Evidence: given.Verdict.Evidence}
 	report := Report{
@@ -43,7 +44,7 @@ func decisionEvent(arguments value.Value) (any, error) {
 func reasonCodes(arguments value.Value) (any, error) {
 	var reason *string
 	if arguments.Get("reason").Decode(&reason) != nil {
-		return nil, wire.Errorf(wire.RequestInvalid, "reason must be a string or null")
+		return nil, fault.New(wire.RequestInvalid, "reason must be a string or null")
 	}
 	code, errorClass := classify(reason)
 	return map[string]*string{"reason_code": code, "error_class": errorClass}, nil
@@ -68,7 +69,7 @@ func attributes(event value.Value) (any, error) {
 		}
 	}
 	if found["event_type"] == "" || found["intervention_point"] == "" {
-		return nil, wire.Errorf(wire.RequestInvalid, "an event has an event_type and an intervention_point")
+		return nil, fault.New(wire.RequestInvalid, "an event has an event_type and an intervention_point")
 	}
 	return map[string]any{"attributes": found}, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/libacs/libacs/internal/document"
 	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/rego"
 	"github.com/libacs/libacs/internal/rego/lint"
 	"github.com/libacs/libacs/wire"
@@ -41,7 +42,7 @@ func Files(ctx context.Context, config engine.Config) Report {
 // LoadFailure turns the error of engine.New into a report.
 func LoadFailure(err error) Report {
 	var report Report
-	failure := wire.AsError(err, wire.ManifestInvalid)
+	failure := fault.From(err, wire.ManifestInvalid)
 	for _, problem := range failure.Diagnostics {
 		diagnostic := newDiagnostic("manifest", strings.TrimPrefix(failure.Reason, wire.ReservedPrefix), problem)
 		switch path.Ext(problem.File) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/libacs/libacs/internal/document"
 	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/load"
 	"github.com/libacs/libacs/internal/manifest"
 	"github.com/libacs/libacs/internal/rego"
@@ -35,12 +36,12 @@ var Operations = map[string]func(value.Value) (any, error){"validate": validateT
 func validateTexts(arguments value.Value) (any, error) {
 	for name := range arguments.Members() {
 		if name != "manifest" && name != "rego" {
-			return nil, wire.Errorf(wire.RequestInvalid, "validate has no argument %.64q", name)
+			return nil, fault.New(wire.RequestInvalid, "validate has no argument %.64q", name)
 		}
 	}
 	text, isText := arguments.Get("manifest").AsString()
 	if !isText {
-		return nil, wire.Errorf(wire.RequestInvalid, "validate needs manifest, as YAML or JSON text")
+		return nil, fault.New(wire.RequestInvalid, "validate needs manifest, as YAML or JSON text")
 	}
 	v := textValidation{manifest: text, modules: map[string]string{}}
 	for _, problem := range manifest.Check(manifestName, text) {
@@ -157,7 +158,7 @@ func (v *textValidation) regoDefinitions() (count int) {
 // addCompileProblems only warns where the runtime might compile something else:
 // further files, or the modules of several policies apart.
 func (v *textValidation) addCompileProblems(err error, severalPolicies bool) {
-	for _, problem := range wire.AsError(err, wire.ManifestInvalid).Diagnostics {
+	for _, problem := range fault.From(err, wire.ManifestInvalid).Diagnostics {
 		diagnostic := regoDiagnostic(problem)
 		if diagnostic.Code != "rego_parse_error" && (severalPolicies || strings.HasPrefix(diagnostic.Message, "undefined function data.")) {
 			v.Warnings = append(v.Warnings, diagnostic)
@@ -178,7 +179,7 @@ func (v *textValidation) checkQueries(ctx context.Context, m *manifest.Manifest,
 		var err error
 		if policies[name], err = program.Prepare(ctx, point.Policy.Query, at); err != nil {
 			// The rule may be in a file that was not given.
-			v.Warnings = append(v.Warnings, newDiagnostic("manifest", "query_unresolved", wire.AsError(err, wire.ManifestInvalid).Diagnostics[0]))
+			v.Warnings = append(v.Warnings, newDiagnostic("manifest", "query_unresolved", fault.From(err, wire.ManifestInvalid).Diagnostics[0]))
 		}
 	}
 	v.addWarnings(lint.Check(ctx, m, policies))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 )
 
@@ -43,7 +44,7 @@ func TestHostileFilesAreRefusedAtLoad(t *testing.T) {
 			save(tc.file, tc.text)
 			modules := module(allowAfter("true"))
 			_, err := tryLoad(t, object{"manifest_path": filepath.Join(folder, "manifest.yaml"), "modules": modules})
-			require.Contains(t, []string{wire.ManifestInvalid, wire.ResourceLimitExceeded}, wire.AsError(err, "").Reason)
+			require.Contains(t, []string{wire.ManifestInvalid, wire.ResourceLimitExceeded}, fault.From(err, "").Reason)
 			require.ErrorContains(t, err, tc.explanation)
 			requireHealthy(t, load(t, object{"manifest": manifest, "modules": modules}))
 		})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/libacs/libacs/internal/document"
 	"github.com/libacs/libacs/internal/eval"
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/suggest"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -79,7 +80,7 @@ func readCases(plan *eval.Plan, files []string) ([]testCase, error) {
 	for _, file := range files {
 		root, err := readDocumentFile(file, maxCaseFileBytes)
 		if err != nil {
-			r.problems = append(r.problems, wire.AsError(err, wire.RequestInvalid).Diagnostics...)
+			r.problems = append(r.problems, fault.From(err, wire.RequestInvalid).Diagnostics...)
 			continue
 		}
 		list := root.Get("cases")

@@ -12,6 +12,7 @@ import (
 	"github.com/libacs/libacs/cmd/acs/internal/cli"
 	"github.com/libacs/libacs/internal/document"
 	"github.com/libacs/libacs/internal/eval"
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/rego"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -113,7 +114,7 @@ func (f evalFlags) trial(cmd *cobra.Command, plan *eval.Plan) (t trial, err erro
 		for name, flag := range map[string]*string{"intervention_point": &f.point, "mode": &f.mode} {
 			if given := snapshot.Get(name); given.IsSet() {
 				if given.Kind() != value.KindString || cmp.Or(*flag, given.Str()) != given.Str() {
-					return t, wire.ErrorAt(wire.RequestInvalid, given.Position, "%s must be a string, and agree with the command's flags", name)
+					return t, fault.At(wire.RequestInvalid, given.Position, "%s must be a string, and agree with the command's flags", name)
 				}
 				*flag = given.Str()
 			}
@@ -121,7 +122,7 @@ func (f evalFlags) trial(cmd *cobra.Command, plan *eval.Plan) (t trial, err erro
 		snapshot = snapshot.Get("snapshot")
 	}
 	if kind := snapshot.Kind(); kind != value.KindObject {
-		return t, wire.ErrorAt(wire.RequestInvalid, snapshot.Position, "a snapshot is an object, and this is %s", document.Describe(kind))
+		return t, fault.At(wire.RequestInvalid, snapshot.Position, "a snapshot is an object, and this is %s", document.Describe(kind))
 	}
 	t.Snapshot = snapshot.Value()
 	if t.Point, err = choosePoint(plan, f.point); err != nil {

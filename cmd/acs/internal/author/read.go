@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/libacs/libacs/internal/document"
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -38,7 +39,7 @@ func checkJSON(name, text string) error {
 	_, err := value.Parse([]byte(text))
 	if syntax, ok := errors.AsType[*value.SyntaxError](err); ok {
 		at := wire.Position{File: name, Line: 1 + strings.Count(text[:min(syntax.Offset, len(text))], "\n")}
-		return wire.ErrorAt(wire.RequestInvalid, at, "not valid JSON: %v", syntax)
+		return fault.At(wire.RequestInvalid, at, "not valid JSON: %v", syntax)
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package mcpproxy
 import (
 	"cmp"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -26,7 +27,7 @@ func blockOf(point wire.Point, result *wire.Result) *block {
 }
 
 func failure(point wire.Point, reason, format string, args ...any) *block {
-	return blockOf(point, new(wire.Denied(wire.Errorf(reason, format, args...))))
+	return blockOf(point, new(fault.Denial(fault.New(reason, format, args...))))
 }
 
 // blockFrom reads the result that a host operation gave.

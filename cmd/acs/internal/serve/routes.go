@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/service"
 	"github.com/libacs/libacs/wire"
 )
@@ -51,10 +52,10 @@ func (s *Server) guarded(handle func(http.ResponseWriter, *http.Request, *genera
 		switch {
 		case !g.admits(r.Header.Get("Authorization")):
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			s.refuse(w, r, http.StatusUnauthorized, wire.Errorf(wire.RequestInvalid, "the bearer token is missing or wrong"))
+			s.refuse(w, r, http.StatusUnauthorized, fault.New(wire.RequestInvalid, "the bearer token is missing or wrong"))
 		case g.tokenHash == nil && s.isFromWebPage(r):
 			// Else any page open on this machine could probe the policy and spend on its annotators.
-			s.refuse(w, r, http.StatusForbidden, wire.Errorf(wire.RequestInvalid, "a server without a token does not answer web pages"))
+			s.refuse(w, r, http.StatusForbidden, fault.New(wire.RequestInvalid, "a server without a token does not answer web pages"))
 		default:
 			w.Header().Set(digestHeader, g.digest)
 			handle(w, r, g)
@@ -82,7 +83,7 @@ func (s *Server) evaluate(w http.ResponseWriter, r *http.Request, g *generation)
 func (s *Server) operate(w http.ResponseWriter, r *http.Request, g *generation) {
 	name := r.PathValue("name")
 	if !service.IsHostOperation(name) {
-		s.refuse(w, r, http.StatusNotFound, wire.Errorf(wire.RequestInvalid, "this server has no operation %.64q", name))
+		s.refuse(w, r, http.StatusNotFound, fault.New(wire.RequestInvalid, "this server has no operation %.64q", name))
 		return
 	}
 	s.answerWithinLimits(w, r, g, func(ctx context.Context, body []byte) []byte {
@@ -103,7 +104,7 @@ func (s *Server) answerWithinLimits(w http.ResponseWriter, r *http.Request, g *g
 		defer func() { <-s.turns }()
 	case <-ctx.Done():
 		w.Header().Set("Retry-After", "1")
-		s.refuse(w, r, http.StatusServiceUnavailable, wire.Errorf(wire.ResourceLimitExceeded,
+		s.refuse(w, r, http.StatusServiceUnavailable, fault.New(wire.ResourceLimitExceeded,
 			"the server stayed at --max-concurrent (%d) until --timeout (%s)", s.config.MaxConcurrent, s.config.Timeout))
 		return
 	}
@@ -119,11 +120,11 @@ func (s *Server) refuseUnread(w http.ResponseWriter, r *http.Request, g *generat
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
 	switch {
 	case tooLarge:
-		s.refuse(w, r, http.StatusRequestEntityTooLarge, wire.Errorf(wire.ResourceLimitExceeded, "the body is over --max-body-bytes (%d)", g.maxBodyBytes))
+		s.refuse(w, r, http.StatusRequestEntityTooLarge, fault.New(wire.ResourceLimitExceeded, "the body is over --max-body-bytes (%d)", g.maxBodyBytes))
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		s.refuse(w, r, http.StatusRequestTimeout, wire.Errorf(wire.ResourceLimitExceeded, "the body did not arrive within --timeout (%s)", s.config.Timeout))
+		s.refuse(w, r, http.StatusRequestTimeout, fault.New(wire.ResourceLimitExceeded, "the body did not arrive within --timeout (%s)", s.config.Timeout))
 	default:
-		s.refuse(w, r, http.StatusBadRequest, wire.Errorf(wire.RequestInvalid, "the body was cut short"))
+		s.refuse(w, r, http.StatusBadRequest, fault.New(wire.RequestInvalid, "the body was cut short"))
 	}
 }
 
@@ -135,7 +136,7 @@ func (s *Server) refuse(w http.ResponseWriter, r *http.Request, status int, fail
 		writeJSON(w, status, service.AppendError(nil, failure))
 		return
 	}
-	result := wire.Denied(failure)
+	result := fault.Denial(failure)
 	writeJSON(w, status, append(result.AppendMembers([]byte{'{'}), '}'))
 }
 

@@ -1,0 +1,36 @@
+// Package fault makes the errors of the runtime, and the results that deny for them.
+package fault
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/libacs/libacs/wire"
+)
+
+// New returns an error with one diagnostic.
+func New(reason, format string, args ...any) *wire.Error {
+	return At(reason, wire.Position{}, format, args...)
+}
+
+// At returns an error with one diagnostic that has a position.
+func At(reason string, at wire.Position, format string, args ...any) *wire.Error {
+	return &wire.Error{Reason: reason, Diagnostics: []wire.Diagnostic{{Message: fmt.Sprintf(format, args...), Position: at}}}
+}
+
+// From returns the *wire.Error in err's chain, or else err's text under the
+// fallback reason.
+func From(err error, fallback string) *wire.Error {
+	if coded, ok := errors.AsType[*wire.Error](err); ok {
+		return coded
+	}
+	return New(fallback, "%v", err)
+}
+
+// Denial returns the result for a failure. Its verdict has no content.
+func Denial(failure *wire.Error) wire.Result {
+	return wire.Result{
+		Verdict:     wire.Verdict{Decision: wire.Deny, Reason: new(failure.Reason), Message: new(wire.BlockedMessage)},
+		Diagnostics: failure.Diagnostics,
+	}
+}
