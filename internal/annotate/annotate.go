@@ -67,7 +67,7 @@ func (a *Annotator) Annotate(ctx context.Context, from value.Value, getenv func(
 	defer cancel()
 	annotation, err := a.judge(ctx, text, getenv)
 	switch {
-	case err == nil:
+	case err == nil && ctx.Err() == nil:
 		return annotation, nil
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return value.Value{}, fault.New(wire.AnnotationTimeout, "it timed out; timeout_ms is %d", a.timeout.Milliseconds())

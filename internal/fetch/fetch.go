@@ -3,6 +3,7 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -34,7 +35,8 @@ func (n Network) Get(ctx context.Context, address string, limits wire.Limits) ([
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(limits.ManifestURLTimeoutMS)*time.Millisecond)
 	defer cancel()
 	body, err := n.get(ctx, address, limits)
-	if err == nil {
+	// A server that sees the client hang up can still end the body properly, cut short.
+	if err = cmp.Or(err, ctx.Err()); err == nil {
 		return body, nil
 	}
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {

@@ -119,13 +119,13 @@ func FuzzArchive(f *testing.F) {
 }
 
 func TestLinksInABundleAreFollowedOnce(t *testing.T) {
-	directory := write(t, files{"manifest.yaml": withBundle("bundle: policy"), "policy/..2026/p.rego": module, "shared/deny.rego": module})
-	for link, target := range map[string]string{"..data": "..2026", "p.rego": "..data/p.rego", "shared": "../shared", "loop": "."} {
+	directory := write(t, files{"manifest.yaml": withBundle("bundle: policy"), "policy/..2026/p.rego": module, "common/deny.rego": module})
+	for link, target := range map[string]string{"..data": "..2026", "p.rego": "..data/p.rego", "common": "../common", "loop": "."} {
 		require.NoError(t, os.Symlink(target, filepath.Join(directory, "policy", link)))
 	}
 	loaded, err := loadIn(directory, defaults())
 	require.NoError(t, err)
-	assert.Equal(t, []string{"p.rego", "shared/deny.rego"}, bundlePaths(loaded))
+	assert.Equal(t, []string{"common/deny.rego", "p.rego"}, bundlePaths(loaded))
 
 	require.NoError(t, os.RemoveAll(filepath.Join(directory, "policy", "..2026")))
 	_, err = loadIn(directory, defaults())

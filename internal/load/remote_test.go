@@ -40,6 +40,7 @@ func serve(t *testing.T, pages files) *site {
 		case redirects:
 			http.Redirect(w, r, target, http.StatusFound)
 		case page == "...":
+			_, _ = io.WriteString(w, base)
 			w.(http.Flusher).Flush()
 			<-r.Context().Done()
 		default:
@@ -100,9 +101,12 @@ func TestFetchesAreBounded(t *testing.T) {
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "secret")
 	}
-	s.options.Limits.ManifestURLTimeoutMS = 200
-	_, err = s.fromURL(t, "/slow", "")
-	require.ErrorContains(t, err, "manifest_url_timeout_ms")
+	// The server ends the body when the client hangs up, which races with the deadline.
+	s.options.Limits.ManifestURLTimeoutMS = 20
+	for range 50 {
+		_, err = s.fromURL(t, "/slow", "")
+		require.ErrorContains(t, err, "manifest_url_timeout_ms")
+	}
 }
 
 func TestTheGuardChecksEveryHopBeforeConnecting(t *testing.T) {
