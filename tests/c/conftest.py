@@ -2,17 +2,32 @@
 
 import functools
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
 HERE = Path(__file__).parent
+OPTIONAL_TOOLS = ("c++", "cmake", "pkg-config")
 
 
 @pytest.fixture(scope="session")
-def run():
+def require():
+    """Says that a test was left out for want of a tool. In CI that is a failure."""
+
+    def require(program):
+        if program in OPTIONAL_TOOLS and not shutil.which(program):
+            report = pytest.fail if os.environ.get("CI") else pytest.skip
+            report(f"not tested: {program} is not installed")
+
+    return require
+
+
+@pytest.fixture(scope="session")
+def run(require):
     def run(*command, env=None, **options):
+        require(command[0])
         done = subprocess.run(
             command,
             env=os.environ | (env or {}),

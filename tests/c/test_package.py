@@ -18,7 +18,8 @@ def documented(heading):
 
 
 @pytest.mark.parametrize("tool", ["pkg-config", "CMake"])
-def test_example_builds_as_documented(tool, prefix, run, tmp_path):
+def test_example_builds_as_documented(tool, prefix, require, run, tmp_path):
+    require(tool.lower())
     project = shutil.copytree(EXAMPLE, tmp_path / "project")
     done = run("sh", "-ec", documented(f"With {tool}"), cwd=project, env={"ACS_HOME": str(prefix)})
     assert done.stdout.endswith(EXPECTED)
