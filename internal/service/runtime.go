@@ -86,10 +86,7 @@ func readConfig(text []byte) (config, error) {
 	known := memberNames(reflect.TypeFor[config]())
 	for name, member := range document.Members() {
 		if !slices.Contains(known, name) {
-			if nearest, ok := suggest.Nearest(name, known); ok {
-				return c, fmt.Errorf("unknown option %q; did you mean %q?", name, nearest)
-			}
-			return c, fmt.Errorf("unknown option %q", name)
+			return c, fmt.Errorf("unknown option %q%s", name, suggest.Hint(name, known))
 		}
 		if value.Object(map[string]value.Value{name: member}).Decode(&c) != nil {
 			return c, fmt.Errorf("%s has the wrong type or is out of range", name)
