@@ -10,6 +10,7 @@ import (
 
 	"github.com/libacs/libacs/internal/annotate"
 	"github.com/libacs/libacs/internal/cedar"
+	"github.com/libacs/libacs/internal/document"
 	"github.com/libacs/libacs/internal/eval"
 	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/load"
@@ -155,7 +156,7 @@ func (b *builder) digest() string {
 	}
 	parts := []value.Value{value.String(b.loaded.Digest), b.options.Data}
 	for _, name := range slices.Sorted(maps.Keys(b.options.Modules)) {
-		parts = append(parts, value.String(name), value.String(b.options.Modules[name]))
+		parts = append(parts, value.String(name), value.String(document.Normalize(b.options.Modules[name])))
 	}
 	return wire.Identity(value.Array(parts...))
 }

@@ -43,3 +43,12 @@ func TestCedarStopsAtThePolicyTimeout(t *testing.T) {
 	require.Equal(t, wire.PolicyInvocationFailed, result.Verdict.ReasonText())
 	assert.Contains(t, result.Diagnostics[0].Message, "policy_timeout_ms")
 }
+
+func TestDigestOfModulesIgnoresHowTheyWereSaved(t *testing.T) {
+	digest := func(module string) string {
+		return load(t, "", wire.Options{Modules: map[string]string{"p.rego": module}}).Digest
+	}
+	clean := digest("package p\nx := 1\n")
+	assert.Equal(t, clean, digest("\uFEFFpackage p\r\nx := 1\r\n"))
+	assert.NotEqual(t, clean, digest("package p\nx := 2\n"))
+}
