@@ -29,6 +29,9 @@ type Options struct {
 	// StrictBuiltinErrors set to false makes a failing Rego built-in undefined,
 	// as in OPA, instead of a deny.
 	StrictBuiltinErrors *bool `json:"strict_builtin_errors,omitempty"`
+	// DisableFastPaths gives Rego the whole input, and runs regular expressions on
+	// Go's own engine. It is slower and gives the same verdicts.
+	DisableFastPaths bool `json:"disable_fast_paths,omitempty"`
 	// AllowBuiltins names Rego built-ins that may reach the network or the environment.
 	AllowBuiltins []string `json:"allow_builtins,omitempty"`
 	// Modules (name to Rego source) and Data (an object) join every Rego policy.

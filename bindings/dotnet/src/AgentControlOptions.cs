@@ -53,6 +53,9 @@ public sealed record AgentControlOptions
     /// <summary>If false, a failing Rego built-in is undefined, as in OPA, instead of a deny.</summary>
     public bool? StrictBuiltinErrors { get; init; }
 
+    /// <summary>If true, Rego gets the whole input and regular expressions run on Go's own engine. It is slower and gives the same verdicts.</summary>
+    public bool? DisableFastPaths { get; init; }
+
     /// <summary>Rego built-ins that may reach the network or the environment.</summary>
     public IReadOnlyList<string>? AllowBuiltins { get; init; }
 

@@ -36,6 +36,8 @@ export interface RuntimeOptions extends Partial<Record<(typeof LIMITS)[number], 
   /** Narrows `policyDispatcher` to these policy types. */
   dispatchTypes?: readonly string[];
   strictBuiltinErrors?: boolean;
+  /** Slower, with the same verdicts. It rules out a fault in the fast paths of Rego. */
+  disableFastPaths?: boolean;
   allowBuiltins?: readonly string[];
   /** Rego sources by name, which join every Rego policy. */
   modules?: Readonly<Record<string, string>>;
@@ -73,7 +75,8 @@ export interface ToolRunOptions extends RunOptions {
 
 export const LIBRARY_OPTIONS = [
   ...LIMITS,
-  ...(["perfTelemetry", "dispatchTypes", "strictBuiltinErrors", "allowBuiltins", "modules", "data"] as const),
+  ...(["perfTelemetry", "dispatchTypes", "strictBuiltinErrors", "disableFastPaths"] as const),
+  ...(["allowBuiltins", "modules", "data"] as const),
 ];
 export const RUNTIME_OPTIONS = [...LIBRARY_OPTIONS, "annotatorDispatcher", "policyDispatcher"] as const;
 export const CONTROL_OPTIONS = [

@@ -68,6 +68,7 @@ class RuntimeOptions(TypedDict, total=False):
 
     dispatch_types: Sequence[str]
     strict_builtin_errors: bool
+    disable_fast_paths: bool
     allow_builtins: Sequence[str]
     modules: Mapping[str, str]
     data: Mapping[str, JsonValue]

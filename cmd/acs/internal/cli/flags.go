@@ -58,6 +58,7 @@ type HostFlags struct {
 	limits              map[string]int64
 	allowBuiltins       []string
 	strictBuiltinErrors bool
+	disableFastPaths    bool
 }
 
 // AddHostFlags gives a command the flags that set host options.
@@ -67,12 +68,13 @@ func AddHostFlags(cmd *cobra.Command) *HostFlags {
 	flags.Lookup("limit").DefValue = ""
 	flags.StringSliceVar(&h.allowBuiltins, "allow-builtin", nil, "let policies call a `built-in` that reaches the network or the environment (repeatable)")
 	flags.BoolVar(&h.strictBuiltinErrors, "strict-builtin-errors", true, "deny when a Rego built-in fails; with =false it is undefined, as in OPA")
+	flags.BoolVar(&h.disableFastPaths, "disable-fast-paths", false, "give Rego the whole input and use Go's own regular expressions; slower, with the same verdicts")
 	return h
 }
 
 // Options returns the host options, once the flags have been parsed.
 func (h *HostFlags) Options() (wire.Options, error) {
-	options := wire.Options{AllowBuiltins: h.allowBuiltins, StrictBuiltinErrors: &h.strictBuiltinErrors}
+	options := wire.Options{AllowBuiltins: h.allowBuiltins, StrictBuiltinErrors: &h.strictBuiltinErrors, DisableFastPaths: h.disableFastPaths}
 	defaults, err := value.From(wire.Limits{}.WithDefaults())
 	if err != nil {
 		return options, err
