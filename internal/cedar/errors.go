@@ -22,7 +22,7 @@ func interrupted(ctx context.Context) error {
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return failed("the policy ran past policy_timeout_ms")
 	}
-	return failed("the evaluation was cancelled")
+	return fault.Cancelled
 }
 
 func (p *Policy) evaluationError(causes []cedargo.DiagnosticError) error {

@@ -16,6 +16,7 @@ import (
 	"github.com/libacs/libacs/internal/load"
 	"github.com/libacs/libacs/internal/manifest"
 	"github.com/libacs/libacs/internal/rego"
+	"github.com/libacs/libacs/internal/turns"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -168,13 +169,19 @@ func (f fixedVerdict) Evaluate(context.Context, *wire.PolicyInput) (value.Value,
 	return f.verdict, nil
 }
 
-// timedPolicy gives a deadline to an engine that stops when its context ends.
+// timedPolicy gives a turn and a deadline to an engine that reads the whole snapshot,
+// and stops when its context ends.
 type timedPolicy struct {
 	eval.Policy
 	timeout time.Duration
 }
 
 func (t timedPolicy) Evaluate(ctx context.Context, input *wire.PolicyInput) (value.Value, error) {
+	turn, err := turns.Take(ctx, input.Snapshot.Size())
+	if err != nil {
+		return value.Value{}, fault.Cancelled
+	}
+	defer turn.End()
 	ctx, cancel := context.WithTimeout(ctx, t.timeout)
 	defer cancel()
 	return t.Policy.Evaluate(ctx, input)

@@ -110,7 +110,8 @@ func (e *Evaluation) Answer(ctx context.Context, output []byte, err error) {
 	}
 	e.guard(func() *wire.Error {
 		if e.need == NeedPolicy {
-			return e.conclude(e.readHostVerdict(output, err))
+			verdict, err := e.readHostVerdict(output, err)
+			return e.conclude(ctx, verdict, err)
 		}
 		if failure := e.annotate(e.readHostAnnotation(output, err)); failure != nil {
 			return failure
@@ -154,12 +155,15 @@ func (e *Evaluation) advance(ctx context.Context, getenv func(string) string) *w
 		return failure
 	}
 	switch {
+	case ctx.Err() != nil:
+		return fault.Cancelled
 	case e.point.Engine == nil:
 		return e.pause(NeedPolicy)
 	case e.point.EngineNeedsIO && getenv == nil:
 		return e.pause(NeedIO)
 	}
-	return e.conclude(e.point.Engine.Evaluate(ctx, &e.input))
+	output, err := e.point.Engine.Evaluate(ctx, &e.input)
+	return e.conclude(ctx, output, err)
 }
 
 func (e *Evaluation) pause(need Need) *wire.Error {

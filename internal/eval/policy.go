@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"context"
 	"errors"
 
 	"github.com/libacs/libacs/internal/fault"
@@ -38,7 +39,11 @@ func (e *Evaluation) readHostVerdict(output []byte, err error) (value.Value, err
 }
 
 // conclude turns the policy's outcome into the result.
-func (e *Evaluation) conclude(output value.Value, err error) *wire.Error {
+func (e *Evaluation) conclude(ctx context.Context, output value.Value, err error) *wire.Error {
+	// A quick policy never looks at its context.
+	if err == nil && ctx.Err() != nil {
+		err = fault.Cancelled
+	}
 	failure := e.decide(output, err)
 	e.endStage("", failure)
 	if failure != nil {

@@ -8,6 +8,9 @@ import (
 	"github.com/libacs/libacs/wire"
 )
 
+// Cancelled is the failure of an evaluation whose context has ended.
+var Cancelled = New(wire.PolicyInvocationFailed, "the evaluation was cancelled")
+
 // New returns an error with one diagnostic.
 func New(reason, format string, args ...any) *wire.Error {
 	return At(reason, wire.Position{}, format, args...)

@@ -16,7 +16,7 @@ import (
 
 // Replacements returns implementations by built-in name. Their errors are bare,
 // like those of a function given to topdown.RegisterBuiltinFunc.
-func Replacements() map[string]topdown.BuiltinFunc {
+func Replacements(engine regex.Engine) map[string]topdown.BuiltinFunc {
 	table := map[string]topdown.BuiltinFunc{}
 	for builtin, function := range map[*ast.Builtin]function{
 		ast.RegexMatch:                 match,
@@ -26,17 +26,17 @@ func Replacements() map[string]topdown.BuiltinFunc {
 		ast.RegexFindAllStringSubmatch: findGroups,
 		ast.RegexReplace:               replace,
 	} {
-		table[builtin.Name] = cancellable(builtin.Name, function)
+		table[builtin.Name] = cancellable(builtin.Name, engine, function)
 	}
 	return table
 }
 
-type function func(cancel regex.Canceller, operands []*ast.Term) (*ast.Term, error)
+type function func(engine regex.Engine, cancel regex.Canceller, operands []*ast.Term) (*ast.Term, error)
 
 // cancellable keeps the result of a search that was cut short from being used.
-func cancellable(name string, function function) topdown.BuiltinFunc {
+func cancellable(name string, engine regex.Engine, function function) topdown.BuiltinFunc {
 	return func(bctx topdown.BuiltinContext, operands []*ast.Term, iter func(*ast.Term) error) error {
-		result, err := function(bctx.Cancel, operands)
+		result, err := function(engine, bctx.Cancel, operands)
 		if err != nil {
 			return err
 		}
@@ -65,28 +65,28 @@ type search struct {
 	limit int // negative for none
 }
 
-func parseSearch(operands []*ast.Term) (search, error) {
+func parseSearch(engine regex.Engine, operands []*ast.Term) (search, error) {
 	texts, err := stringOperands(operands[:2])
 	s := search{text: texts[1]}
 	if err == nil && len(operands) > 2 {
 		s.limit, err = builtins.IntOperand(operands[2].Value, 3)
 	}
 	if err == nil {
-		s.Regexp, err = regex.Compile(texts[0])
+		s.Regexp, err = engine.Compile(texts[0])
 	}
 	return s, err
 }
 
-func match(cancel regex.Canceller, operands []*ast.Term) (*ast.Term, error) {
-	s, err := parseSearch(operands[:2])
+func match(engine regex.Engine, cancel regex.Canceller, operands []*ast.Term) (*ast.Term, error) {
+	s, err := parseSearch(engine, operands[:2])
 	if err != nil {
 		return nil, err
 	}
 	return ast.InternedTerm(s.Match(s.text, cancel)), nil
 }
 
-func split(cancel regex.Canceller, operands []*ast.Term) (*ast.Term, error) {
-	s, err := parseSearch(operands[:2])
+func split(engine regex.Engine, cancel regex.Canceller, operands []*ast.Term) (*ast.Term, error) {
+	s, err := parseSearch(engine, operands[:2])
 	if err != nil {
 		return nil, err
 	}
@@ -107,8 +107,8 @@ func split(cancel regex.Canceller, operands []*ast.Term) (*ast.Term, error) {
 	return ast.ArrayTerm(pieces...), nil
 }
 
-func find(cancel regex.Canceller, operands []*ast.Term) (*ast.Term, error) {
-	s, err := parseSearch(operands[:3])
+func find(engine regex.Engine, cancel regex.Canceller, operands []*ast.Term) (*ast.Term, error) {
+	s, err := parseSearch(engine, operands[:3])
 	if err != nil || s.limit == 0 {
 		return ast.InternedEmptyArray, err
 	}
@@ -121,8 +121,8 @@ func find(cancel regex.Canceller, operands []*ast.Term) (*ast.Term, error) {
 	return ast.ArrayTerm(matches...), nil
 }
 
-func findGroups(cancel regex.Canceller, operands []*ast.Term) (*ast.Term, error) {
-	s, err := parseSearch(operands[:3])
+func findGroups(engine regex.Engine, cancel regex.Canceller, operands []*ast.Term) (*ast.Term, error) {
+	s, err := parseSearch(engine, operands[:3])
 	if err != nil || s.limit == 0 {
 		return ast.InternedEmptyArray, err
 	}
@@ -142,13 +142,13 @@ func findGroups(cancel regex.Canceller, operands []*ast.Term) (*ast.Term, error)
 // maxReplacedBytes caps a result, since running out of memory would kill the host.
 const maxReplacedBytes = 256 << 20
 
-func replace(cancel regex.Canceller, operands []*ast.Term) (*ast.Term, error) {
+func replace(engine regex.Engine, cancel regex.Canceller, operands []*ast.Term) (*ast.Term, error) {
 	texts, err := stringOperands(operands[:3])
 	if err != nil {
 		return nil, err
 	}
 	text, template := texts[0], texts[2]
-	re, err := regex.Compile(texts[1])
+	re, err := engine.Compile(texts[1])
 	if err != nil {
 		return nil, err
 	}

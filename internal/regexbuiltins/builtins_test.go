@@ -12,9 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/libacs/libacs/internal/regexbuiltins"
+	"github.com/libacs/libacs/internal/regexbuiltins/regex"
 )
 
-var replacements = regexbuiltins.Replacements()
+var replacements = regexbuiltins.Replacements(regex.Fast)
 
 func call(function topdown.BuiltinFunc, cancel topdown.Cancel, operands ...*ast.Term) (result *ast.Term, err error) {
 	err = function(topdown.BuiltinContext{Cancel: cancel}, operands, func(term *ast.Term) error {

@@ -2,70 +2,120 @@ package rego
 
 import (
 	"context"
-	"math"
+	"runtime"
 	"runtime/metrics"
+	"slices"
 	"time"
 
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/topdown"
+	"github.com/open-policy-agent/opa/v1/types"
+
 	"github.com/libacs/libacs/internal/fault"
+	"github.com/libacs/libacs/internal/turns"
 	"github.com/libacs/libacs/wire"
 )
 
 const (
 	// Reading the heap's size takes a lock, so quick evaluations never do.
-	heapCheckInterval = 5 * time.Millisecond
-	minHeapAllowance  = 1 << 30
-	// Stacks double, and Go ends the process instead of doubling one of 512 MiB.
-	stackAllowance = 128 << 20
+	checkInterval    = 5 * time.Millisecond
+	maxCheckInterval = 50 * time.Millisecond
+	heapAllowance    = 1 << 30
+	// These take about 100 MiB. Go ends the process instead of doubling a stack of 512 MiB.
+	maxFrames = 1 << 18
+	// What one step of the evaluator, and one element of a new collection, are taken to keep.
+	stepBytes, elementBytes = 128, 64
 )
 
-// budget stops an evaluation that takes too long or too much memory. OPA polls it
+// budget stops an evaluation that takes too much time, stack or memory. OPA polls it
 // between expressions, so it needs no timer and no goroutine.
+//
+// Go measures only the whole heap, which others grow too. So an evaluation is
+// stopped for memory only if it has itself built enough to be the cause.
 type budget struct {
-	ctx           context.Context
-	started       time.Time
-	timeout       time.Duration
-	nextHeapCheck time.Duration
-	heapCeiling   uint64
-	stackCeiling  uint64
-	spent         *wire.Error
+	ctx       context.Context
+	turn      turns.Turn
+	started   time.Time
+	timeout   time.Duration
+	nextCheck time.Duration
+	// built estimates what this evaluation has allocated, garbage included.
+	built                     int64
+	heapCeiling, othersMemory int64
+	spent                     *wire.Error
 }
 
-func newBudget(ctx context.Context, timeout time.Duration) *budget {
-	return &budget{ctx: ctx, started: time.Now(), timeout: timeout, nextHeapCheck: min(heapCheckInterval, timeout)}
+func newBudget(ctx context.Context, timeout time.Duration, turn turns.Turn) *budget {
+	return &budget{ctx: ctx, turn: turn, started: time.Now(), timeout: timeout, nextCheck: min(checkInterval, timeout)}
 }
 
 // Cancel is part of topdown.Cancel.
-func (b *budget) Cancel() {
-	b.spent = fault.New(wire.PolicyInvocationFailed, "the evaluation was cancelled")
-}
+func (b *budget) Cancel() { b.spent = fault.Cancelled }
 
 // Cancelled is part of topdown.Cancel.
 func (b *budget) Cancelled() bool {
-	if elapsed := time.Since(b.started); elapsed >= b.nextHeapCheck && b.spent == nil {
+	b.built += stepBytes
+	if elapsed := time.Since(b.started); elapsed >= b.nextCheck && b.spent == nil {
 		b.check(elapsed)
 	}
 	return b.spent != nil
 }
 
 func (b *budget) check(elapsed time.Duration) {
-	b.nextHeapCheck = min(elapsed+heapCheckInterval, b.timeout)
-	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
-	metrics.Read(sample)
-	heap, stacks := sample[0].Value.Uint64(), sample[1].Value.Uint64()
-	if b.heapCeiling == 0 {
-		// The heap is shared, and a large one swings by its own size between collections.
-		b.heapCeiling, b.stackCeiling = heap+max(minHeapAllowance, 2*heap), math.MaxUint64
-	}
-	// The ceiling follows the stacks down, so that those others free hide no growth.
-	b.stackCeiling = min(b.stackCeiling, stacks+max(stackAllowance, stacks/2))
 	switch {
 	case elapsed >= b.timeout:
 		b.spent = fault.New(wire.PolicyInvocationFailed, "the policy ran past policy_timeout_ms (%d)", b.timeout.Milliseconds())
-	case heap > b.heapCeiling:
+	case b.heapOutgrown() && b.built > heapAllowance:
 		b.spent = fault.New(wire.PolicyInvocationFailed, "the policy was stopped because memory grew by more than 1 GiB while it ran")
-	case stacks > b.stackCeiling:
-		b.spent = fault.New(wire.PolicyInvocationFailed, "the policy was stopped because stacks grew by more than 128 MiB while it ran")
+	case runtime.Callers(maxFrames, make([]uintptr, 1)) > 0:
+		b.spent = fault.New(wire.PolicyInvocationFailed, "the policy was stopped because its stack passed the limit of %d frames", maxFrames)
 	case b.ctx.Err() != nil:
 		b.Cancel()
 	}
+	// Counting a deep stack is slow, so the policy then gets as long again to run.
+	now := time.Since(b.started)
+	b.nextCheck = min(now+max(checkInterval, min(now-elapsed, maxCheckInterval)), b.timeout)
+}
+
+func (b *budget) heapOutgrown() bool {
+	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(sample)
+	heap := int64(sample[0].Value.Uint64())
+	if b.heapCeiling == 0 {
+		// A large heap swings by its own size between collections.
+		b.heapCeiling = heap + max(heapAllowance, 2*heap)
+	}
+	// Their garbage outlasts their turns, so this never shrinks.
+	b.othersMemory = max(b.othersMemory, b.turn.OthersMemory())
+	return heap > b.heapCeiling+b.othersMemory
+}
+
+// builds reports whether a built-in can return a new text or collection.
+func builds(builtin *ast.Builtin) bool {
+	result := builtin.Decl.Result()
+	onlySelects := slices.Contains([]string{"object.get", "max", "min", "type_name", "walk"}, builtin.Name)
+	return result != nil && !onlySelects && !types.Contains(types.NewAny(types.B, types.N), result)
+}
+
+// charged adds what a built-in returns to the evaluation's budget.
+func charged(function topdown.BuiltinFunc) topdown.BuiltinFunc {
+	return func(bctx topdown.BuiltinContext, operands []*ast.Term, iter func(*ast.Term) error) error {
+		b := bctx.Cancel.(*budget)
+		return function(bctx, operands, func(result *ast.Term) error {
+			b.built += int64(builtBytes(operands, result))
+			return iter(result)
+		})
+	}
+}
+
+// builtBytes does not look inside a collection, whose elements are often old. But
+// one that was parsed from a text is new throughout, so that text counts too.
+func builtBytes(operands []*ast.Term, result *ast.Term) int {
+	if ast.IsScalar(result.Value) {
+		return len(text(result))
+	}
+	elements := length(result)
+	for _, operand := range operands {
+		elements += len(text(operand)) / 4
+	}
+	return elements * elementBytes
 }

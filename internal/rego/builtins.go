@@ -14,6 +14,8 @@ import (
 
 	"github.com/libacs/libacs/internal/regexbuiltins"
 	"github.com/libacs/libacs/internal/regexbuiltins/regex"
+	"github.com/libacs/libacs/internal/regolib"
+	"github.com/libacs/libacs/wire"
 )
 
 var (
@@ -48,8 +50,12 @@ type builtins struct {
 	runtime *ast.Term // the value of opa.runtime()
 }
 
-func newBuiltins(modules map[string]*ast.Module, allowed []string) builtins {
-	b := builtins{ours: maps.Clone(ourBuiltins()), mocked: map[string]bool{}}
+func newBuiltins(modules map[string]*ast.Module, options wire.Options) builtins {
+	table, allowed := fastBuiltins, options.AllowBuiltins
+	if options.DisableFastPaths {
+		table = standardBuiltins
+	}
+	b := builtins{ours: maps.Clone(table()), mocked: map[string]bool{}}
 	for _, module := range modules {
 		ast.WalkWiths(module, func(with *ast.With) bool {
 			b.mocked[with.Target.String()] = true
@@ -58,14 +64,11 @@ func newBuiltins(modules map[string]*ast.Module, allowed []string) builtins {
 	}
 	for _, name := range allowed {
 		if slices.Contains(schemaBuiltins, name) {
-			b.ours[ourName(name)] = ourBuiltin(name, capped(name, topdown.GetBuiltin(name)))
+			b.ours[ourName(name)] = ourBuiltin(name, topdown.GetBuiltin(name))
 		}
 	}
 	if slices.Contains(allowed, "opa.runtime") {
 		b.runtime = runtimeTerm()
-	}
-	for _, module := range modules {
-		b.redirect(module)
 	}
 	return b
 }
@@ -94,34 +97,49 @@ func (b builtins) redirect(node any) {
 	})
 }
 
-var ourBuiltins = sync.OnceValue(func() map[string]*topdown.Builtin {
-	functions := map[string]topdown.BuiltinFunc{
-		"glob.match":      linearGlobMatch,
-		"graph.reachable": linearReachable,
-		"walk":            cancellableWalk,
+var (
+	fastBuiltins     = sync.OnceValue(func() map[string]*topdown.Builtin { return ourBuiltins(regex.Fast) })
+	standardBuiltins = sync.OnceValue(func() map[string]*topdown.Builtin { return ourBuiltins(regex.Standard) })
+)
+
+func ourBuiltins(regexes regex.Engine) map[string]*topdown.Builtin {
+	functions := regolib.Builtins(regexes)
+	functions["graph.reachable"], functions["walk"] = linearReachable, cancellableWalk
+	functions["glob.match"] = func(bctx topdown.BuiltinContext, operands []*ast.Term, iter func(*ast.Term) error) error {
+		return linearGlobMatch(regexes, bctx, operands, iter)
 	}
-	for name, function := range regexbuiltins.Replacements() {
+	for name, function := range regexbuiltins.Replacements(regexes) {
 		functions[name] = withOPAErrors(name, function)
 	}
 	for _, name := range schemaBuiltins {
 		functions[name] = offline(name, topdown.GetBuiltin(name))
 	}
-	for _, name := range cappedBuiltins() {
-		if functions[name] == nil {
+	for _, builtin := range ast.DefaultBuiltins {
+		// A policy can call our names, so none of them may lead to a refused built-in.
+		if name := builtin.Name; functions[name] == nil && !slices.Contains(reachingBuiltins, name) && (isCapped(name) || builds(builtin)) {
 			functions[name] = topdown.GetBuiltin(name)
 		}
 	}
 	table := map[string]*topdown.Builtin{}
 	for name, function := range functions {
-		table[ourName(name)] = ourBuiltin(name, capped(name, function))
+		table[ourName(name)] = ourBuiltin(name, function)
+	}
+	for _, builtin := range []*topdown.Builtin{equalBuiltin, steerBuiltin, settleBuiltin, unifiableBuiltin} {
+		table[builtin.Decl.Name] = builtin
 	}
 	return table
-})
+}
 
 func ourBuiltin(name string, function topdown.BuiltinFunc) *topdown.Builtin {
 	declaration := *ast.BuiltinMap[name]
-	pollsCancel := slices.Contains([]string{"walk", "glob.match", "graph.reachable", "re_match"}, name) || strings.HasPrefix(name, "regex.")
-	declaration.CanSkipBctx = declaration.CanSkipBctx && !pollsCancel
+	// The context has the budget.
+	declaration.CanSkipBctx = false
+	if isCapped(name) {
+		function = capped(name, function)
+	}
+	if builds(&declaration) {
+		function = charged(function)
+	}
 	return &topdown.Builtin{Decl: &declaration, Func: function}
 }
 
@@ -129,7 +147,7 @@ func ourBuiltin(name string, function topdown.BuiltinFunc) *topdown.Builtin {
 // otherwise take one on the right of a `with` for a value.
 var ourDeclarations = sync.OnceValue(func() map[string]*ast.Builtin {
 	declarations := map[string]*ast.Builtin{}
-	for name, builtin := range ourBuiltins() {
+	for name, builtin := range fastBuiltins() {
 		declarations[name] = &ast.Builtin{Name: name, Decl: builtin.Decl.Decl, Relation: builtin.Decl.Relation}
 	}
 	return declarations

@@ -2,10 +2,8 @@ package rego
 
 import (
 	"fmt"
-	"maps"
 	"net/netip"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -125,11 +123,11 @@ var resultCaps = map[string]struct {
 	"json.patch": {func(a []*ast.Term, result *ast.Term) bool { return !copies(a[1]) || encodable(result, 0) }, encodedLimit},
 }
 
-func cappedBuiltins() []string {
-	return slices.AppendSeq(slices.Collect(maps.Keys(argumentCaps)), maps.Keys(resultCaps))
+func isCapped(name string) bool {
+	return argumentCaps[name].fits != nil || resultCaps[name].fits != nil
 }
 
-// capped puts a built-in's caps, if it has any, around its function.
+// capped puts a built-in's caps around its function.
 func capped(name string, function topdown.BuiltinFunc) topdown.BuiltinFunc {
 	before, after := argumentCaps[name], resultCaps[name]
 	return func(bctx topdown.BuiltinContext, operands []*ast.Term, iter func(*ast.Term) error) error {

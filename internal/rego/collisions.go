@@ -29,7 +29,7 @@ func collide(hashes []int) bool {
 
 var errCollidingKeys = fault.New(wire.ResourceLimitExceeded, "an object in the policy input has keys that were made to share a hash")
 
-// refuseCollidingKeys unwinds to fillUnlessColliding, which spares every step of
+// refuseCollidingKeys unwinds to inputTerms.convert, which spares every step of
 // the conversion an error result.
 func refuseCollidingKeys(members [][2]*ast.Term) {
 	if len(members) <= alwaysCheapKeys {
@@ -44,13 +44,11 @@ func refuseCollidingKeys(members [][2]*ast.Term) {
 	}
 }
 
-func fillUnlessColliding(slots *slot, input *wire.PolicyInput) (term *ast.Term, err error) {
-	defer func() {
-		if cause := recover(); cause == any(errCollidingKeys) {
-			err = errCollidingKeys
-		} else if cause != nil {
-			panic(cause)
-		}
-	}()
-	return slots.fillInput(input), nil
+// catchCollidingKeys must be deferred.
+func catchCollidingKeys(err *error) {
+	if cause := recover(); cause == any(errCollidingKeys) {
+		*err = errCollidingKeys
+	} else if cause != nil {
+		panic(cause)
+	}
 }

@@ -26,6 +26,8 @@ type Program struct {
 	txn     storage.Transaction
 	options wire.Options
 	builtins
+	// written has each rule as it was compiled, before it was rewritten to run.
+	written map[*ast.Rule]*ast.Rule
 }
 
 // Compile builds a program from a policy's sources, the host's modules and data,
@@ -57,8 +59,24 @@ func Compile(ctx context.Context, sources *load.RegoSources, queries []string, o
 	if problems := program.unknownLibraryNames(ctx); len(problems) > 0 {
 		return nil, &wire.Error{Reason: wire.ManifestInvalid, Diagnostics: problems}
 	}
-	program.builtins = newBuiltins(program.compiler.Modules, options.AllowBuiltins)
+	program.builtins = newBuiltins(program.compiler.Modules, options)
+	program.rewrite()
 	return program, nil
+}
+
+// rewrite makes compiled rules safe to run. Their indexes, which exist by now, stay valid.
+func (p *Program) rewrite() {
+	u := &unifier{compiler: p.compiler, indexOf: p.compiler.ComprehensionIndex}
+	p.written = map[*ast.Rule]*ast.Rule{}
+	for _, module := range p.compiler.Modules {
+		for _, rule := range module.Rules {
+			for branch, written := rule, rule.Copy(); branch != nil; branch, written = branch.Else, written.Else {
+				p.written[branch] = written
+				u.rewriteRule(branch)
+			}
+		}
+		p.redirect(module)
+	}
 }
 
 func moduleFiles(sources *load.RegoSources, options wire.Options) []load.File {

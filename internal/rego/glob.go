@@ -19,7 +19,7 @@ var opaGlobMatch = topdown.GetBuiltin("glob.match")
 // linearGlobMatch runs a glob as a regular expression. OPA's matcher backtracks, so
 // even a fixed pattern such as **/a/**/b/* never finishes with a long enough text.
 // It still gets the cases that are quick, and those that it will refuse.
-func linearGlobMatch(bctx topdown.BuiltinContext, operands []*ast.Term, iter func(*ast.Term) error) error {
+func linearGlobMatch(engine regex.Engine, bctx topdown.BuiltinContext, operands []*ast.Term, iter func(*ast.Term) error) error {
 	pattern, subject := text(operands[0]), text(operands[2])
 	_, isText := operands[2].Value.(ast.String)
 	if !isText || backtracksLittle(pattern, subject) {
@@ -32,7 +32,7 @@ func linearGlobMatch(bctx topdown.BuiltinContext, operands []*ast.Term, iter fun
 	if err != nil {
 		return opaGlobMatch(bctx, operands, iter)
 	}
-	compiled, err := regex.Compile(globExpression(pattern, separators))
+	compiled, err := engine.Compile(globExpression(pattern, separators))
 	if err != nil {
 		return capBreach("glob.match", patternLimit, bctx)
 	}

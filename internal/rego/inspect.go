@@ -1,6 +1,7 @@
 package rego
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -10,13 +11,14 @@ import (
 	"github.com/libacs/libacs/wire"
 )
 
-// These give static checks a view of compiled code, which they must not change.
+// These give static checks a view of compiled code as it was before it was rewritten
+// to run. They must not change it.
 
 // Program returns the program that the policy queries.
 func (p *Policy) Program() *Program { return p.program }
 
 // Query returns the compiled query and the term that holds its result.
-func (p *Policy) Query() (ast.Body, *ast.Term) { return p.query, ast.NewTerm(resultVariable) }
+func (p *Policy) Query() (ast.Body, *ast.Term) { return p.writtenQuery, ast.NewTerm(resultVariable) }
 
 // Rules returns the rules that a reference can lead to, with each else as a rule
 // of its own.
@@ -27,7 +29,7 @@ func (p *Program) Rules(ref ast.Ref) (rules []*ast.Rule) {
 	seen := map[*ast.Rule]bool{}
 	for _, rule := range p.compiler.GetRulesDynamicWithOpts(ref, ast.RulesOptions{IncludeHiddenModules: true}) {
 		for ; rule != nil && !seen[rule]; rule = rule.Else {
-			seen[rule], rules = true, append(rules, rule)
+			seen[rule], rules = true, append(rules, cmp.Or(p.written[rule], rule))
 		}
 	}
 	return rules
@@ -48,15 +50,11 @@ func (p *Program) Data(ctx context.Context, ref ast.Ref) ast.Value {
 }
 
 // Builtin returns the built-in function that an expression calls, or nil.
-func (p *Program) Builtin(expr *ast.Expr) *ast.Builtin {
+func Builtin(expr *ast.Expr) *ast.Builtin {
 	if !expr.IsCall() {
 		return nil
 	}
-	name := expr.Operator().String()
-	if ours := p.ours[name]; ours != nil {
-		return ours.Decl
-	}
-	return ast.BuiltinMap[name]
+	return ast.BuiltinMap[expr.Operator().String()]
 }
 
 // AuthorsPosition returns a place in a policy's own files. It reports false for

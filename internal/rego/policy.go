@@ -11,6 +11,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/topdown"
 
 	"github.com/libacs/libacs/internal/fault"
+	"github.com/libacs/libacs/internal/turns"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -21,9 +22,10 @@ type Policy struct {
 	text          string
 	position      wire.Position // of the queried rule, else of the query
 	query         ast.Body
+	writtenQuery  ast.Body // before it was rewritten to run
 	queryCompiler ast.QueryCompiler
 	projection    *projection
-	inputs        sync.Pool // of *slot
+	inputs        sync.Pool // of *inputTerms
 	needsIO       bool
 }
 
@@ -39,26 +41,36 @@ var errSeveralResults = errors.New("several results")
 
 func (p *Policy) evaluate(ctx context.Context, input *wire.PolicyInput, tracer topdown.QueryTracer) (value.Value, error) {
 	options := &p.program.options
+	terms, _ := p.inputs.Get().(*inputTerms)
+	if terms == nil {
+		terms = newInputTerms(p.projection)
+	}
+	// A tracer keeps the terms that it saw.
+	if tracer == nil {
+		defer p.inputs.Put(terms)
+		defer terms.empty()
+	}
+	inputBytes := terms.locate(input)
+	// One that waits on the network would keep a turn from others.
+	if p.needsIO {
+		inputBytes = 0
+	}
+	turn, err := turns.Take(ctx, inputBytes)
+	if err != nil {
+		return value.Value{}, fault.Cancelled
+	}
+	defer turn.End()
+	inputTerm, err := terms.convert()
+	if err != nil {
+		return value.Value{}, err
+	}
 	timeout := time.Duration(options.PolicyTimeoutMS) * time.Millisecond
 	if p.needsIO {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
-	slots, _ := p.inputs.Get().(*slot)
-	if slots == nil {
-		slots = newSlot(p.projection, "input")
-	}
-	// A tracer keeps the terms that it saw.
-	if tracer == nil {
-		defer p.inputs.Put(slots)
-		defer slots.empty()
-	}
-	inputTerm, err := fillUnlessColliding(slots, input)
-	if err != nil {
-		return value.Value{}, err
-	}
-	budget := newBudget(ctx, timeout)
+	budget := newBudget(ctx, timeout, turn)
 	query := p.program.newQuery(p.query, budget).WithQueryCompiler(p.queryCompiler).WithInput(inputTerm)
 	if tracer != nil {
 		query = query.WithQueryTracer(tracer)

@@ -26,7 +26,7 @@ func (p *Program) Prepare(ctx context.Context, query string, at wire.Position) (
 	if !ok {
 		return nil, invalid("must be one Rego expression, such as data.my_package.verdict")
 	}
-	policy := &Policy{program: p, text: query, position: at, projection: &projection{}}
+	policy := &Policy{program: p, text: query, position: at, projection: &projection{whole: p.options.DisableFastPaths}}
 	if startsAtVariable(term) {
 		return nil, invalid(`names no rule, because it does not start with "data."; %s`, p.ruleHint("data."+query))
 	}
@@ -48,6 +48,9 @@ func (p *Program) Prepare(ctx context.Context, query string, at wire.Position) (
 		}
 		return nil, invalid("does not compile: %v", err)
 	}
+	policy.writtenQuery = policy.query.Copy()
+	u := unifier{compiler: p.compiler, indexOf: policy.queryCompiler.ComprehensionIndex}
+	policy.query = u.rewriteBody(policy.query, ast.NewVarSet())
 	p.redirect(policy.query)
 	for _, node := range reachable(p.compiler, policy.query) {
 		policy.projection.add(node, p.mocked[ast.ObjectGet.Name])
@@ -111,7 +114,9 @@ func (p *Program) usesNetwork(node any) (found bool) {
 	ast.WalkRefs(node, func(ref ast.Ref) bool {
 		if len(p.options.AllowBuiltins) > 0 {
 			name := ref.String()
-			found = found || (name != "opa.runtime" && slices.Contains(p.options.AllowBuiltins, name))
+			found = found || slices.ContainsFunc(p.options.AllowBuiltins, func(allowed string) bool {
+				return allowed != "opa.runtime" && (name == allowed || name == ourName(allowed))
+			})
 		}
 		return found
 	})

@@ -48,6 +48,10 @@ type variableUse struct {
 func (p *projection) add(node any, objectGetIsMocked bool) {
 	uses, aliases := scanVariables(node, objectGetIsMocked)
 	ast.NewGenericVisitor(func(node any) bool {
+		if !isKnownNode(node) {
+			p.whole = true
+			return true
+		}
 		term, ok := node.(*ast.Term)
 		if !ok {
 			return false
@@ -73,6 +77,23 @@ func (p *projection) add(node any, objectGetIsMocked bool) {
 		}
 		return true
 	}).Walk(node)
+}
+
+// isKnownNode reports whether this file was written with node's type in mind. A Go
+// host can link a newer OPA, whose new syntax may read input in ways not seen here.
+func isKnownNode(node any) bool {
+	switch node := node.(type) {
+	case *ast.Expr:
+		return isKnownNode(node.Terms)
+	case *ast.Term:
+		return isKnownNode(node.Value)
+	case *ast.Rule, *ast.Head, ast.Args, ast.Body, []*ast.Term, *ast.With,
+		*ast.Every, *ast.Not, *ast.LogicalAnd, *ast.LogicalOr,
+		ast.Null, ast.Boolean, ast.Number, ast.String, ast.Var, ast.Ref, *ast.Array, ast.Set, ast.Object,
+		*ast.ArrayComprehension, *ast.SetComprehension, *ast.ObjectComprehension:
+		return true
+	}
+	return false
 }
 
 // scanVariables counts the uses of each variable in node, and finds the terms

@@ -1,14 +1,18 @@
 package rego
 
 import (
+	"context"
 	"flag"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/topdown"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/libacs/libacs/internal/turns"
 )
 
 // A fixed seed keeps CI repeatable. -rapid.seed=0 draws a new one.
@@ -20,7 +24,7 @@ func requireAgreesWithOPA(t require.TestingT, name string, arguments ...any) {
 		for _, argument := range arguments {
 			operands = append(operands, ast.NewTerm(ast.MustInterfaceToValue(argument)))
 		}
-		err := function(topdown.BuiltinContext{Cancel: topdown.NewCancel()}, operands, func(result *ast.Term) error {
+		err := function(topdown.BuiltinContext{Cancel: newBudget(context.Background(), time.Hour, turns.Turn{})}, operands, func(result *ast.Term) error {
 			outcome = result.String()
 			return nil
 		})
@@ -29,7 +33,7 @@ func requireAgreesWithOPA(t require.TestingT, name string, arguments ...any) {
 		}
 		return outcome
 	}
-	require.Equal(t, call(topdown.GetBuiltin(name)), call(ourBuiltins()[ourName(name)].Func))
+	require.Equal(t, call(topdown.GetBuiltin(name)), call(fastBuiltins()[ourName(name)].Func))
 }
 
 // Each glob term comes with a text that it nearly or really matches.

@@ -13,6 +13,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/topdown"
 
 	"github.com/libacs/libacs/internal/fault"
+	"github.com/libacs/libacs/internal/turns"
 	"github.com/libacs/libacs/wire"
 )
 
@@ -103,7 +104,7 @@ func (r *testRun) evaluate(ctx context.Context, program *Program) error {
 	timeout := time.Duration(program.options.PolicyTimeoutMS) * time.Millisecond
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	budget := newBudget(ctx, timeout)
+	budget := newBudget(ctx, timeout, turns.Turn{})
 	err := program.newQuery(body, budget).WithQueryTracer(tracer(r.watch)).Iter(ctx, func(bindings topdown.QueryResult) error {
 		result := bindings[resultVariable].Value.(*ast.Array)
 		r.defined, r.passed[caseName(result.Elem(1))] = true, result.Elem(0).Equal(ast.BooleanTerm(true))
@@ -139,14 +140,22 @@ func (r *testRun) watch(event topdown.Event) {
 	case topdown.EvalOp:
 		r.mismatch = ""
 	case topdown.UnifyOp:
-		if left, right := event.Plug(expr.Operand(0)), event.Plug(expr.Operand(1)); isData(left) && isData(right) && !left.Equal(right) && r.mismatch == "" {
-			r.mismatch = fmt.Sprintf(": %.300s is not %.300s", left, right)
-		}
+		r.noteMismatch(event, expr)
 	case topdown.FailOp:
+		if expr.IsCall() && expr.Operator().Equal(equalBuiltin.Decl.Ref()) {
+			r.noteMismatch(event, expr)
+		}
 		name := caseName(event.Plug(r.caseTerm()))
 		if furthest := r.failures[name]; furthest == nil || expr.Index > furthest.expr.Index {
 			r.failures[name] = &failedExpression{expr, r.mismatch}
 		}
+	}
+}
+
+func (r *testRun) noteMismatch(event topdown.Event, comparison *ast.Expr) {
+	left, right := event.Plug(comparison.Operand(0)), event.Plug(comparison.Operand(1))
+	if isData(left) && isData(right) && !left.Equal(right) && r.mismatch == "" {
+		r.mismatch = fmt.Sprintf(": %.300s is not %.300s", left, right)
 	}
 }
 

@@ -10,42 +10,69 @@ import (
 	"github.com/open-policy-agent/opa/v1/types"
 
 	"github.com/libacs/libacs/internal/fault"
+	"github.com/libacs/libacs/internal/regexbuiltins/regex"
 	"github.com/libacs/libacs/wire"
 )
 
+// call is what a built-in needs of the evaluation that calls it.
+type call struct {
+	topdown.Cancel
+	regexes regex.Engine
+}
+
 // A builtin's error reaches diagnostics, so it never quotes an argument.
-type builtin func(cancel topdown.Cancel, args []*ast.Term) (*ast.Term, error)
+type builtin struct {
+	name     string
+	arity    int
+	result   types.Type
+	function func(c call, args []*ast.Term) (*ast.Term, error)
+}
+
+var builtins = []builtin{
+	{"acs.text.normalize", 1, types.S, normalizeBuiltin},
+	{"acs.text.contains_any", 2, types.B, containsAnyBuiltin},
+	{"acs.redact.apply", 2, types.A, redactBuiltin},
+	{"acs.redact.found", 2, types.B, foundBuiltin},
+	{"acs.egress.host", 1, types.A, hostBuiltin},
+	{"acs.egress.allowed", 2, types.B, allowedBuiltin},
+	{"acs.combine.transforms", 2, types.A, mergeBuiltin},
+}
 
 func init() {
-	register("acs.text.normalize", 1, types.S, normalizeBuiltin)
-	register("acs.text.contains_any", 2, types.B, containsAnyBuiltin)
-	register("acs.redact.apply", 2, types.A, redactBuiltin)
-	register("acs.redact.found", 2, types.B, foundBuiltin)
-	register("acs.egress.host", 1, types.A, hostBuiltin)
-	register("acs.egress.allowed", 2, types.B, allowedBuiltin)
-	register("acs.combine.transforms", 2, types.A, mergeBuiltin)
+	for _, b := range builtins {
+		ast.RegisterBuiltin(&ast.Builtin{Name: b.name, Decl: types.NewFunction(slices.Repeat([]types.Type{types.A}, b.arity), b.result)})
+		topdown.RegisterBuiltinFunc(b.name, b.on(regex.Fast))
+	}
+}
+
+// Builtins returns the library's functions by name, for one regex engine.
+func Builtins(regexes regex.Engine) map[string]topdown.BuiltinFunc {
+	functions := map[string]topdown.BuiltinFunc{}
+	for _, b := range builtins {
+		functions[b.name] = b.on(regexes)
+	}
+	return functions
 }
 
 var errCancelled = errors.New("timed out before finishing")
 
-func register(name string, arity int, result types.Type, function builtin) {
-	ast.RegisterBuiltin(&ast.Builtin{Name: name, Decl: types.NewFunction(slices.Repeat([]types.Type{types.A}, arity), result)})
-	topdown.RegisterBuiltinFunc(name, func(bctx topdown.BuiltinContext, args []*ast.Term, iter func(*ast.Term) error) error {
-		cancel := bctx.Cancel
-		if cancel == nil {
-			cancel = topdown.NewCancel()
+func (b builtin) on(regexes regex.Engine) topdown.BuiltinFunc {
+	return func(bctx topdown.BuiltinContext, args []*ast.Term, iter func(*ast.Term) error) error {
+		c := call{bctx.Cancel, regexes}
+		if c.Cancel == nil {
+			c.Cancel = topdown.NewCancel()
 		}
-		term, err := function(cancel, args)
-		if cancel.Cancelled() {
+		term, err := b.function(c, args)
+		if c.Cancelled() {
 			err = errCancelled
 		}
 		if err != nil {
 			// An ordinary error would be undefined under strict_builtin_errors: false,
 			// and a default allow would win.
-			return topdown.Halt{Err: fault.New(wire.PolicyInvocationFailed, "%s: %v", name[len("acs."):], err)}
+			return topdown.Halt{Err: fault.New(wire.PolicyInvocationFailed, "%s: %v", b.name[len("acs."):], err)}
 		}
 		return iter(term)
-	})
+	}
 }
 
 func asString(term *ast.Term, what string) (string, error) {

@@ -5,14 +5,13 @@ import (
 	"slices"
 
 	"github.com/open-policy-agent/opa/v1/ast"
-	"github.com/open-policy-agent/opa/v1/topdown"
 
 	"github.com/libacs/libacs/internal/jsonpath"
 )
 
 // mergeBuiltin applies transforms to a target. It gives {"value": new target},
 // or {} if two of them overlap.
-func mergeBuiltin(_ topdown.Cancel, args []*ast.Term) (*ast.Term, error) {
+func mergeBuiltin(_ call, args []*ast.Term) (*ast.Term, error) {
 	target, tree := args[0], &places[*ast.Term]{}
 	_, err := parseList(args[1], "transforms", func(transform *ast.Term) (struct{}, error) {
 		return struct{}{}, addTransform(tree, target, transform)

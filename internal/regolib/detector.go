@@ -20,7 +20,7 @@ type detector struct {
 	cardsOnly bool
 }
 
-func parseDetector(term *ast.Term) (d detector, err error) {
+func (c call) parseDetector(term *ast.Term) (d detector, err error) {
 	if _, isObject := term.Value.(ast.Object); isObject {
 		options, err := asOptions(term, "a pattern", "pattern", "key", "check")
 		if err != nil {
@@ -41,7 +41,7 @@ func parseDetector(term *ast.Term) (d detector, err error) {
 	if err != nil {
 		return d, err
 	}
-	d.pattern, err = regex.Compile(source)
+	d.pattern, err = c.regexes.Compile(source)
 	if invalid, ok := errors.AsType[*syntax.Error](err); ok {
 		// The rest of the error quotes the pattern, which may come from a snapshot.
 		return d, fmt.Errorf("not a valid regular expression: %s", invalid.Code)

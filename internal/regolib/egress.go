@@ -2,17 +2,14 @@ package regolib
 
 import (
 	"cmp"
-	"errors"
 	"net/netip"
 	"net/url"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
 	"github.com/open-policy-agent/opa/v1/ast"
-	"github.com/open-policy-agent/opa/v1/topdown"
 	"golang.org/x/net/idna"
 )
 
@@ -89,54 +86,20 @@ func canonicalHost(host string) (string, bool) {
 	return host, domainName.MatchString(host)
 }
 
-// hostRule is one entry of an allow list.
-type hostRule struct {
-	endpoint
-	wildcard string // "", "*" or "**"
-}
-
-func parseHostRule(term *ast.Term) (hostRule, error) {
-	text, err := asString(term, "an entry")
-	if err != nil {
-		return hostRule{}, err
-	}
-	var rule hostRule
-	if first, rest, _ := strings.Cut(text, "."); first == "*" || first == "**" {
-		rule.wildcard, text = first, rest
-	}
-	var ok bool
-	rule.endpoint, ok = parseEndpoint(text)
-	if !ok || strings.ContainsAny(text, "/?#") || (rule.wildcard != "" && !domainName.MatchString(rule.host)) {
-		return hostRule{}, errors.New(`an entry is "host", "*.host" or "**.host", with an optional ":port" and no scheme or path`)
-	}
-	return rule, nil
-}
-
-func (r hostRule) allows(destination endpoint) bool {
-	if r.port != "" && r.port != destination.port {
-		return false
-	}
-	if r.wildcard == "" {
-		return r.host == destination.host
-	}
-	labels, below := strings.CutSuffix(destination.host, "."+r.host)
-	return below && (r.wildcard == "**" || !strings.Contains(labels, "."))
-}
-
 func destinationOf(term *ast.Term) (endpoint, bool) {
 	text, _ := term.Value.(ast.String)
 	return parseEndpoint(string(text))
 }
 
-func hostBuiltin(_ topdown.Cancel, args []*ast.Term) (*ast.Term, error) {
+func hostBuiltin(_ call, args []*ast.Term) (*ast.Term, error) {
 	if destination, ok := destinationOf(args[0]); ok {
 		return ast.StringTerm(destination.host), nil
 	}
 	return ast.NullTerm(), nil
 }
 
-func allowedBuiltin(_ topdown.Cancel, args []*ast.Term) (*ast.Term, error) {
-	rules, err := parseList(args[1], "allowlist", parseHostRule)
+func allowedBuiltin(_ call, args []*ast.Term) (*ast.Term, error) {
+	list, err := allowlistOf(args[1])
 	destination, ok := destinationOf(args[0])
-	return ast.InternedTerm(ok && slices.ContainsFunc(rules, func(rule hostRule) bool { return rule.allows(destination) })), err
+	return ast.InternedTerm(ok && list.allows(destination)), err
 }

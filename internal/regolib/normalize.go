@@ -8,11 +8,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/mtibben/confusables"
-	"github.com/open-policy-agent/opa/v1/topdown"
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
-
-	"github.com/libacs/libacs/internal/regexbuiltins/regex"
 )
 
 // A reading settles the cases in which a text can be read in two ways. The zero
@@ -33,15 +30,15 @@ const (
 const maxEncodingDepth = 8
 
 type normalizer struct {
-	how    reading
-	cancel topdown.Cancel
-	forms  map[rune]string
+	call
+	how   reading
+	forms map[rune]string
 	// doubts has the choices that made a difference to the texts so far.
 	doubts reading
 }
 
-func newNormalizer(how reading, cancel topdown.Cancel) *normalizer {
-	return &normalizer{how: how, cancel: cancel, forms: map[rune]string{}}
+func newNormalizer(how reading, c call) *normalizer {
+	return &normalizer{call: c, how: how, forms: map[rune]string{}}
 }
 
 func (n *normalizer) normalize(text string) (string, error) {
@@ -49,9 +46,9 @@ func (n *normalizer) normalize(text string) (string, error) {
 		text = n.fold(text)
 		decoded := text
 		if n.how&keepEscapes == 0 {
-			decoded = decodeEscapes(text, n.cancel)
+			decoded = n.decodeEscapes(text)
 		}
-		if n.cancel.Cancelled() {
+		if n.Cancelled() {
 			return "", errCancelled
 		}
 		if len(decoded) == len(text) {
@@ -81,7 +78,7 @@ func (n *normalizer) fold(text string) string {
 	folded.Grow(len(text))
 	previous := ' '
 	for at, char := range text {
-		if at%pollInterval < utf8.UTFMax && n.cancel.Cancelled() {
+		if at%pollInterval < utf8.UTFMax && n.Cancelled() {
 			break
 		}
 		if char >= ' ' && char < unicode.MaxASCII {
@@ -185,15 +182,15 @@ func isASCII(text string) bool {
 
 // decodeEscapes undoes one layer of percent-encoding. Escapes that spell no
 // character stay, as in "100%accurate".
-func decodeEscapes(text string, cancel topdown.Cancel) string {
+func (c call) decodeEscapes(text string) string {
 	if !strings.Contains(text, "%") {
 		return text
 	}
 	// Neither call can fail: the pattern is fixed, and it matches only valid escapes.
-	escapes, _ := regex.Compile(`(?:%[0-9a-f]{2})+`)
+	escapes, _ := c.regexes.Compile(`(?:%[0-9a-f]{2})+`)
 	var decoded strings.Builder
 	copied := 0
-	for run := range escapes.All(text, cancel) {
+	for run := range escapes.All(text, c.Cancel) {
 		bytes, _ := url.PathUnescape(text[run.Start:run.End])
 		for i := 0; i < len(bytes); {
 			char, size := utf8.DecodeRuneInString(bytes[i:])

@@ -23,9 +23,15 @@ type redactor struct {
 	replacement string
 	cancel      topdown.Cancel
 	found       int
+	visited     int
+	cancelled   bool
+	// cleanNames has member names that no detector wants. Rows repeat theirs.
+	cleanNames map[ast.String]bool
 }
 
-func redactBuiltin(cancel topdown.Cancel, args []*ast.Term) (*ast.Term, error) {
+const maxCleanNames = 1024
+
+func redactBuiltin(c call, args []*ast.Term) (*ast.Term, error) {
 	options, err := asOptions(args[1], "options", "patterns", "spans", "replacement")
 	if err != nil {
 		return nil, err
@@ -34,13 +40,13 @@ func redactBuiltin(cancel topdown.Cancel, args []*ast.Term) (*ast.Term, error) {
 	if patterns == nil && spans == nil {
 		return nil, errors.New(`options must have "patterns" or "spans"`)
 	}
-	r := redactor{replacement: "[REDACTED]", cancel: cancel}
+	r := redactor{replacement: "[REDACTED]", cancel: c.Cancel, cleanNames: map[ast.String]bool{}}
 	if replacement := member(options, "replacement"); replacement != nil {
 		if r.replacement, err = asString(replacement, "replacement"); err != nil {
 			return nil, err
 		}
 	}
-	if r.detectors, err = parseList(cmp.Or(patterns, ast.InternedEmptyArray), "patterns", parseDetector); err != nil {
+	if r.detectors, err = parseList(cmp.Or(patterns, ast.InternedEmptyArray), "patterns", c.parseDetector); err != nil {
 		return nil, err
 	}
 	marked, err := parseSpans(cmp.Or(spans, ast.InternedEmptyArray), args[0])
@@ -54,12 +60,12 @@ func redactBuiltin(cancel topdown.Cancel, args []*ast.Term) (*ast.Term, error) {
 	return redacted, nil
 }
 
-func foundBuiltin(cancel topdown.Cancel, args []*ast.Term) (*ast.Term, error) {
-	detectors, err := parseList(args[1], "patterns", parseDetector)
+func foundBuiltin(c call, args []*ast.Term) (*ast.Term, error) {
+	detectors, err := parseList(args[1], "patterns", c.parseDetector)
 	if err != nil {
 		return nil, err
 	}
-	r := redactor{detectors: detectors, cancel: cancel}
+	r := redactor{detectors: detectors, cancel: c.Cancel, cleanNames: map[ast.String]bool{}}
 	r.value(args[0], nil)
 	return ast.InternedTerm(r.found > 0), nil
 }
@@ -68,7 +74,6 @@ func (r *redactor) overflowed() bool { return r.found*len(r.replacement) > maxAd
 
 // value returns term itself if there is nothing to redact in it.
 func (r *redactor) value(term *ast.Term, marked *markedSpans) *ast.Term {
-	foundBefore, redacted := r.found, term
 	switch value := term.Value.(type) {
 	case ast.String:
 		return r.text(term, string(value), marked)
@@ -77,33 +82,72 @@ func (r *redactor) value(term *ast.Term, marked *markedSpans) *ast.Term {
 			return r.text(term, string(value), nil)
 		}
 	case ast.Object:
-		redacted = r.object(value, marked)
-	case *ast.Array, ast.Set:
-		original, _ := asList(term, "")
-		elements := make([]*ast.Term, len(original))
-		for i, element := range original {
-			elements[i] = r.value(element, marked.step(i))
+		return r.object(term, value, marked)
+	case *ast.Array:
+		if elements := r.elements(value.Len(), value.Elem, marked); elements != nil {
+			return ast.ArrayTerm(elements...)
 		}
-		if redacted = ast.ArrayTerm(elements...); ast.ValueName(value) == "set" {
-			redacted = ast.SetTerm(elements...)
+	case ast.Set:
+		original := value.Slice()
+		if elements := r.elements(len(original), func(i int) *ast.Term { return original[i] }, marked); elements != nil {
+			return ast.SetTerm(elements...)
 		}
 	}
-	if r.found == foundBefore {
-		return term
+	return term
+}
+
+// elements returns nil if none of them changes.
+func (r *redactor) elements(count int, at func(int) *ast.Term, marked *markedSpans) (redacted []*ast.Term) {
+	for i := 0; i < count && !r.stopped(); i++ {
+		var below *markedSpans
+		if marked != nil {
+			below = marked.step(i)
+		}
+		element := r.value(at(i), below)
+		if redacted == nil && element != at(i) {
+			redacted = make([]*ast.Term, count)
+			for earlier := range i {
+				redacted[earlier] = at(earlier)
+			}
+		}
+		if redacted != nil {
+			redacted[i] = element
+		}
+	}
+	if r.cancelled {
+		return nil
 	}
 	return redacted
 }
 
-func (r *redactor) object(object ast.Object, marked *markedSpans) *ast.Term {
+// stopped notices a timeout among short texts, none of which is long enough to.
+func (r *redactor) stopped() bool {
+	if r.visited++; r.visited%pollInterval == 0 {
+		r.cancelled = r.cancel.Cancelled()
+	}
+	return r.cancelled
+}
+
+func (r *redactor) object(term *ast.Term, object ast.Object, marked *markedSpans) *ast.Term {
+	var changed map[*ast.Term][2]*ast.Term
+	object.Until(func(key, child *ast.Term) bool {
+		if newKey, newChild := r.member(key, child, marked); newKey != key || newChild != child {
+			if changed == nil {
+				changed = map[*ast.Term][2]*ast.Term{}
+			}
+			changed[key] = ast.Item(newKey, newChild)
+		}
+		return r.stopped()
+	})
+	if changed == nil {
+		return term
+	}
 	redacted, repeats := ast.NewObjectWithCapacity(object.Len()), 1
 	object.Foreach(func(key, child *ast.Term) {
-		if r.selects(key, child) {
-			r.found++
-			child = ast.StringTerm(r.replacement)
-		} else {
-			child = r.value(child, marked.step(stepOf(key)))
+		newKey := key
+		if item, ok := changed[key]; ok {
+			newKey, child = item[0], item[1]
 		}
-		newKey := r.value(key, nil)
 		// Two names can be redacted alike, and neither member may be lost.
 		for name, _ := newKey.Value.(ast.String); newKey != key && (object.Get(newKey) != nil || redacted.Get(newKey) != nil); {
 			repeats++
@@ -114,13 +158,30 @@ func (r *redactor) object(object ast.Object, marked *markedSpans) *ast.Term {
 	return ast.NewTerm(redacted)
 }
 
-// selects reports whether a member is to be redacted whole because of its name.
-func (r *redactor) selects(key, value *ast.Term) bool {
-	switch value.Value.(type) {
-	case ast.Null, ast.Boolean:
-		return false
+func (r *redactor) member(key, child *ast.Term, marked *markedSpans) (newKey, newChild *ast.Term) {
+	newKey, selected := key, false
+	if name, isText := key.Value.(ast.String); !isText || !r.cleanNames[name] {
+		newKey, selected = r.value(key, nil), r.selects(name)
+		if isText && newKey == key && !selected && len(r.cleanNames) < maxCleanNames {
+			r.cleanNames[name] = true
+		}
 	}
-	name, _ := key.Value.(ast.String)
+	switch child.Value.(type) {
+	case ast.Null, ast.Boolean:
+		return newKey, child
+	}
+	if selected {
+		r.found++
+		return newKey, ast.StringTerm(r.replacement)
+	}
+	if marked != nil {
+		marked = marked.step(stepOf(key))
+	}
+	return newKey, r.value(child, marked)
+}
+
+// selects reports whether a member is to be redacted whole because of its name.
+func (r *redactor) selects(name ast.String) bool {
 	return slices.ContainsFunc(r.detectors, func(d detector) bool { return d.onKeys && d.pattern.Match(string(name), r.cancel) })
 }
 

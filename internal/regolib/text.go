@@ -6,20 +6,19 @@ import (
 	"unicode"
 
 	"github.com/open-policy-agent/opa/v1/ast"
-	"github.com/open-policy-agent/opa/v1/topdown"
 )
 
-func normalizeBuiltin(cancel topdown.Cancel, args []*ast.Term) (*ast.Term, error) {
+func normalizeBuiltin(c call, args []*ast.Term) (*ast.Term, error) {
 	text, err := asString(args[0], "the text")
 	if err != nil {
 		return nil, err
 	}
-	text, err = newNormalizer(0, cancel).normalize(text)
+	text, err = newNormalizer(0, c).normalize(text)
 	return ast.StringTerm(text), err
 }
 
 // containsAnyBuiltin looks for phrases in every reading of a value's strings.
-func containsAnyBuiltin(cancel topdown.Cancel, args []*ast.Term) (*ast.Term, error) {
+func containsAnyBuiltin(c call, args []*ast.Term) (*ast.Term, error) {
 	phrases, err := parseList(args[1], "phrases", parsePhrase)
 	if err != nil {
 		return nil, err
@@ -35,7 +34,7 @@ func containsAnyBuiltin(cancel topdown.Cancel, args []*ast.Term) (*ast.Term, err
 		if how&^doubts != 0 {
 			continue
 		}
-		n := newNormalizer(how, cancel)
+		n := newNormalizer(how, c)
 		if found, err := n.containsAny(text, phrases); found || err != nil {
 			return ast.InternedTerm(found), err
 		}

@@ -37,7 +37,7 @@ func TestRegoThatNeverEndsIsStopped(t *testing.T) {
 	}{
 		{"a loop that runs", allowAfter(`r := numbers.range(1, 10000); some a in r; some b in r; some c in r; a + b + c < 0`), 100, "policy_timeout_ms"},
 		{"a loop that allocates", allowAfter(`s := sprintf("%999999d", [1]); count([[concat("", [s, s])] | some _ in numbers.range(1, 100000)]) < 0`), long, "memory grew"},
-		{"calls that multiply", "f0(n) := n + 1\n" + chain(40, "f#(n) := f@(f@(n))") + allowAfter("f40(0) < 0"), long, "stacks grew"},
+		{"calls that multiply", "f0(n) := n + 1\n" + chain(40, "f#(n) := f@(f@(n))") + allowAfter("f40(0) < 0"), long, "stack passed the limit"},
 		{"a walk that matches nothing", shared + allowAfter(`walk(shared, [_, "absent"])`), 100, "policy_timeout_ms"},
 	} {
 		underCap(t, tc.name, func(t *testing.T) {

@@ -13,7 +13,7 @@ const maxCacheBytes = 64 << 20
 
 // A cache is dropped whole when it is full, so that a hit writes nothing.
 type cache struct {
-	patterns sync.Map // of string to *Regexp
+	patterns [2]sync.Map // for each engine, of string to *Regexp
 	bytes    atomic.Int64
 }
 
@@ -21,18 +21,27 @@ var currentCache atomic.Pointer[cache]
 
 func init() { currentCache.Store(&cache{}) }
 
+// Engine chooses what finds the matches.
+type Engine int
+
+// Standard leaves every search to package regexp, and so cannot be cancelled.
+const (
+	Fast Engine = iota
+	Standard
+)
+
 // Compile has the syntax and the errors of regexp.Compile, and ErrTooLarge. It is
 // cheap for a pattern that was compiled before.
-func Compile(pattern string) (*Regexp, error) {
+func (e Engine) Compile(pattern string) (*Regexp, error) {
 	c := currentCache.Load()
-	if re, ok := c.patterns.Load(pattern); ok {
+	if re, ok := c.patterns[e].Load(pattern); ok {
 		return re.(*Regexp), nil
 	}
 	// The pattern may be a slice of a whole snapshot.
 	owned := strings.Clone(pattern)
-	re, err := compile(owned, c.charge)
+	re, err := e.compile(owned, c.charge)
 	if err == nil {
-		c.patterns.Store(owned, re)
+		c.patterns[e].Store(owned, re)
 	}
 	return re, err
 }

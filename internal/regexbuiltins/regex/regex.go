@@ -27,7 +27,7 @@ type Regexp struct {
 	pattern  string
 	groups   int
 	filter   *prefilter // nil if no byte is rare enough
-	forward  *automaton // nil if the pattern is too large for one
+	forward  *automaton // nil under Standard, or if the pattern is too large for one
 	backward func() *automaton
 	plain    func() *regexp.Regexp
 	// exact matches a whole text but for one character of context before, after,
@@ -46,7 +46,7 @@ const (
 // ErrTooLarge refuses a valid pattern that would take too much memory.
 var ErrTooLarge = errors.New("the pattern is too large")
 
-func compile(pattern string, charge func(bytes int)) (*Regexp, error) {
+func (e Engine) compile(pattern string, charge func(bytes int)) (*Regexp, error) {
 	if len(pattern) > MaxPatternBytes {
 		return nil, ErrTooLarge
 	}
@@ -71,6 +71,9 @@ func compile(pattern string, charge func(bytes int)) (*Regexp, error) {
 		})
 	}
 	re := &Regexp{pattern: pattern, groups: tree.MaxCap(), plain: standard(pattern)}
+	if e == Standard {
+		return re, nil
+	}
 	letters := newAlphabet(program)
 	if letters == nil {
 		return re, nil

@@ -18,7 +18,7 @@ import (
 
 func agrees(t testing.TB, pattern string, texts ...string) bool {
 	want, wantErr := regexp.Compile(pattern)
-	got, err := regex.Compile(pattern)
+	got, err := regex.Fast.Compile(pattern)
 	if wantErr != nil || err != nil {
 		return assert.Equal(t, wantErr, err, "%q", pattern)
 	}
@@ -134,7 +134,7 @@ func TestThreadsShareAnAutomatonThatOverflows(t *testing.T) {
 func TestMemoryStaysBoundedUnderEndlessPatterns(t *testing.T) {
 	name := strings.Repeat("n", regex.MaxPatternBytes-16)
 	for i := range 800 {
-		re, err := regex.Compile(fmt.Sprintf(`(?P<%s>%d)`, name, i))
+		re, err := regex.Fast.Compile(fmt.Sprintf(`(?P<%s>%d)`, name, i))
 		require.NoError(t, err)
 		require.True(t, re.Match(fmt.Sprint(i), nil))
 	}
@@ -154,7 +154,7 @@ func (p *polls) Cancelled() bool {
 
 func TestListingMatchesTakesLinearWork(t *testing.T) {
 	for _, pattern := range []string{`a*b|a`, `(aaa)*b|a`, `a+@|a`} {
-		re, err := regex.Compile(pattern)
+		re, err := regex.Fast.Compile(pattern)
 		require.NoError(t, err)
 		// Rescanning the rest for each match would poll 19,000 times.
 		assert.Len(t, slices.Collect(re.All(strings.Repeat("a", 50000), &polls{limit: 500})), 50000, pattern)
@@ -164,7 +164,7 @@ func TestListingMatchesTakesLinearWork(t *testing.T) {
 func TestCancellingStopsASearch(t *testing.T) {
 	text := strings.Repeat("a", 1<<20) + " "
 	for _, pattern := range []string{`a\s`, `a+`, `a`, `(a)`, `a*(\s)`} {
-		re, err := regex.Compile(pattern)
+		re, err := regex.Fast.Compile(pattern)
 		require.NoError(t, err)
 		for bounds := range re.AllGroups(text, &polls{limit: 2}) {
 			require.Less(t, bounds[1], len(text)/2, pattern)

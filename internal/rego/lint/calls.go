@@ -6,6 +6,8 @@ import (
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/types"
+
+	"github.com/libacs/libacs/internal/rego"
 )
 
 // patternOperand says which operand of a built-in is a regular expression.
@@ -30,7 +32,7 @@ func (c *checker) checkCall(s *scope, call *ast.Expr) {
 	if !call.IsCall() {
 		return
 	}
-	operands, builtin := call.Operands(), c.program.Builtin(call)
+	operands, builtin := call.Operands(), rego.Builtin(call)
 	if builtin == nil {
 		c.checkFindings(s, call)
 		return

@@ -112,7 +112,7 @@ func (s *scope) bind(term *ast.Term, b binding) {
 
 func (f *flow) bindCall(s *scope, call *ast.Expr) {
 	operands := call.Operands()
-	switch builtin := f.program.Builtin(call); {
+	switch builtin := rego.Builtin(call); {
 	case builtin == nil:
 		for _, function := range f.program.Rules(call.Operator()) {
 			callee := f.scopeOf(function)

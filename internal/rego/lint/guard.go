@@ -5,6 +5,7 @@ import (
 
 	"github.com/open-policy-agent/opa/v1/ast"
 
+	"github.com/libacs/libacs/internal/rego"
 	"github.com/libacs/libacs/wire"
 )
 
@@ -37,7 +38,7 @@ func (g guards) fails(s *scope, expr *ast.Expr) bool {
 		rules := g.rulesAt(term)
 		return !expr.Negated && len(rules) > 0 && !slices.ContainsFunc(rules, g.mayHold)
 	}
-	builtin := g.program.Builtin(expr)
+	builtin := rego.Builtin(expr)
 	if builtin == nil || len(expr.Operands()) != 2 {
 		return false
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/libacs/libacs/internal/eval"
 	"github.com/libacs/libacs/internal/jsonpath"
+	"github.com/libacs/libacs/internal/rego"
 	"github.com/libacs/libacs/internal/suggest"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -99,7 +100,7 @@ func (c *checker) checkDecisions(verdict origin, decision *ast.Term) {
 }
 
 func (c *checker) isFilter(expr *ast.Expr) bool {
-	builtin := c.program.Builtin(expr)
+	builtin := rego.Builtin(expr)
 	return expr.Negated || builtin != nil && (builtin.Name == ast.NotEqual.Name || builtin.Name == ast.Member.Name)
 }
 
