@@ -31,7 +31,7 @@ findings contains {"decision": "escalate", "reason": "approval_needed"} if {
 	input.tool.needs_approval
 }
 
-# The agent gets a tool's result without the keys and passwords in it.
-findings contains redact.verdict({"patterns": redact.secrets}) if {
+# The agent gets a tool's result without the keys, passwords and email addresses in it.
+findings contains redact.verdict({"patterns": array.concat(redact.secrets, [redact.email])}) if {
 	input.intervention_point == "post_tool_call"
 }
