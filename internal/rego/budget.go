@@ -24,7 +24,7 @@ const (
 	// These take about 100 MiB. Go ends the process instead of doubling a stack of 512 MiB.
 	maxFrames = 1 << 18
 	// What one step of the evaluator, and one element of a new collection, are taken to keep.
-	stepBytes, elementBytes = 128, 64
+	stepBytes, elementBytes = 512, 64
 )
 
 // budget stops an evaluation that takes too much time, stack or memory. OPA polls it

@@ -99,6 +99,7 @@ var argumentCaps = map[string]capCheck{
 	"io.jwt.decode":             {tokenFits, jsonLimit},
 	"io.jwt.decode_verify":      {tokenFits, jsonLimit},
 	"io.jwt.encode_sign":        {func(a []*ast.Term) bool { return encodable(ast.ArrayTerm(a[:3]...), 0) }, encodedLimit},
+	"providers.aws.sign_req":    encodingCap,
 	"rego.parse_module":         {moduleFits, moduleLimit},
 
 	"graphql.parse":            graphQLCap(maxQueryTokens, maxSchemaTokens),

@@ -23,7 +23,7 @@ type redactor struct {
 	replacement string
 	cancel      topdown.Cancel
 	found       int
-	visited     int
+	searches    int
 	cancelled   bool
 	// cleanNames has member names that no detector wants. Rows repeat theirs.
 	cleanNames map[ast.String]bool
@@ -122,8 +122,8 @@ func (r *redactor) elements(count int, at func(int) *ast.Term, marked *markedSpa
 
 // stopped notices a timeout among short texts, none of which is long enough to.
 func (r *redactor) stopped() bool {
-	if r.visited++; r.visited%pollInterval == 0 {
-		r.cancelled = r.cancel.Cancelled()
+	if r.searches += 1 + len(r.detectors); r.searches >= pollInterval {
+		r.searches, r.cancelled = 0, r.cancel.Cancelled()
 	}
 	return r.cancelled
 }

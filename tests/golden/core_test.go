@@ -12,11 +12,16 @@ import (
 	"github.com/libacs/libacs/wire/value"
 )
 
-func TestGoLibrary(t *testing.T) {
+func TestGoLibrary(t *testing.T) { runGoLibrary(t, false) }
+
+func TestGoLibraryWithoutFastPaths(t *testing.T) { runGoLibrary(t, true) }
+
+func runGoLibrary(t *testing.T, disableFastPaths bool) {
 	eachCase(t, func(t *testing.T, c goldenCase) {
 		host := &scriptedHost{goldenCase: c}
 		var options core.Options
 		require.NoError(t, c.Get("options").Decode(&options.Options))
+		options.DisableFastPaths = options.DisableFastPaths || disableFastPaths
 		if c.hasAnnotator() {
 			options.Annotator = func(_ context.Context, name string, _ value.Value, _ wire.PolicyInput) ([]byte, error) {
 				return host.annotate(name)

@@ -117,17 +117,18 @@ func resultRequest(result string) []byte {
 
 func TestLargeOrdinaryValuesGetTheirVerdict(t *testing.T) {
 	for _, s := range shapes {
-		for _, size := range []int{megabyte, 10 * megabyte} {
-			underCap(t, fmt.Sprint(s.name, " ", size/megabyte, " MB"), func(t *testing.T) {
+		for _, rule := range stockRules {
+			underCap(t, s.name+", "+rule.String(), func(t *testing.T) {
 				limitStacks()
-				for _, rule := range stockRules {
+				guard := rule.load(t)
+				for _, size := range []int{megabyte, 10 * megabyte} {
 					target := s.build(size, rule.planted)
-					_, result := rule.load(t).Evaluate(t.Context(), nil, resultRequest(target))
-					require.Equal(t, rule.decision, result.Verdict.Decision, "%s: %v", rule, result.Diagnostics)
-					require.Empty(t, result.Diagnostics, rule)
+					_, result := guard.Evaluate(t.Context(), nil, resultRequest(target))
+					require.Empty(t, result.Diagnostics, size)
+					require.Equal(t, rule.decision, result.Verdict.Decision, size)
 					if rule.decision == wire.Transform {
 						want := strings.Replace(target, rule.planted, "[REDACTED]", 1)
-						require.True(t, want == result.TransformedTarget.JSON(), "%s changed more or less than what was planted", rule)
+						require.True(t, want == result.TransformedTarget.JSON(), "more or less changed than what was planted")
 					}
 				}
 			})
@@ -169,3 +170,26 @@ func BenchmarkGrowth(b *testing.B) {
 }
 
 func median(figures []float64) float64 { return slices.Sorted(slices.Values(figures))[len(figures)/2] }
+
+// Parsing the list for each destination would take hours.
+func TestALongAllowlistIsParsedOnce(t *testing.T) {
+	const hosts = 100_000
+	var allowed, urls []string
+	for i := range hosts {
+		allowed, urls = append(allowed, fmt.Sprintf("*.h%d.example", i)), append(urls, fmt.Sprintf("https://www.h%d.example/a", i))
+	}
+	rules := "import data.agent_control_specification.lib.egress\nverdict := egress.verdict_for(x.urls, %s)"
+	for place, list := range map[string]string{"data": "data.hosts", "snapshot": "x.hosts", "set": "{host | some host in data.hosts}"} {
+		underCap(t, place, func(t *testing.T) {
+			runtime := load(t, object{
+				"manifest": manifest, "modules": object{"guard.rego": "package guard\n" + fmt.Sprintf(rules, list) + "\nx := input.policy_target.value\nhealthy := 1"},
+				"data": object{"hosts": allowed}, "policy_timeout_ms": timeCap.Milliseconds(),
+			})
+			for last, want := range map[string]wire.Decision{"https://a.h7.example": wire.Allow, "https://h7.example": wire.Deny} {
+				_, result := runtime.Evaluate(t.Context(), nil, inputRequest(string(toJSON(t, object{"hosts": allowed, "urls": append(urls, last)}))))
+				require.Empty(t, result.Diagnostics)
+				require.Equal(t, want, result.Verdict.Decision)
+			}
+		})
+	}
+}

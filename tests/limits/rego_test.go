@@ -28,6 +28,11 @@ func chain(n int, line string) string {
 // In these rules, shared takes a few kilobytes of memory and has 2^40 leaves.
 var shared = "s0 := [x]\n" + chain(40, "s# := array.reverse([s@, s@])") + "shared := s40\n"
 
+var (
+	allocatingLoop   = allowAfter(`s := sprintf("%999999d", [1]); count([[concat("", [s, s])] | some _ in numbers.range(1, 100000)]) < 0`)
+	multiplyingCalls = "f0(n) := n + 1\n" + chain(40, "f#(n) := f@(f@(n))") + allowAfter("f40(0) < 0")
+)
+
 func TestRegoThatNeverEndsIsStopped(t *testing.T) {
 	const long = 50_000
 	for _, tc := range []struct {
@@ -36,8 +41,11 @@ func TestRegoThatNeverEndsIsStopped(t *testing.T) {
 		explanation string
 	}{
 		{"a loop that runs", allowAfter(`r := numbers.range(1, 10000); some a in r; some b in r; some c in r; a + b + c < 0`), 100, "policy_timeout_ms"},
-		{"a loop that allocates", allowAfter(`s := sprintf("%999999d", [1]); count([[concat("", [s, s])] | some _ in numbers.range(1, 100000)]) < 0`), long, "memory grew"},
-		{"calls that multiply", "f0(n) := n + 1\n" + chain(40, "f#(n) := f@(f@(n))") + allowAfter("f40(0) < 0"), long, "stack passed the limit"},
+		{"a loop that allocates", allocatingLoop, long, "memory grew"},
+		{"a loop that makes objects", allowAfter(`r := numbers.range(1, 10000); count([{"a": a, "b": b} | some a in r; some b in r]) < 0`), long, "memory grew"},
+		{"a loop that parses", allowAfter(`s := json.marshal([numbers.range(1000, 99999)]); count([json.unmarshal(s) | some _ in numbers.range(1, 9999)]) < 0`), long, "memory grew"},
+		{"many patterns over many texts", allowAfter(`r := [sprintf("n%d", [n]) | some n in numbers.range(1, 5000)]; acs.redact.found([r | some _ in r], r)`), 500, "policy_timeout_ms"},
+		{"calls that multiply", multiplyingCalls, long, "stack passed the limit"},
 		{"a walk that matches nothing", shared + allowAfter(`walk(shared, [_, "absent"])`), 100, "policy_timeout_ms"},
 	} {
 		underCap(t, tc.name, func(t *testing.T) {
@@ -104,6 +112,7 @@ var cappedCalls = []struct {
 	{"sprintf of shared parts", `sprintf("%v", [shared])`, lazy(repeat("a", 1000))},
 	{"json.match_schema of shared parts", `json.match_schema({"a": shared}, {})`, lazy(repeat("a", 1000))},
 	{"io.jwt.encode_sign of shared parts", `io.jwt.encode_sign({"alg": "HS256"}, {"a": shared}, {"kty": "oct", "k": "AA"})`, lazy(repeat("a", 1000))},
+	{"providers.aws.sign_req of shared parts", `providers.aws.sign_req({"body": shared}, {}, 0)`, lazy(repeat("a", 1000))},
 	{"json.marshal_with_options", `json.marshal_with_options(split(x, ""), {"indent": x})`, lazy(repeat(" ", 100_000))},
 	{"json.unmarshal nesting", `json.unmarshal(x)`, lazy(nested("[", "", "]", 9000))},
 	{"json.unmarshal exponent", `json.unmarshal(x)[0] + 1`, lazy("[1e-999999999]")},
@@ -168,6 +177,7 @@ func TestCostlyCallsStillGiveTheirAnswer(t *testing.T) {
 		{"glob on a long text", `not glob.match("**/a/**/a/**/b/*", ["/"], x)`, func() any { return repeat("/a", 1e6) }},
 		{"glob of alternatives", `not glob.match(x[0], [], x[1])`, lazy([]string{repeat("{a,aa}", 60) + "b?", repeat("a", 100) + "cc"})},
 		{"graph with many paths", `count(graph.reachable(x, ["0a"])) == 119`, lazy(layers(60))},
+		{"a set of fractions", `count({n | some n in x}) == 3000`, lazy(json.RawMessage("[" + chain(2999, "0.#1,") + "0.5]"))},
 		{"tiny exponent in a request", `x + 1 == 1`, lazy(json.RawMessage("1e-999999999"))},
 		{"recursive schema", `json.match_schema({"a": {"a": {}}}, x)[0]`, lazy(object{"properties": object{"a": object{"$ref": "#"}}})},
 		{"template with a loop", `strings.render_template(x, {"l": [1, 2]}) == "1;2;"`, lazy("{{range .l}}{{.}};{{end}}")},

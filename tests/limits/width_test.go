@@ -73,4 +73,3 @@ func TestTheOneRecursiveUnificationIsCapped(t *testing.T) {
 		requireRefusal(t, runtime, inputRequest(wideRows()), wire.PolicyInvocationFailed, "cap of 32768 values")
 	})
 }
-

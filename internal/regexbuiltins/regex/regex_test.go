@@ -17,8 +17,20 @@ import (
 )
 
 func agrees(t testing.TB, pattern string, texts ...string) bool {
+	return engineAgrees(t, regex.Fast, pattern, texts)
+}
+
+func TestTheStandardEngineAgreesAndSharesNoPattern(t *testing.T) {
+	const pattern = `(a+)@\b`
+	engineAgrees(t, regex.Standard, pattern, []string{"", "aa@b a@ a@c"})
+	fast, _ := regex.Fast.Compile(pattern)
+	standard, _ := regex.Standard.Compile(pattern)
+	assert.NotSame(t, fast, standard)
+}
+
+func engineAgrees(t testing.TB, engine regex.Engine, pattern string, texts []string) bool {
 	want, wantErr := regexp.Compile(pattern)
-	got, err := regex.Fast.Compile(pattern)
+	got, err := engine.Compile(pattern)
 	if wantErr != nil || err != nil {
 		return assert.Equal(t, wantErr, err, "%q", pattern)
 	}
