@@ -102,7 +102,7 @@ func (c *compiler) readSchema(file *load.File) {
 }
 
 func (c *compiler) readStatements(file load.File) {
-	if !c.withinLimits(file) {
+	if !c.supported(file) || !c.withinLimits(file) {
 		return
 	}
 	statements, err := cedargo.NewPolicyListFromBytes(file.Name, []byte(file.Text))
