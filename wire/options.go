@@ -37,6 +37,18 @@ type Options struct {
 	// Modules (name to Rego source) and Data (an object) join every Rego policy.
 	Modules map[string]string `json:"modules,omitempty"`
 	Data    value.Value       `json:"data,omitzero"`
+	// BundleVerification refuses every Rego bundle that is not signed with its key.
+	BundleVerification *BundleVerification `json:"bundle_verification,omitempty"`
+}
+
+// BundleVerification checks the signatures that `opa build` and `opa sign` make.
+type BundleVerification struct {
+	// Key is a public key or certificate as PEM text, or the secret of an HS algorithm.
+	Key string `json:"key"`
+	// Algorithm is RS, PS, ES or HS followed by 256, 384 or 512. The default is RS256.
+	Algorithm string `json:"algorithm,omitempty"`
+	// Scope must equal the signature's scope claim.
+	Scope string `json:"scope,omitempty"`
 }
 
 // Limits bound what one load or evaluation may cost. Zero selects the default.

@@ -52,6 +52,7 @@ func New(ctx context.Context, config Config) (engine *Engine, err error) {
 	b := builder{options: options, config: config, programs: map[*load.RegoSources]*rego.Program{}}
 	b.loaded, err = load.Load(ctx, config.Source, load.Options{
 		Limits: options.Limits, BuiltinPolicy: b.runsPolicy, BundledAnnotators: !config.HostAnnotators, Captured: config.Captured,
+		Verification: options.BundleVerification,
 	})
 	if err != nil {
 		return nil, fault.From(err, wire.ManifestInvalid)

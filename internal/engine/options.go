@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/libacs/libacs/internal/fault"
+	"github.com/libacs/libacs/internal/load"
 	"github.com/libacs/libacs/internal/manifest"
 	"github.com/libacs/libacs/internal/rego"
 	"github.com/libacs/libacs/wire"
@@ -53,6 +54,11 @@ func resolveOptions(options wire.Options, getenv func(string) string) (wire.Opti
 	checkNames("allow_builtins", options.AllowBuiltins, rego.AllowableBuiltins())
 	if options.Data.IsSet() && options.Data.Kind() != value.KindObject {
 		invalid("data must be an object")
+	}
+	if options.BundleVerification != nil {
+		if options.BundleVerification, err = load.ResolveVerification(*options.BundleVerification); err != nil {
+			invalid("bundle_verification %v", err)
+		}
 	}
 	if len(problems) > 0 {
 		return options, &wire.Error{Reason: wire.ManifestInvalid, Diagnostics: problems}

@@ -7,62 +7,68 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 )
 
-// unpack returns the policy and data files of a tar.gz bundle. Nothing is written to disk.
-func (l *loader) unpack(name string, archive []byte) ([]File, error) {
+// archiveTree inflates a tar.gz archive. Nothing is written to disk.
+func (l *loader) archiveTree(name string, archive []byte) (tree, error) {
 	inflater, err := gzip.NewReader(bytes.NewReader(archive))
 	if err != nil {
-		return nil, errors.New("a bundle must be a folder or a tar.gz archive")
+		return tree{}, errors.New("a bundle must be a folder or a tar.gz archive")
 	}
 	room := int64(maxSourceBytes - l.spent)
 	inflated := &io.LimitedReader{R: inflater, N: room + 1}
-	files, err := readTar(name, inflated, room)
+	entries, err := readTar(name, inflated, room)
 	if err == nil {
 		// The checksum follows the end of the tar data.
 		_, err = io.Copy(io.Discard, inflated)
 	}
 	if overspent := l.spend(int(room + 1 - inflated.N)); overspent != nil {
-		return nil, overspent
+		return tree{}, overspent
 	}
-	return sortedByPath(files), err
+	return newTree("", entries), err
 }
 
-func readTar(name string, inflated io.Reader, room int64) (files []File, err error) {
-	entries, seen := tar.NewReader(inflated), map[string]bool{}
+// readTar leaves the fault of one entry to its read, because it matters only if
+// the entry is needed.
+func readTar(name string, inflated io.Reader, room int64) ([]entry, error) {
+	reader, entries := tar.NewReader(inflated), map[string]entry{}
 	for {
-		entry, err := entries.Next()
+		header, err := reader.Next()
 		if errors.Is(err, io.EOF) {
-			return files, nil
+			return slices.Collect(maps.Values(entries)), nil
 		}
 		if err != nil {
 			return nil, err
 		}
-		place := strings.TrimPrefix(path.Clean("/"+entry.Name), "/")
-		// OPA takes the rules that it compiled out of the Rego beside them, and one could be a deny.
-		if place == "policy.wasm" {
-			return nil, errors.New("its rules are compiled to WebAssembly; build the bundle without -t wasm")
-		}
-		if entry.Typeflag == tar.TypeDir || !inBundle(place) || isResourceFork(place) {
+		if header.Typeflag == tar.TypeDir || header.Typeflag == tar.TypeXGlobalHeader {
 			continue
 		}
-		if entry.Typeflag != tar.TypeReg || seen[place] {
-			return nil, fmt.Errorf("the archive's %q is a link or appears twice", place)
+		place := belowRoot(header.Name)
+		found := entry{name: name + "/" + place, path: place}
+		var content []byte
+		var unreadable error
+		switch _, seen := entries[place]; {
+		case seen:
+			unreadable = fmt.Errorf("the archive's %q appears twice", place)
+		case header.Typeflag != tar.TypeReg:
+			found.gap, unreadable = "links in an archive are not followed", fmt.Errorf("the archive's %q is a link", place)
+		case header.Size > room:
+			// A sparse entry is larger than the bytes that it takes.
+			unreadable = errTooManyBytes
+		default:
+			room -= header.Size
+			if content, err = io.ReadAll(reader); err != nil {
+				return nil, err
+			}
 		}
-		// A sparse entry is larger than the bytes that it takes.
-		if room -= entry.Size; room < 0 {
-			return nil, errTooManyBytes
-		}
-		content, err := io.ReadAll(entries)
-		if err != nil {
-			return nil, err
-		}
-		file, err := textFile(name+"/"+place, place, content)
-		if err != nil {
-			return nil, err
-		}
-		files, seen[place] = append(files, file...), true
+		found.read = func() ([]byte, error) { return content, unreadable }
+		entries[place] = found
 	}
 }
+
+// belowRoot gives "/a", "./a" and "../a" one spelling.
+func belowRoot(name string) string { return strings.TrimPrefix(path.Clean("/"+name), "/") }

@@ -66,6 +66,7 @@ func (l *loader) addFile(ctx context.Context, path string, depth int) error {
 	if err != nil {
 		return err
 	}
+	l.use(l.display(path))
 	return l.add(ctx, path, l.display(path), text, manifest.Origin{Directory: filepath.Dir(path)}, depth)
 }
 

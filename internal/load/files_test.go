@@ -96,7 +96,6 @@ func TestBadArchivesAreRefused(t *testing.T) {
 		"not gzip":     {module, "folder or a tar.gz"},
 		"cut short":    {good[:len(good)-4], "unexpected EOF"},
 		"a name twice": {gzipped(t, tarOf(t, files{"p.rego": module, "./p.rego": module})), "twice"},
-		"WebAssembly":  {gzipped(t, tarOf(t, files{"p.rego": module, "/policy.wasm": "\x00asm"})), "-t wasm"},
 		"a bomb":       {good + strings.Repeat(gzipped(t, make([]byte, 1<<20)), 65), "resource_limit_exceeded"},
 	} {
 		_, err := loadArchive(t, tc.archive)
@@ -106,6 +105,7 @@ func TestBadArchivesAreRefused(t *testing.T) {
 
 func FuzzArchive(f *testing.F) {
 	f.Add(tarOf(f, files{"p.rego": module, "a/data.json": "{}"}))
+	f.Add(tarOf(f, files{"p.rego": module, ".manifest": `{"file_rego_versions": {"/*.rego": 2}}`, "patch.json": "{}"}))
 	f.Fuzz(func(t *testing.T, content []byte) {
 		loaded, err := loadArchive(t, gzipped(t, content))
 		if err != nil {
@@ -126,6 +126,7 @@ func TestLinksInABundleAreFollowedOnce(t *testing.T) {
 	loaded, err := loadIn(directory, defaults())
 	require.NoError(t, err)
 	assert.Equal(t, []string{"common/deny.rego", "p.rego"}, bundlePaths(loaded))
+	assert.Equal(t, []string{"file_not_loaded loop"}, warnings(loaded))
 
 	require.NoError(t, os.RemoveAll(filepath.Join(directory, "policy", "..2026")))
 	_, err = loadIn(directory, defaults())
@@ -138,6 +139,7 @@ func TestALinkDoesNotTakeThePlaceOfItsFolder(t *testing.T) {
 	loaded, err := loadIn(directory, defaults())
 	require.NoError(t, err)
 	assert.Equal(t, []string{"lists/v2/data.json"}, bundlePaths(loaded))
+	assert.Equal(t, []string{"file_not_loaded current"}, warnings(loaded))
 }
 
 func TestALinkCannotLeadAParentOutOfTheFolder(t *testing.T) {

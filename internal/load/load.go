@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,8 @@ type Options struct {
 	// the others are not read.
 	BuiltinPolicy     func(policyType string) bool
 	BundledAnnotators bool
+	// Verification, from ResolveVerification, admits only Rego that is signed with its key.
+	Verification *wire.BundleVerification
 	// Captured, from Package.Capture, stands in for the disk and the network.
 	Captured string
 	Network  fetch.Network
@@ -39,8 +42,15 @@ type loader struct {
 	merged map[string]bool
 	// contents is everything that can affect a verdict, in the order it was read.
 	contents []value.Value
+	// used has the names of the files that were loaded.
+	used    map[string]bool
+	skipped []skippedFile
+
 	problems []wire.Diagnostic
 	reason   string
+	warnings []Warning
+	// reported keeps a problem or a warning from being listed twice.
+	reported map[wire.Diagnostic]bool
 }
 
 // Load reads a manifest and its sources. Its error is a *wire.Error.
@@ -49,7 +59,7 @@ func Load(ctx context.Context, source wire.Source, options Options) (*Package, e
 	if err != nil {
 		return nil, fault.From(err, wire.ManifestInvalid)
 	}
-	l := loader{world: w, options: options, merged: map[string]bool{}}
+	l := loader{world: w, options: options, merged: map[string]bool{}, used: map[string]bool{}, reported: map[wire.Diagnostic]bool{}}
 	if err := l.compose(ctx, source); err != nil {
 		return nil, fault.From(err, wire.ManifestInvalid)
 	}
@@ -60,7 +70,7 @@ func Load(ctx context.Context, source wire.Source, options Options) (*Package, e
 	if l.readSources(ctx, loaded); len(l.problems) > 0 {
 		return nil, &wire.Error{Reason: l.reason, Diagnostics: l.problems}
 	}
-	loaded.Digest = wire.Identity(value.Array(l.contents...))
+	loaded.Digest, loaded.Warnings = wire.Identity(value.Array(l.contents...)), l.warnings
 	return loaded, nil
 }
 
@@ -100,6 +110,19 @@ func (l *loader) compose(ctx context.Context, source wire.Source) error {
 		}
 	}
 	return nil
+}
+
+func (l *loader) fail(failure *wire.Error) {
+	l.reason = cmp.Or(l.reason, failure.Reason)
+	if problem := failure.Diagnostics[0]; !l.reported[problem] {
+		l.problems, l.reported[problem] = append(l.problems, problem), true
+	}
+}
+
+func (l *loader) warn(code string, at wire.Position, format string, args ...any) {
+	if problem := (wire.Diagnostic{Message: fmt.Sprintf(format, args...), Position: at}); !l.reported[problem] {
+		l.warnings, l.reported[problem] = append(l.warnings, Warning{code, problem}), true
+	}
 }
 
 // display returns the name that diagnostics give a file.

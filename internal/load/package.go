@@ -3,6 +3,11 @@
 package load
 
 import (
+	"path"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/libacs/libacs/internal/document"
 	"github.com/libacs/libacs/internal/manifest"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -21,8 +26,16 @@ type Package struct {
 	// Digest is an identity of the manifest and these sources. It does not depend
 	// on where they are kept, on line endings or on byte-order marks.
 	Digest string
+	// Warnings name the files and settings that were found and have no effect.
+	Warnings []Warning
 
 	answers map[string][]byte
+}
+
+// Warning is a likely mistake that does not keep a manifest from loading.
+type Warning struct {
+	Code string
+	wire.Diagnostic
 }
 
 // AnnotationKey names one annotation of one point.
@@ -39,6 +52,20 @@ type File struct {
 	// its base name if the manifest named the file itself.
 	Path string
 	Text string
+	// RegoVersion and Roots are what the .manifest of its bundle declares, if anything.
+	RegoVersion ast.RegoVersion
+	Roots       *[]string
+}
+
+// IsRego tells a module from a data file.
+func (f File) IsRego() bool { return path.Ext(f.Path) == ".rego" }
+
+// Content parses a data file into what encoding/json gives, with json.Number.
+func (f File) Content() (any, error) {
+	if extension := path.Ext(f.Path); extension == ".yaml" || extension == ".yml" {
+		return document.YAMLData(f.Name, f.Text)
+	}
+	return document.JSONData(f.Name, f.Text)
 }
 
 // RegoSources is what one Rego policy is compiled from.

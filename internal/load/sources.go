@@ -1,13 +1,10 @@
 package load
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/url"
-	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/libacs/libacs/internal/document"
@@ -25,6 +22,7 @@ func (l *loader) readSources(ctx context.Context, loaded *Package) {
 		if point == nil {
 			continue
 		}
+		l.warnIfUncovered(point.Policy)
 		switch policy, fields := point.Policy, point.Policy.Fields; {
 		case !l.options.BuiltinPolicy(policy.Type):
 		case policy.Type == manifest.Rego:
@@ -45,38 +43,28 @@ func (l *loader) readSources(ctx context.Context, loaded *Package) {
 			}
 		}
 	}
+	l.reportSkipped()
 }
 
 // keep records what a manifest's field gave: files for the digest, or a problem.
 func (l *loader) keep(field *document.Node, name string, files []File, err error) []File {
 	if err != nil {
-		failure := explain(err, field.Position, "cannot read %q", name)
-		l.reason = cmp.Or(l.reason, failure.Reason)
-		if !slices.Contains(l.problems, failure.Diagnostics[0]) {
-			l.problems = append(l.problems, failure.Diagnostics[0])
-		}
+		l.fail(explain(err, field.Position, "cannot read %q", name))
 		return nil
 	}
 	var contents []value.Value
 	for _, file := range files {
+		l.use(file.Name)
 		contents = append(contents, value.String(file.Path), value.String(file.Text))
 	}
 	l.contents = append(l.contents, value.Array(contents...))
 	return files
 }
 
-func inBundle(name string) bool {
-	return path.Ext(name) == ".rego" || slices.Contains([]string{"data.json", "data.yaml", "data.yml"}, path.Base(name))
-}
-
-func isData(name string) bool {
-	return slices.Contains([]string{".rego", ".json", ".yaml", ".yml"}, path.Ext(name))
-}
-
 func (l *loader) regoSources(ctx context.Context, fields map[string]*document.Node) *RegoSources {
 	sources := &RegoSources{}
 	if bundle := fields["bundle"]; bundle.IsSet() {
-		sources.Bundle = l.filesAt(bundle, inBundle, l.archiveFile)
+		sources.Bundle = l.filesAt(bundle, l.bundleFolder, l.archiveFile)
 	}
 	if bundle := fields["bundle_url"]; bundle.IsSet() {
 		sources.Bundle = l.filesFrom(ctx, bundle, l.unpack)
@@ -90,7 +78,7 @@ func (l *loader) regoSources(ctx context.Context, fields map[string]*document.No
 			if item.Kind() == value.KindObject {
 				sources.Inline = append(sources.Inline, item.Value())
 			} else if item.IsSet() {
-				sources.Data = append(sources.Data, l.filesAt(item, isData, l.dataFile)...)
+				sources.Data = append(sources.Data, l.filesAt(item, l.dataFolder, l.dataFile)...)
 			}
 		}
 	}
@@ -105,12 +93,7 @@ func (l *loader) cedarSources(policy manifest.Policy) *CedarSources {
 		sources.Policies = l.keep(inline, name, files, err)
 		return sources
 	}
-	field := policy.Fields["policy_path"]
-	problemsBefore := len(l.problems)
-	sources.Policies = l.filesAt(field, func(name string) bool { return path.Ext(name) == ".cedar" }, l.plainFile)
-	if len(sources.Policies) == 0 && len(l.problems) == problemsBefore {
-		l.keep(field, l.display(field.Str()), nil, errors.New("the folder has no .cedar file"))
-	}
+	sources.Policies = l.filesAt(policy.Fields["policy_path"], l.cedarFolder, l.plainFile)
 	return sources
 }
 
@@ -139,15 +122,14 @@ func (l *loader) fileAt(field *document.Node) *File {
 	return first(l.keep(field, l.display(field.Str()), files, err))
 }
 
-// filesAt reads the wanted files of the directory that a field names, or gives a
-// file to readFile.
-func (l *loader) filesAt(field *document.Node, wanted func(string) bool, readFile func(string) ([]File, error)) []File {
+// filesAt reads the folder or the file that a field names.
+func (l *loader) filesAt(field *document.Node, readFolder, readFile func(string) ([]File, error)) []File {
 	place := field.Str()
 	isDirectory, err := l.isDirectory(place)
 	var files []File
 	switch {
 	case isDirectory:
-		files, err = l.directory(place, wanted)
+		files, err = readFolder(place)
 	case err == nil:
 		files, err = readFile(place)
 	}
@@ -166,34 +148,6 @@ func (l *loader) filesFrom(ctx context.Context, field *document.Node, convert fu
 	return l.keep(field, fetch.Display(address), files, err)
 }
 
-func (l *loader) directory(directory string, wanted func(string) bool) (files []File, err error) {
-	names, err := l.list(directory)
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range names {
-		if !wanted(name) || isResourceFork(name) {
-			continue
-		}
-		place := filepath.Join(directory, filepath.FromSlash(name))
-		read, err := l.plainFile(place)
-		if err != nil {
-			return nil, explain(err, wire.Position{}, "%s", name)
-		}
-		read[0].Path = name
-		files = append(files, read...)
-	}
-	return sortedByPath(files), nil
-}
-
-func sortedByPath(files []File) []File {
-	slices.SortFunc(files, func(a, b File) int { return cmp.Compare(a.Path, b.Path) })
-	return files
-}
-
-// isResourceFork finds the binary companions that macOS adds to copies and archives.
-func isResourceFork(name string) bool { return strings.HasPrefix(path.Base(name), "._") }
-
 func (l *loader) plainFile(place string) ([]File, error) {
 	content, err := l.read(place, maxSourceBytes)
 	if err != nil {
@@ -211,7 +165,9 @@ func (l *loader) dataFile(place string) ([]File, error) {
 	switch {
 	case strings.HasSuffix(place, ".tar.gz"):
 		return l.archiveFile(place)
-	case !isData(place):
+	case l.options.Verification != nil:
+		return nil, errLooseData
+	case !dataLayout.loads(place):
 		return nil, errors.New("a data file's name must end in .rego, .json, .yaml, .yml or .tar.gz")
 	}
 	return l.plainFile(place)
@@ -222,5 +178,22 @@ func (l *loader) archiveFile(place string) ([]File, error) {
 	if err != nil {
 		return nil, err
 	}
+	l.use(l.display(place))
 	return l.unpack(l.display(place), content)
+}
+
+func (l *loader) unpack(name string, archive []byte) ([]File, error) {
+	t, err := l.archiveTree(name, archive)
+	if err != nil {
+		return nil, err
+	}
+	return l.bundleFiles(t)
+}
+
+func (l *loader) bundleFolder(folder string) ([]File, error) {
+	t, err := l.folderTree(folder)
+	if err != nil {
+		return nil, err
+	}
+	return l.bundleFiles(t)
 }

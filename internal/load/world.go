@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 
@@ -117,52 +116,13 @@ func (w *world) read(path string, maxBytes int) ([]byte, error) {
 	})
 }
 
-// list returns the slash-separated paths of the files below a directory. It
-// follows links, because a rule that was skipped in silence could be a deny.
+// list returns what walk finds below a directory.
 func (w *world) list(directory string) ([]string, error) {
 	answer, err := w.ask("list "+directory, func() ([]byte, error) {
 		paths, err := walk(directory)
 		return []byte(strings.Join(paths, "\x00")), err
 	})
 	return strings.FieldsFunc(string(answer), func(r rune) bool { return r == 0 }), err
-}
-
-// walk visits each folder once. Links wait until the real folders are done, so
-// that data keeps the place of the folder that holds it.
-func walk(top string) (paths []string, err error) {
-	visited := map[string]bool{}
-	for pending := [][2]string{{top, ""}}; len(pending) > 0 && err == nil; pending = pending[1:] {
-		root, prefix := pending[0][0], pending[0][1]
-		if root, err = filepath.EvalSymlinks(root); err != nil {
-			return nil, err
-		}
-		err = filepath.WalkDir(root, func(place string, entry fs.DirEntry, err error) error {
-			relative, _ := filepath.Rel(root, place)
-			name := path.Join(prefix, filepath.ToSlash(relative))
-			// A Kubernetes volume holds a second copy of its files under such names.
-			hidden := strings.HasPrefix(filepath.Base(relative), "..")
-			switch {
-			case err != nil:
-				return fmt.Errorf("%s: %s", name, err.Error())
-			case entry.IsDir() && (hidden || visited[place]):
-				return filepath.SkipDir
-			case entry.IsDir():
-				visited[place] = true
-			case hidden:
-			case isFolder(place):
-				pending = append(pending, [2]string{place, name})
-			default:
-				paths = append(paths, name)
-			}
-			return nil
-		})
-	}
-	return paths, err
-}
-
-func isFolder(place string) bool {
-	info, err := os.Stat(place)
-	return err == nil && info.IsDir()
 }
 
 func (w *world) fetch(ctx context.Context, address string) ([]byte, error) {

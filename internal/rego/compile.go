@@ -100,7 +100,7 @@ func parseModules(files []load.File) (map[string]*ast.Module, []wire.Diagnostic)
 			continue
 		}
 		texts[file.Name] = file.Text
-		module, err := ParseModule(file.Name, file.Text)
+		module, err := ParseFile(file)
 		if errs, ok := errors.AsType[ast.Errors](err); ok {
 			problems = append(problems, compileProblems(errs)...)
 		} else if only, ok := errors.AsType[*ast.Error](err); ok {

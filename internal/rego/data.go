@@ -10,7 +10,6 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/util"
 
-	"github.com/libacs/libacs/internal/document"
 	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/load"
 	"github.com/libacs/libacs/wire"
@@ -47,16 +46,10 @@ func mergeData(sources *load.RegoSources, hostData value.Value) (ast.Object, []w
 }
 
 func mergeDataFile(data map[string]any, file load.File) error {
-	var content any
-	var err error
-	switch path.Ext(file.Path) {
-	case ".json":
-		content, err = document.JSONData(file.Name, file.Text)
-	case ".yaml", ".yml":
-		content, err = document.YAMLData(file.Name, file.Text)
-	default:
+	if file.IsRego() {
 		return nil
 	}
+	content, err := file.Content()
 	if err != nil {
 		return err
 	}

@@ -92,6 +92,11 @@ func readConfig(text []byte) (config, error) {
 			return c, fmt.Errorf("%s has the wrong type or is out of range", name)
 		}
 	}
+	for name := range document.Get("bundle_verification").Members() {
+		if known := memberNames(reflect.TypeFor[wire.BundleVerification]()); !slices.Contains(known, name) {
+			return c, fmt.Errorf("bundle_verification has the unknown member %q%s", name, suggest.Hint(name, known))
+		}
+	}
 	if c.PerfTelemetry < 0 || c.PerfTelemetry > 2 {
 		return c, errors.New("perf_telemetry must be 0, 1 or 2")
 	}

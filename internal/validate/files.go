@@ -25,9 +25,15 @@ func Files(ctx context.Context, config engine.Config) Report {
 	}
 	report.addWarnings(lint.Check(ctx, loaded.Manifest, RegoPolicies(loaded)))
 	report.addIgnoredKeys(loaded.Manifest)
+	for _, warning := range loaded.Package.Warnings {
+		report.Warnings = append(report.Warnings, newDiagnostic("manifest", warning.Code, warning.Diagnostic))
+	}
 	texts := map[string]string{}
 	for _, sources := range loaded.Package.Rego {
 		for _, file := range slices.Concat(sources.Bundle, sources.Data) {
+			if _, seen := texts[file.Name]; !seen {
+				report.addBundleWarnings(file)
+			}
 			texts[file.Name] = file.Text
 		}
 	}
