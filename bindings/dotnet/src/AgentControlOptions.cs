@@ -65,6 +65,9 @@ public sealed record AgentControlOptions
     /// <summary>An object that joins the data of every Rego policy.</summary>
     public JsonElement? Data { get; init; }
 
+    /// <summary>Refuses every Rego bundle that is not signed with this key.</summary>
+    public BundleVerification? BundleVerification { get; init; }
+
     /// <summary>What a flow does about a point that the manifest does not bind.</summary>
     [JsonIgnore]
     public UnboundPoints UnboundPoints { get; init; }

@@ -42,6 +42,8 @@ export interface RuntimeOptions extends Partial<Record<(typeof LIMITS)[number], 
   /** Rego sources by name, which join every Rego policy. */
   modules?: Readonly<Record<string, string>>;
   data?: JsonObject;
+  /** Refuses every Rego bundle that is not signed with `key`, which is PEM text or an HS algorithm's secret. */
+  bundleVerification?: { key: string; algorithm?: string; scope?: string };
 }
 
 export interface ControlOptions {
@@ -76,7 +78,7 @@ export interface ToolRunOptions extends RunOptions {
 export const LIBRARY_OPTIONS = [
   ...LIMITS,
   ...(["perfTelemetry", "dispatchTypes", "strictBuiltinErrors", "disableFastPaths"] as const),
-  ...(["allowBuiltins", "modules", "data"] as const),
+  ...(["allowBuiltins", "modules", "data", "bundleVerification"] as const),
 ];
 export const RUNTIME_OPTIONS = [...LIBRARY_OPTIONS, "annotatorDispatcher", "policyDispatcher"] as const;
 export const CONTROL_OPTIONS = [

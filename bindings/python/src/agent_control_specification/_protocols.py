@@ -72,6 +72,7 @@ class RuntimeOptions(TypedDict, total=False):
     allow_builtins: Sequence[str]
     modules: Mapping[str, str]
     data: Mapping[str, JsonValue]
+    bundle_verification: Mapping[str, str]
     max_snapshot_bytes: int
     max_policy_output_bytes: int
     max_policy_input_depth: int

@@ -21,7 +21,9 @@ func ValidateCommand() *cobra.Command {
 		Long: `Load a manifest (by default ./manifest.yaml) as a runtime would, and list every
 problem. An error keeps it from loading. A warning is a likely mistake in its Rego:
 a part of the input that this manifest never produces, a tool that is not in the
-catalog, a bad regular expression or verdict, or use of the clock or randomness.
+catalog, a bad regular expression or verdict, or use of the clock or randomness. It
+is also a file or a setting of a bundle that has no effect, such as a signature
+when there is no --bundle-key.
 
 Exit codes: 0 no errors, 1 errors (or warnings, with --strict), 2 bad usage.`,
 		Example: "  acs validate\n  acs validate policies/manifest.yaml --strict --json",

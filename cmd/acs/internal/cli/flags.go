@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -59,6 +60,8 @@ type HostFlags struct {
 	allowBuiltins       []string
 	strictBuiltinErrors bool
 	disableFastPaths    bool
+	// verification is nil unless one of its flags was given, even with an empty value.
+	verification *wire.BundleVerification
 }
 
 // AddHostFlags gives a command the flags that set host options.
@@ -69,12 +72,33 @@ func AddHostFlags(cmd *cobra.Command) *HostFlags {
 	flags.StringSliceVar(&h.allowBuiltins, "allow-builtin", nil, "let policies call a `built-in` that reaches the network or the environment (repeatable)")
 	flags.BoolVar(&h.strictBuiltinErrors, "strict-builtin-errors", true, "deny when a Rego built-in fails; with =false it is undefined, as in OPA")
 	flags.BoolVar(&h.disableFastPaths, "disable-fast-paths", false, "give Rego the whole input and use Go's own regular expressions; slower, with the same verdicts")
+	flags.Func("bundle-key", "load only Rego bundles that are signed with the public key or secret in this `file`", func(name string) error {
+		key, err := os.ReadFile(name)
+		h.verify().Key = string(key)
+		return err
+	})
+	flags.Func("bundle-algorithm", "the `algorithm` of --bundle-key, such as ES256 or HS256 (default RS256)", func(algorithm string) error {
+		h.verify().Algorithm = algorithm
+		return nil
+	})
+	flags.Func("bundle-scope", "the `scope` that a bundle's signature must claim", func(scope string) error {
+		h.verify().Scope = scope
+		return nil
+	})
 	return h
+}
+
+func (h *HostFlags) verify() *wire.BundleVerification {
+	h.verification = cmp.Or(h.verification, &wire.BundleVerification{})
+	return h.verification
 }
 
 // Options returns the host options, once the flags have been parsed.
 func (h *HostFlags) Options() (wire.Options, error) {
-	options := wire.Options{AllowBuiltins: h.allowBuiltins, StrictBuiltinErrors: &h.strictBuiltinErrors, DisableFastPaths: h.disableFastPaths}
+	options := wire.Options{
+		AllowBuiltins: h.allowBuiltins, StrictBuiltinErrors: &h.strictBuiltinErrors,
+		DisableFastPaths: h.disableFastPaths, BundleVerification: h.verification,
+	}
 	defaults, err := value.From(wire.Limits{}.WithDefaults())
 	if err != nil {
 		return options, err
