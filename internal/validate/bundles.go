@@ -45,7 +45,7 @@ func (r *Report) addBundleWarnings(file load.File) {
 	}
 	place, _ := module.Package.Path.Ptr()
 	checkRoots(module.Package.Location, place, nil)
-	if declared, parsed := file.RegoVersion, module.RegoVersion(); declared != ast.RegoUndefined && parsed.Int() < declared.Int() && parsed != ast.RegoV0CompatV1 {
+	if declared, parsed := file.RegoVersion, module.RegoVersionSpan().Max(); parsed.Int() < declared.Int() {
 		warn("rego_version_mismatch", nil, "the bundle's .manifest declares Rego v%d, but this is valid only as v%d and is read as that", declared.Int(), parsed.Int())
 	}
 	ast.WalkTerms(module, func(term *ast.Term) bool {
