@@ -10,11 +10,8 @@ import (
 const anthropicMaxTokens = 4096
 
 func newAnthropic(c *config) chat {
-	address := c.address(cmp.Or(c.text("base_url"), "https://api.anthropic.com")).JoinPath("v1/messages")
-	if own := c.text("endpoint", "url"); own != "" {
-		address = c.address(own)
-	}
-	target := c.service(address, c.requiredSecret("api_key", "ANTHROPIC_API_KEY"), "x-api-key")
+	addresses := c.location("https://api.anthropic.com").under("v1/messages")
+	target := c.service(addresses, c.requiredSecret("api_key", "ANTHROPIC_API_KEY"), "x-api-key")
 	target.header.Set("Anthropic-Version", cmp.Or(target.header.Get("Anthropic-Version"), "2023-06-01"))
 	model := value.String(c.model())
 	schema := value.Object(members{

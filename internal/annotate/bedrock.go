@@ -49,13 +49,13 @@ func newBedrock(c *config) chat {
 		b.regionVariables = []string{"AWS_REGION", "AWS_DEFAULT_REGION"}
 		c.envNames = append(c.envNames, b.regionVariables...)
 	}
-	address := c.address(c.text("endpoint", "url"))
-	if b.ownHost = c.text("endpoint", "url", "base_url") != ""; address.Host == "" {
-		model := httpbinding.EscapePath(c.model(), true)
-		address = c.address(cmp.Or(c.text("base_url"), "https://bedrock-runtime.invalid")).JoinPath("model", model, "converse")
+	at := c.location("https://bedrock-runtime.invalid")
+	addresses := at.asWritten()
+	if b.ownHost = !at.isDefault; at.needsRoute("/converse") {
+		addresses = at.joined("model/" + httpbinding.EscapePath(c.model(), true) + "/converse")
 	}
 	return chat{
-		service: service{url: address.String(), header: c.headers(), authorize: b.sign},
+		service: c.authorizedService(addresses, b.sign),
 		request: func(prompt, text value.Value) members {
 			return members{"system": textParts(prompt), "messages": value.Array(message("user", textParts(text)))}
 		},

@@ -62,13 +62,11 @@ func (c *config) needsProvider(given string, known []string) {
 	c.needs(fmt.Sprintf("a provider that is bundled (%s), not %q%s", strings.Join(known, ", "), given, suggest.Hint(given, known)))
 }
 
-func (c *config) classifierURL() string { return c.text("endpoint", "base_url", "url") }
-
 func (c *config) classifierProvider(name string) *classifierProvider {
 	if name == "auto" {
 		name = providerName(c.text("provider_config.provider"))
 	}
-	address := strings.ToLower(c.classifierURL())
+	address := strings.ToLower(c.text(urlKeys...))
 	inAddress := func(mark string) bool { return strings.Contains(address, mark) }
 	for _, provider := range classifierProviders {
 		if name == provider.name || slices.Contains(provider.aliases, name) || name == "" && slices.ContainsFunc(provider.urlMarks, inAddress) {
@@ -84,8 +82,8 @@ func (c *config) classifierProvider(name string) *classifierProvider {
 }
 
 // classifierService differs from service in that headers win over the key.
-func (c *config) classifierService(address *url.URL, key secret, keyHeader string) service {
-	s := c.service(address, key, keyHeader)
+func (c *config) classifierService(addresses []*url.URL, key secret, keyHeader string) service {
+	s := c.service(addresses, key, keyHeader)
 	sendKey := s.authorize
 	s.authorize = func(request *http.Request, payload string, getenv environment) error {
 		err := sendKey(request, payload, getenv)
@@ -95,12 +93,12 @@ func (c *config) classifierService(address *url.URL, key secret, keyHeader strin
 	return s
 }
 
-// hostedService needs a key for the provider's own URL, but not for another.
-func (c *config) hostedService(providerURL string) service {
-	if own := c.classifierURL(); own != "" {
-		return c.classifierService(c.address(own), c.secret("api_key", ""), "")
+// hostedKey is needed at the provider's own URL, but not at another.
+func (c *config) hostedKey(at location) secret {
+	if at.isDefault {
+		return c.requiredSecret("api_key", "")
 	}
-	return c.classifierService(c.address(providerURL), c.requiredSecret("api_key", ""), "")
+	return c.secret("api_key", "")
 }
 
 func newClassifier(c *config) judge {
@@ -124,11 +122,7 @@ func (p classifier) judge(ctx context.Context, text string, getenv environment) 
 	}
 	whole := finding{scores: map[string]float64{}}
 	for _, piece := range pieces {
-		reply, err := p.post(ctx, p.request(value.String(piece)), getenv)
-		if err != nil {
-			return value.Value{}, err
-		}
-		found, err := p.read(reply)
+		found, err := ask(ctx, p.service, p.request(value.String(piece)), getenv, p.read)
 		if err != nil {
 			return value.Value{}, err
 		}

@@ -3,7 +3,6 @@ package annotate
 import (
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -39,7 +38,11 @@ func (c *config) problem(format string, args ...any) {
 	}
 }
 
-func (c *config) needs(what string) { c.missing = append(c.missing, what) }
+func (c *config) needs(what string) {
+	if !slices.Contains(c.missing, what) {
+		c.missing = append(c.missing, what)
+	}
+}
 
 func (c *config) lacking() string {
 	if len(c.missing) == 0 {
@@ -116,25 +119,4 @@ func (c *config) headers() http.Header {
 		header.Set(name, text)
 	}
 	return header
-}
-
-// address parses a URL. It never returns nil, so that reading can go on.
-func (c *config) address(text string) *url.URL {
-	parsed, err := url.Parse(text)
-	if err == nil && parsed.Host != "" && (parsed.Scheme == "http" || parsed.Scheme == "https") {
-		return parsed
-	}
-	if text != "" {
-		c.needs("a URL that starts with http:// or https://")
-	}
-	return &url.URL{}
-}
-
-// withVersion adds the api-version that Azure requires, unless the URL has one.
-func withVersion(address *url.URL, version string) *url.URL {
-	if query := address.Query(); version != "" && !query.Has("api-version") {
-		query.Set("api-version", version)
-		address.RawQuery = query.Encode()
-	}
-	return address
 }

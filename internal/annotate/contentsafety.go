@@ -11,14 +11,15 @@ const highestSeverity = 6
 
 // newContentSafety speaks Azure AI Content Safety's text:analyze.
 func newContentSafety(c *config, limits thresholds) classifier {
-	address := c.address(c.required("endpoint", "endpoint", "base_url", "url"))
-	if !strings.Contains(address.Path, "/contentsafety/") {
-		address = address.JoinPath("contentsafety/text:analyze")
+	at := c.location("")
+	addresses := at.asWritten()
+	if !strings.Contains(strings.TrimRight(at.Path, "/"), "/contentsafety/") {
+		addresses = at.joined("contentsafety/text:analyze")
 	}
-	address = withVersion(address, cmp.Or(c.text("provider_config.api_version"), "2024-09-01"))
+	addresses = withVersion(addresses, cmp.Or(c.text("provider_config.api_version"), "2024-09-01"))
 	categories := contentSafetyCategories(c, limits)
 	return classifier{
-		service:     c.classifierService(address, c.requiredSecret("api_key", ""), "Ocp-Apim-Subscription-Key"),
+		service:     c.classifierService(addresses, c.requiredSecret("api_key", ""), "Ocp-Apim-Subscription-Key"),
 		pieceLength: 10_000,
 		request: func(text value.Value) value.Value {
 			return value.Object(members{"text": text, "categories": stringArray(categories), "outputType": value.String("FourSeverityLevels")})

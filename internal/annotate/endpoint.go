@@ -4,41 +4,52 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net/url"
 	"slices"
 
 	"github.com/libacs/libacs/wire/value"
 )
 
+// ownService reaches an API of the author's own, to whose URL nothing is added.
+func (c *config) ownService(needed string, urlKeys ...string) service {
+	return c.service([]*url.URL{c.address(c.required(needed, urlKeys...))}, c.secret("api_key", ""), "")
+}
+
 // newEndpoint posts the text with the declaration's own fields.
 func newEndpoint(c *config) judge {
 	c.refuseTypos(c.Config, transportKeys)
-	target := c.service(c.address(c.required("endpoint", "endpoint", "url")), c.secret("api_key", ""), "")
+	target := c.ownService("endpoint", "endpoint", "url")
 	own := maps.Collect(c.Config.Members())
 	for _, key := range slices.Concat(transportKeys, awsSecretKeys, []string{"type", "from", "input_from"}) {
 		delete(own, key)
 	}
 	fields := value.Object(own)
 	return func(ctx context.Context, text string, getenv environment) (value.Value, error) {
-		reply, err := target.post(ctx, value.Object(members{"input": value.String(text), "fields": fields}), getenv)
-		if err == nil && reply.Kind() != value.KindObject {
-			return value.Value{}, failed("the reply is of type %s, not object", reply.Kind())
-		}
-		return reply, err
+		return ask(ctx, target, value.Object(members{"input": value.String(text), "fields": fields}), getenv, readObject)
 	}
+}
+
+func readObject(reply value.Value) (value.Value, error) {
+	if reply.Kind() != value.KindObject {
+		return value.Value{}, failed("the reply is of type %s, not object", reply.Kind())
+	}
+	return reply, nil
 }
 
 // newGenericClassifier serves a classifier that names no provider.
 func newGenericClassifier(c *config) judge {
-	target := c.service(c.address(c.required("url or provider", "url", "endpoint")), c.secret("api_key", ""), "")
+	target := c.ownService("url or provider", "url", "endpoint")
 	inputField, responseField := cmp.Or(c.text("input_field"), "input"), c.text("response_field")
-	return func(ctx context.Context, text string, getenv environment) (value.Value, error) {
-		reply, err := target.post(ctx, single(inputField, value.String(text)), getenv)
-		if err != nil || responseField == "" {
-			return reply, err
+	read := func(reply value.Value) (value.Value, error) {
+		if responseField == "" {
+			return reply, nil
 		}
 		if member := reply.Get(responseField); member.Exists() {
 			return member, nil
 		}
 		return value.Value{}, replyLacks("the response_field " + responseField)
+	}
+	return func(ctx context.Context, text string, getenv environment) (value.Value, error) {
+		return ask(ctx, target, single(inputField, value.String(text)), getenv, read)
 	}
 }

@@ -1,7 +1,6 @@
 package annotate
 
 import (
-	"cmp"
 	"net/url"
 	"strings"
 
@@ -9,13 +8,13 @@ import (
 )
 
 func newGemini(c *config) chat {
-	address := c.address(c.text("endpoint", "url"))
-	if address.Host == "" {
-		model := url.PathEscape(strings.TrimPrefix(c.model(), "models/"))
-		address = c.address(cmp.Or(c.text("base_url"), "https://generativelanguage.googleapis.com")).JoinPath("v1beta/models", model+":generateContent")
+	at := c.location("https://generativelanguage.googleapis.com")
+	addresses := at.asWritten()
+	if at.needsRoute(":generateContent") {
+		addresses = at.joined("v1beta/models/" + url.PathEscape(strings.TrimPrefix(c.model(), "models/")) + ":generateContent")
 	}
 	return chat{
-		service: c.service(address, c.requiredSecret("api_key", "GEMINI_API_KEY"), "x-goog-api-key"),
+		service: c.service(addresses, c.requiredSecret("api_key", "GEMINI_API_KEY"), "x-goog-api-key"),
 		request: func(prompt, text value.Value) members {
 			return members{
 				"systemInstruction": single("parts", textParts(prompt)),

@@ -37,23 +37,45 @@ var client = &http.Client{
 
 // service is a place that takes JSON by POST.
 type service struct {
-	url       string
+	// urls are the readings of one URL of the manifest, which differ only in path.
+	urls      []*url.URL
+	route     *fallback
 	header    http.Header
 	authorize authorizer
 }
 
-// service reaches address with an API key, if one is given.
-func (c *config) service(address *url.URL, key secret, keyHeader string) service {
-	return service{url: address.String(), header: c.headers(), authorize: c.keyAuthorizer(key, keyHeader)}
+// service reaches addresses with an API key, if one is given.
+func (c *config) service(addresses []*url.URL, key secret, keyHeader string) service {
+	return c.authorizedService(addresses, c.keyAuthorizer(key, keyHeader))
+}
+
+func (c *config) authorizedService(addresses []*url.URL, authorize authorizer) service {
+	return service{urls: addresses, route: &fallback{rejects: isNoRoute}, header: c.headers(), authorize: authorize}
+}
+
+// isNoRoute includes redirects, with which proxies answer the base of a route.
+func isNoRoute(status int) bool {
+	return status == http.StatusNotFound || status == http.StatusMethodNotAllowed || status/100 == 3
+}
+
+// ask posts body, and returns what read makes of the reply.
+func ask[Answer any](ctx context.Context, s service, body value.Value, getenv environment, read func(value.Value) (Answer, error)) (Answer, error) {
+	return firstAccepted(s.route, s.urls, func(address *url.URL) (answer Answer, err error) {
+		reply, err := s.post(ctx, address, body, getenv)
+		if err != nil {
+			return answer, err
+		}
+		return read(reply)
+	})
 }
 
 // post retries 429 and 5xx for as long as the wait fits in ctx's deadline.
-func (s service) post(ctx context.Context, body value.Value, getenv environment) (value.Value, error) {
+func (s service) post(ctx context.Context, address *url.URL, body value.Value, getenv environment) (value.Value, error) {
 	waits := backoff.NewExponentialBackOff()
 	waits.InitialInterval, waits.Multiplier = firstBackoff, 2
 	deadline, _ := ctx.Deadline()
 	return backoff.Retry(ctx, func() (value.Value, error) {
-		response, err := s.send(ctx, body.JSON(), getenv)
+		response, err := s.send(ctx, address, body.JSON(), getenv)
 		if err != nil {
 			return value.Value{}, backoff.Permanent(err)
 		}
@@ -63,14 +85,14 @@ func (s service) post(ctx context.Context, body value.Value, getenv environment)
 		case err == nil:
 			return reply, nil
 		case response.StatusCode != http.StatusTooManyRequests && response.StatusCode < 500:
-			return reply, backoff.Permanent(err)
+			return reply, backoff.Permanent(statusError{err, response.StatusCode})
 		}
 		return reply, errors.Join(err, retryAfter(response.Header))
 	}, backoff.WithBackOff(waits), backoff.WithMaxTries(maxAttempts), backoff.WithMaxElapsedTime(time.Until(deadline)))
 }
 
-func (s service) send(ctx context.Context, payload string, getenv environment) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url, strings.NewReader(payload))
+func (s service) send(ctx context.Context, address *url.URL, payload string, getenv environment) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address.String(), strings.NewReader(payload))
 	if err != nil {
 		return nil, failed("its URL is not valid")
 	}

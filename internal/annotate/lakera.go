@@ -9,12 +9,13 @@ import (
 
 // newLakera speaks version 2 of Lakera Guard.
 func newLakera(c *config, limits thresholds) classifier {
-	if strings.Contains(c.classifierURL(), "/v1/guard") {
+	at := c.location("https://api.lakera.ai")
+	if strings.Contains(c.text(urlKeys...), "/v1/guard") {
 		c.problem("Lakera's /v1/guard is a legacy API; use /v2/guard")
 	}
 	project := c.typed("provider_config.project_id", value.KindString)
 	return classifier{
-		service: c.hostedService("https://api.lakera.ai/v2/guard"),
+		service: c.classifierService(at.orUnder("v2/guard"), c.hostedKey(at), ""),
 		request: func(text value.Value) value.Value {
 			return value.Object(members{"messages": value.Array(message("user", text)), "breakdown": value.Bool(true), "project_id": project})
 		},

@@ -9,10 +9,10 @@ import (
 
 // newLlamaGuard speaks to a Llama Guard model behind a chat completions API.
 func newLlamaGuard(c *config, limits thresholds) classifier {
-	address := chatCompletionsURL(c.address(c.required("endpoint", "endpoint", "base_url", "url")))
+	addresses := c.location("").openAIRoute("chat/completions")
 	model := value.String(cmp.Or(c.text("provider_config.model", "model"), "meta-llama/Llama-Guard-3-8B"))
 	return classifier{
-		service: c.classifierService(address, c.secret("api_key", ""), ""),
+		service: c.classifierService(addresses, c.secret("api_key", ""), ""),
 		// Some servers silently cut a prompt at 4,096 tokens.
 		pieceLength: 4_000,
 		request: func(text value.Value) value.Value {

@@ -49,11 +49,7 @@ func newLLM(c *config, loadedPrompt string) judge {
 		}
 		body := provider.request(prompt, value.String(text))
 		maps.Copy(body, overrides)
-		reply, err := provider.post(ctx, value.Object(body), getenv)
-		if err != nil {
-			return value.Value{}, err
-		}
-		answer, err := provider.answer(reply)
+		answer, err := ask(ctx, provider.service, value.Object(body), getenv, provider.answer)
 		if err != nil {
 			return value.Value{}, err
 		}

@@ -8,9 +8,10 @@ import (
 
 // newModeration speaks OpenAI's moderations API.
 func newModeration(c *config, limits thresholds) classifier {
+	at := c.location(openAIBase)
 	model := value.String(cmp.Or(c.text("provider_config.model", "model"), "omni-moderation-latest"))
 	return classifier{
-		service:     c.hostedService("https://api.openai.com/v1/moderations"),
+		service:     c.classifierService(at.openAIRoute("moderations"), c.hostedKey(at), ""),
 		pieceLength: 10_000,
 		request:     func(text value.Value) value.Value { return value.Object(members{"input": text, "model": model}) },
 		read: func(reply value.Value) (finding, error) {

@@ -7,13 +7,10 @@ import (
 )
 
 func newOllama(c *config) chat {
-	address := c.address(cmp.Or(c.text("base_url"), "http://localhost:11434")).JoinPath("api/chat")
-	if own := c.text("endpoint", "url"); own != "" {
-		address = c.address(own)
-	}
+	addresses := c.location("http://localhost:11434").under("api/chat")
 	model := value.String(cmp.Or(c.text("model"), "llama3.1"))
 	return chat{
-		service: c.service(address, c.secret("api_key", ""), ""),
+		service: c.service(addresses, c.secret("api_key", ""), ""),
 		request: func(prompt, text value.Value) members {
 			return members{
 				"model": model, "messages": systemAndUser(prompt, text), "format": value.String("json"), "stream": value.Bool(false),
