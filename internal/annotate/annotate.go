@@ -31,7 +31,8 @@ type environment func(name string) string
 // system_prompt_url. A mistake is a *wire.Error that lists every problem; a
 // declaration that only lacks something loads, and fails when it is called.
 func New(annotation manifest.Annotation, prompt string) (*Annotator, error) {
-	c := &config{Annotation: annotation}
+	c := &config{Annotation: annotation, read: map[string]bool{}}
+	timeout := c.timeout()
 	var built judge
 	switch kind := c.text("type"); kind {
 	case "endpoint":
@@ -43,7 +44,6 @@ func New(annotation manifest.Annotation, prompt string) (*Annotator, error) {
 	default:
 		c.needs("a type of classifier, llm or endpoint")
 	}
-	timeout := c.timeout()
 	if len(c.problems) > 0 {
 		return nil, &wire.Error{Reason: wire.ManifestInvalid, Diagnostics: c.problems}
 	}

@@ -11,6 +11,7 @@ var deploymentInPath = regexp.MustCompile(`/deployments/([^/]+)(?:/chat/completi
 func newAzureOpenAI(c *config) chat {
 	at, version := c.location(""), c.text("api_version")
 	deployment := c.text("deployment", "model", "provider_config.model")
+	at.refuseOther(c, "deployment", deploymentInPath)
 	route := "v1/chat/completions"
 	if version != "" {
 		route = "deployments/" + url.PathEscape(deployment) + "/chat/completions"

@@ -21,6 +21,8 @@ var awsSecretKeys = []string{
 	"aws_session_token", "aws_session_token_env",
 }
 
+var bedrockModelInPath = regexp.MustCompile(`/model/(.+)/converse$`)
+
 // regionName keeps a region from changing more of the host than its own label.
 var regionName = regexp.MustCompile(`^[a-z0-9-]+$`)
 
@@ -50,6 +52,8 @@ func newBedrock(c *config) chat {
 		c.envNames = append(c.envNames, b.regionVariables...)
 	}
 	at := c.location("https://bedrock-runtime.invalid")
+	at.refuseOther(c, "model", bedrockModelInPath)
+	c.refuseMisplaced(optionPrefix, optionPrefix+"inferenceConfig.", "temperature", "topP", "maxTokens", "stopSequences")
 	addresses := at.asWritten()
 	if b.ownHost = !at.isDefault; at.needsRoute("/converse") {
 		addresses = at.joined("model/" + httpbinding.EscapePath(c.model(), true) + "/converse")

@@ -37,7 +37,11 @@ type classifierProvider struct {
 	name     string
 	aliases  []string
 	urlMarks []string // for provider: auto
-	build    func(*config, thresholds) classifier
+	build    func(*config) classifier
+}
+
+func (p classifierProvider) isNamed(name string) bool {
+	return name == p.name || slices.Contains(p.aliases, name)
 }
 
 // classifierProviders is in the order in which auto tries them.
@@ -49,8 +53,8 @@ var classifierProviders = []classifierProvider{
 	{"llama_guard", []string{"llamaguard", "llama_guard_3"}, []string{"/chat/completions"}, newLlamaGuard},
 }
 
-func refusePerspective(c *config, _ thresholds) classifier {
-	c.problem("the Perspective API shuts down on 2026-12-31; use aacs, openai_moderation, llama_guard or lakera_guard")
+func refusePerspective(c *config) classifier {
+	c.problemAt("provider", "the Perspective API shuts down on 2026-12-31; use aacs, openai_moderation, llama_guard or lakera_guard")
 	return classifier{}
 }
 
@@ -69,7 +73,7 @@ func (c *config) classifierProvider(name string) *classifierProvider {
 	address := strings.ToLower(c.text(urlKeys...))
 	inAddress := func(mark string) bool { return strings.Contains(address, mark) }
 	for _, provider := range classifierProviders {
-		if name == provider.name || slices.Contains(provider.aliases, name) || name == "" && slices.ContainsFunc(provider.urlMarks, inAddress) {
+		if provider.isNamed(name) || name == "" && slices.ContainsFunc(provider.urlMarks, inAddress) {
 			return &provider
 		}
 	}
@@ -102,7 +106,7 @@ func (c *config) hostedKey(at location) secret {
 }
 
 func newClassifier(c *config) judge {
-	c.refuseTypos(c.Config, transportKeys, classifierKeys)
+	c.refuseTypos(transportKeys, classifierKeys)
 	name := providerName(c.text("provider"))
 	if name == "" {
 		return newGenericClassifier(c)
@@ -111,8 +115,13 @@ func newClassifier(c *config) judge {
 	if provider == nil {
 		return nil
 	}
-	c.refuseTypos(c.typed("provider_config", value.KindObject), []string{"provider", "model", "api_version", "categories", "project_id"})
-	return provider.build(c, c.thresholds()).judge
+	if other := providerName(c.text("provider_config.provider")); other != "" && !provider.isNamed(other) {
+		c.problem("provider_config.provider", "has no effect unless provider is auto")
+	}
+	built := provider.build(c)
+	c.refuseUnreadOptions(provider.name)
+	c.refuseUnread("the provider " + provider.name)
+	return built.judge
 }
 
 func (p classifier) judge(ctx context.Context, text string, getenv environment) (value.Value, error) {

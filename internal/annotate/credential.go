@@ -83,7 +83,7 @@ func (c *config) keyAuthorizer(key secret, providerHeader string) authorizer {
 		name, prefix = "Authorization", "Bearer "
 	}
 	if !httpguts.ValidHeaderFieldName(name) {
-		c.problem("api_key_header must be the name of a header")
+		c.problem("api_key_header", "must be the name of a header")
 	}
 	return func(request *http.Request, _ string, getenv environment) error {
 		text, err := key.read(getenv)

@@ -11,14 +11,18 @@ import (
 )
 
 // ownService reaches an API of the author's own, to whose URL nothing is added.
-func (c *config) ownService(needed string, urlKeys ...string) service {
-	return c.service([]*url.URL{c.address(c.required(needed, urlKeys...))}, c.secret("api_key", ""), "")
+func (c *config) ownService(needed string, keys ...string) service {
+	c.required(needed, keys...)
+	return c.service([]*url.URL{c.address(c.either(keys...))}, c.secret("api_key", ""), "")
 }
 
 // newEndpoint posts the text with the declaration's own fields.
 func newEndpoint(c *config) judge {
-	c.refuseTypos(c.Config, transportKeys)
+	c.refuseTypos(transportKeys)
 	target := c.ownService("endpoint", "endpoint", "url")
+	if len(c.missing) == 0 && !isEmpty(c.get("provider_config")) {
+		c.problem("provider_config", "is not sent to an endpoint; write its members beside the URL, and they arrive in fields")
+	}
 	own := maps.Collect(c.Config.Members())
 	for _, key := range slices.Concat(transportKeys, awsSecretKeys, []string{"type", "from", "input_from"}) {
 		delete(own, key)
@@ -40,6 +44,7 @@ func readObject(reply value.Value) (value.Value, error) {
 func newGenericClassifier(c *config) judge {
 	target := c.ownService("url or provider", "url", "endpoint")
 	inputField, responseField := cmp.Or(c.text("input_field"), "input"), c.text("response_field")
+	c.refuseUnread("a classifier without a provider")
 	read := func(reply value.Value) (value.Value, error) {
 		if responseField == "" {
 			return reply, nil

@@ -2,13 +2,17 @@ package annotate
 
 import (
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/libacs/libacs/wire/value"
 )
 
+var geminiModelInPath = regexp.MustCompile(`/models/([^/]+):generateContent$`)
+
 func newGemini(c *config) chat {
 	at := c.location("https://generativelanguage.googleapis.com")
+	at.refuseOther(c, "model", geminiModelInPath)
 	addresses := at.asWritten()
 	if at.needsRoute(":generateContent") {
 		addresses = at.joined("v1beta/models/" + url.PathEscape(strings.TrimPrefix(c.model(), "models/")) + ":generateContent")

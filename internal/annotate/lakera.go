@@ -8,16 +8,25 @@ import (
 )
 
 // newLakera speaks version 2 of Lakera Guard.
-func newLakera(c *config, limits thresholds) classifier {
+func newLakera(c *config) classifier {
 	at := c.location("https://api.lakera.ai")
 	if strings.Contains(c.text(urlKeys...), "/v1/guard") {
-		c.problem("Lakera's /v1/guard is a legacy API; use /v2/guard")
+		c.problemAt("provider", "Lakera's /v1/guard is a legacy API; use /v2/guard")
 	}
-	project := c.typed("provider_config.project_id", value.KindString)
+	c.refuseMisplaced("", optionPrefix, "project_id")
+	c.refuseThreshold()
+	c.refuseChange("provider_config.breakdown", value.Bool(true), "the scores come from the breakdown")
+	for _, extra := range []string{"payload", "dev_info"} {
+		c.refuseChange(optionPrefix+extra, value.Bool(false), "the annotation has no member for it")
+	}
+	limits := c.thresholds()
+	project, metadata := c.typed("provider_config.project_id", value.KindString), c.typed("provider_config.metadata", value.KindObject)
 	return classifier{
 		service: c.classifierService(at.orUnder("v2/guard"), c.hostedKey(at), ""),
 		request: func(text value.Value) value.Value {
-			return value.Object(members{"messages": value.Array(message("user", text)), "breakdown": value.Bool(true), "project_id": project})
+			return value.Object(members{
+				"messages": value.Array(message("user", text)), "breakdown": value.Bool(true), "project_id": project, "metadata": metadata,
+			})
 		},
 		read: func(reply value.Value) (finding, error) {
 			found, err := readLakera(reply)
@@ -30,7 +39,7 @@ func newLakera(c *config, limits thresholds) classifier {
 			if len(limits.categories) > 0 {
 				return limits.fold(found)
 			}
-			return limits.yesOrNo(found, ", ")
+			return found.yesOrNo(", ")
 		},
 	}
 }

@@ -2,25 +2,40 @@ package annotate
 
 import (
 	"cmp"
+	"maps"
 	"strings"
 
 	"github.com/libacs/libacs/wire/value"
 )
 
 // newLlamaGuard speaks to a Llama Guard model behind a chat completions API.
-func newLlamaGuard(c *config, limits thresholds) classifier {
+func newLlamaGuard(c *config) classifier {
 	addresses := c.location("").openAIRoute("chat/completions")
-	model := value.String(cmp.Or(c.text("provider_config.model", "model"), "meta-llama/Llama-Guard-3-8B"))
+	c.refuseThreshold()
+	settings := members{
+		"model": value.String(cmp.Or(c.either("provider_config.model", "model"), "meta-llama/Llama-Guard-3-8B")),
+		// A server's default temperature would draw the verdict at random.
+		"temperature": value.Int(0),
+	}
+	for _, name := range []string{"temperature", "top_p", "seed", "max_tokens", "max_completion_tokens", "chat_template_kwargs"} {
+		if given := c.get(optionPrefix + name); given.IsSet() {
+			settings[name] = given
+		} else if given.Exists() {
+			delete(settings, name)
+		}
+	}
 	return classifier{
 		service: c.classifierService(addresses, c.secret("api_key", ""), ""),
 		// Some servers silently cut a prompt at 4,096 tokens.
 		pieceLength: 4_000,
 		request: func(text value.Value) value.Value {
-			return value.Object(members{"model": model, "messages": value.Array(message("user", text))})
+			body := members{"messages": value.Array(message("user", text))}
+			maps.Copy(body, settings)
+			return value.Object(body)
 		},
 		read: readLlamaGuard,
 		conclude: func(found finding) conclusion {
-			result, label := limits.yesOrNo(found, ","), "safe"
+			result, label := found.yesOrNo(","), "safe"
 			if found.flagged {
 				label = "unsafe"
 			}

@@ -33,15 +33,18 @@ var chatProviders = map[string]func(*config) chat{
 var chatAliases = map[string]string{"": "openai", "compatible": "openai_compatible", "aws_bedrock": "bedrock", "google_gemini": "gemini"}
 
 func newLLM(c *config, loadedPrompt string) judge {
-	c.refuseTypos(c.Config, transportKeys, llmKeys, awsSecretKeys)
+	c.refuseTypos(transportKeys, llmKeys, awsSecretKeys)
 	name := providerName(c.text("provider"))
-	build := chatProviders[cmp.Or(chatAliases[name], name)]
+	name = cmp.Or(chatAliases[name], name)
+	build := chatProviders[name]
 	if build == nil {
 		c.needsProvider(name, slices.Sorted(maps.Keys(chatProviders)))
 		return nil
 	}
 	provider, labelField, overrides := build(c), c.labelField(), c.bodyOverrides()
-	prompt := value.String(systemPrompt(cmp.Or(c.text("system_prompt", "prompt"), loadedPrompt), labelField))
+	prompt := value.String(systemPrompt(cmp.Or(c.either("system_prompt", "prompt"), loadedPrompt), labelField))
+	c.read["system_prompt_file"], c.read["system_prompt_url"] = true, true // by the loader
+	c.refuseUnread("the provider " + name)
 	return func(ctx context.Context, text string, getenv environment) (value.Value, error) {
 		if strings.TrimSpace(text) == "" {
 			// Anthropic and Bedrock answer a blank message with 400.
@@ -67,7 +70,7 @@ func (c *config) bodyOverrides() members {
 	overrides := members{}
 	for name, member := range c.typed("provider_config", value.KindObject).Members() {
 		if name == "messages" || name == "contents" {
-			c.problem("provider_config.%s would replace the text that is to be judged", name)
+			c.problem(optionPrefix+name, "would replace the text that is to be judged")
 		}
 		if overrides[name] = member; !member.IsSet() {
 			overrides[name] = value.Value{}

@@ -7,9 +7,9 @@ import (
 )
 
 // newModeration speaks OpenAI's moderations API.
-func newModeration(c *config, limits thresholds) classifier {
-	at := c.location(openAIBase)
-	model := value.String(cmp.Or(c.text("provider_config.model", "model"), "omni-moderation-latest"))
+func newModeration(c *config) classifier {
+	at, limits := c.location(openAIBase), c.thresholds()
+	model := value.String(cmp.Or(c.either("provider_config.model", "model"), "omni-moderation-latest"))
 	return classifier{
 		service:     c.classifierService(at.openAIRoute("moderations"), c.hostedKey(at), ""),
 		pieceLength: 10_000,

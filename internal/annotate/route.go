@@ -37,7 +37,7 @@ type location struct {
 
 // location falls back on providerBase, and needs a URL if that is empty.
 func (c *config) location(providerBase string) location {
-	if given := c.text(urlKeys...); given != "" {
+	if given := c.either(urlKeys...); given != "" {
 		return location{URL: c.address(given), isBase: c.text("endpoint", "url") == ""}
 	}
 	if providerBase == "" {
@@ -51,6 +51,15 @@ func (l location) endsWith(suffix string) bool {
 }
 
 func (l location) asWritten() []*url.URL { return []*url.URL{l.URL} }
+
+// refuseOther refuses a setting that names something else than the URL does, at
+// the first group of inPath.
+func (l location) refuseOther(c *config, key string, inPath *regexp.Regexp) {
+	given := strings.TrimPrefix(c.text(key), "models/")
+	if match := inPath.FindStringSubmatch(l.Path); match != nil && given != "" && given != match[1] {
+		c.problem(key, "has no effect, because the URL names another")
+	}
+}
 
 // joined adds an escaped route. A base that already has the route's first segment,
 // such as /v1, most likely means it once.

@@ -73,17 +73,22 @@ func (c *config) thresholds() thresholds {
 	read := func(place string, given value.Value) float64 {
 		threshold, ok := fraction(given)
 		if !ok {
-			c.problem("%s must be a number from 0 to 1", place)
+			c.problem(place, "must be a number from 0 to 1")
 		}
 		return threshold
 	}
-	if given := c.Config.Get("threshold"); given.IsSet() {
+	if given := c.get("threshold"); given.IsSet() {
 		t.overall = read("threshold", given)
 	}
 	for name, given := range c.typed("category_thresholds", value.KindObject).Members() {
 		t.byCategory[name], t.categories = read("category_thresholds."+name, given), append(t.categories, name)
 	}
 	return t
+}
+
+// refuseThreshold is for a provider that answers yes or no.
+func (c *config) refuseThreshold() {
+	c.refuseChange("threshold", value.Float(defaultThreshold), "this provider answers yes or no")
 }
 
 func fraction(v value.Value) (float64, bool) {
@@ -133,8 +138,8 @@ func (f finding) highest(categories []string) (label string, score float64) {
 }
 
 // yesOrNo concludes for a provider that gives no graded scores.
-func (t thresholds) yesOrNo(f finding, separator string) conclusion {
-	result := conclusion{flagged: f.flagged, threshold: t.overall, reason: strings.Join(f.detected, separator)}
+func (f finding) yesOrNo(separator string) conclusion {
+	result := conclusion{flagged: f.flagged, threshold: defaultThreshold, reason: strings.Join(f.detected, separator)}
 	if f.flagged {
 		result.score = 1
 	}
