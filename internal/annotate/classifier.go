@@ -8,17 +8,9 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/libacs/libacs/internal/suggest"
 	"github.com/libacs/libacs/wire/value"
-)
-
-const (
-	// pieceOverlap characters end one piece and start the next, so that a passage
-	// of that length is always seen whole.
-	pieceOverlap = 500
-	maxPieces    = 100
 )
 
 var classifierKeys = []string{"provider", "base_url", "input_field", "response_field", "threshold", "category_thresholds"}
@@ -26,11 +18,12 @@ var classifierKeys = []string{"provider", "base_url", "input_field", "response_f
 // classifier is one provider's moderation API.
 type classifier struct {
 	service
-	// pieceLength is the most characters in one request, or 0 for no limit.
-	pieceLength int
-	request     func(text value.Value) value.Value
-	read        func(reply value.Value) (finding, error)
-	conclude    func(finding) conclusion
+	pieces pieceLimit
+	// categories score 0 for empty text, which makes no call.
+	categories []string
+	request    func(text value.Value) value.Value
+	read       func(reply value.Value) (finding, error)
+	conclude   func(finding) conclusion
 }
 
 type classifierProvider struct {
@@ -125,12 +118,21 @@ func newClassifier(c *config) judge {
 }
 
 func (p classifier) judge(ctx context.Context, text string, getenv environment) (value.Value, error) {
-	pieces, err := split(text, p.pieceLength)
+	pieces, err := p.pieces.split(text)
 	if err != nil {
 		return value.Value{}, err
 	}
 	whole := finding{scores: map[string]float64{}}
+	if text == "" {
+		for _, name := range p.categories {
+			whole.scores[name] = 0
+		}
+	}
 	for _, piece := range pieces {
+		if strings.TrimSpace(piece) == "" {
+			// A provider may refuse it as empty. Cutting it leaves room for the quotation marks.
+			piece = fmt.Sprintf(`"%.*s"`, pieceOverlap, piece)
+		}
 		found, err := ask(ctx, p.service, p.request(value.String(piece)), getenv, p.read)
 		if err != nil {
 			return value.Value{}, err
@@ -138,21 +140,4 @@ func (p classifier) judge(ctx context.Context, text string, getenv environment) 
 		whole.add(found)
 	}
 	return p.conclude(whole).annotation(whole.scores), nil
-}
-
-// split covers text with overlapping pieces of at most length characters.
-func split(text string, length int) ([]string, error) {
-	count := utf8.RuneCountInString(text)
-	if length == 0 || count <= length {
-		return []string{text}, nil
-	}
-	stride := length - pieceOverlap
-	if limit := maxPieces*stride + pieceOverlap; count > limit {
-		return nil, failed("the text has %d characters, over this provider's limit of %d", count, limit)
-	}
-	var pieces []string
-	for start, characters := 0, []rune(text); start+pieceOverlap < count; start += stride {
-		pieces = append(pieces, string(characters[start:min(start+length, count)]))
-	}
-	return pieces, nil
 }

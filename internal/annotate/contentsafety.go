@@ -23,7 +23,7 @@ func newContentSafety(c *config) classifier {
 	p := newTextAnalysis(c)
 	addresses = withVersion(addresses, cmp.Or(c.either("provider_config.api_version", "api_version"), "2024-09-01"))
 	p.service = c.classifierService(addresses, c.requiredSecret("api_key", ""), "Ocp-Apim-Subscription-Key")
-	p.pieceLength = 10_000
+	p.pieces = pieceLimit{size: 10_000}
 	return p
 }
 
@@ -50,6 +50,7 @@ func newTextAnalysis(c *config) classifier {
 	}
 	halt := c.typed("provider_config.haltOnBlocklistHit", value.KindBool)
 	return classifier{
+		categories: categories,
 		request: func(text value.Value) value.Value {
 			return value.Object(members{
 				"text": text, "categories": stringArray(categories), "outputType": value.String(outputType),

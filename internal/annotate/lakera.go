@@ -22,7 +22,8 @@ func newLakera(c *config) classifier {
 	limits := c.thresholds()
 	project, metadata := c.typed("provider_config.project_id", value.KindString), c.typed("provider_config.metadata", value.KindObject)
 	return classifier{
-		service: c.classifierService(at.orUnder("v2/guard"), c.hostedKey(at), ""),
+		service:    c.classifierService(at.orUnder("v2/guard"), c.hostedKey(at), ""),
+		categories: limits.categories,
 		request: func(text value.Value) value.Value {
 			return value.Object(members{
 				"messages": value.Array(message("user", text)), "breakdown": value.Bool(true), "project_id": project, "metadata": metadata,

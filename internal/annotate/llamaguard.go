@@ -26,8 +26,9 @@ func newLlamaGuard(c *config) classifier {
 	}
 	return classifier{
 		service: c.classifierService(addresses, c.secret("api_key", ""), ""),
-		// Some servers silently cut a prompt at 4,096 tokens.
-		pieceLength: 4_000,
+		// Some servers silently cut a prompt at 4,096 tokens. A token has at least
+		// one byte, and the rest is for the model's template and its answer.
+		pieces: pieceLimit{size: 3_500, inBytes: true},
 		request: func(text value.Value) value.Value {
 			body := members{"messages": value.Array(message("user", text))}
 			maps.Copy(body, settings)

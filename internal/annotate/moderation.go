@@ -2,18 +2,25 @@ package annotate
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/libacs/libacs/wire/value"
 )
+
+var moderationCategories = []string{
+	"harassment", "harassment/threatening", "hate", "hate/threatening", "illicit", "illicit/violent",
+	"self-harm", "self-harm/instructions", "self-harm/intent", "sexual", "sexual/minors", "violence", "violence/graphic",
+}
 
 // newModeration speaks OpenAI's moderations API.
 func newModeration(c *config) classifier {
 	at, limits := c.location(openAIBase), c.thresholds()
 	model := value.String(cmp.Or(c.either("provider_config.model", "model"), "omni-moderation-latest"))
 	return classifier{
-		service:     c.classifierService(at.openAIRoute("moderations"), c.hostedKey(at), ""),
-		pieceLength: 10_000,
-		request:     func(text value.Value) value.Value { return value.Object(members{"input": text, "model": model}) },
+		service:    c.classifierService(at.openAIRoute("moderations"), c.hostedKey(at), ""),
+		pieces:     pieceLimit{size: 10_000},
+		categories: slices.Concat(moderationCategories, limits.categories),
+		request:    func(text value.Value) value.Value { return value.Object(members{"input": text, "model": model}) },
 		read: func(reply value.Value) (finding, error) {
 			result := reply.Get("results").Index(0)
 			found := finding{scores: map[string]float64{}, flagged: result.Get("flagged").IsTrue()}

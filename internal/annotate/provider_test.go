@@ -326,6 +326,6 @@ func TestLongTextIsJudgedInOverlappingPieces(t *testing.T) {
 
 	s := replying(t, `{}`)
 	_, err := s.annotate(t, config, strings.Repeat("x", 950_501))
-	requireFailure(t, err, wire.AnnotationFailed, "limit of 950500")
+	requireFailure(t, err, wire.AnnotationFailed, "over 100 pieces")
 	require.Empty(t, s.seen())
 }
