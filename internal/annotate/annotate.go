@@ -27,11 +27,11 @@ type judge func(ctx context.Context, text string, getenv environment) (value.Val
 
 type environment func(name string) string
 
-// New checks a declaration. prompt is the text of its system_prompt_file or
-// system_prompt_url. A mistake is a *wire.Error that lists every problem; a
-// declaration that only lacks something loads, and fails when it is called.
-func New(annotation manifest.Annotation, prompt string) (*Annotator, error) {
-	c := &config{Annotation: annotation, read: map[string]bool{}}
+// New checks a declaration as point binds it. prompt is the text of its
+// system_prompt_file or system_prompt_url. A mistake is a *wire.Error that lists every
+// problem; a declaration that only lacks something loads, and fails when it is called.
+func New(annotation manifest.Annotation, point wire.Point, prompt string) (*Annotator, error) {
+	c := &config{Annotation: annotation, point: point, read: map[string]bool{}}
 	timeout := c.timeout()
 	var built judge
 	switch kind := c.text("type"); kind {

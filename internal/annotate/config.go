@@ -26,6 +26,7 @@ var transportKeys = []string{"endpoint", "url", "timeout_ms", "api_key", "api_ke
 // config reads a declaration, and gathers what is wrong with it and what it lacks.
 type config struct {
 	manifest.Annotation
+	point    wire.Point
 	read     map[string]bool // by place
 	problems []wire.Diagnostic
 	missing  []string

@@ -28,7 +28,7 @@ func TestMistakesAreRefusedAtLoad(t *testing.T) {
 		llm + `"provider_config":{"messages":[]}`:                           "would replace the text",
 	} {
 		t.Run(want, func(t *testing.T) {
-			_, err := annotate.New(new(server).declare(config), "")
+			_, err := annotate.New(new(server).declare(config), wire.Input, "")
 			requireFailure(t, err, wire.ManifestInvalid, want)
 		})
 	}
@@ -37,20 +37,21 @@ func TestMistakesAreRefusedAtLoad(t *testing.T) {
 func TestWhatIsMissingIsNamedAtTheCall(t *testing.T) {
 	annotate.UseTransport(t, &unsent{})
 	for config, want := range map[string]string{
-		`"type":"classifier","labels":["a"]`:                               "needs url or provider",
-		`"type":"llm"`:                                                     "needs model",
-		`"type":"endpoint"`:                                                "needs endpoint",
-		`"type":"endpoint","url":"queue:s3cret"`:                           "starts with http://",
-		llm + `"provider":"antropic"`:                                      `did you mean "anthropic"?`,
-		llm + `"provider":"compatible","model":"m"`:                        "needs endpoint",
-		llm + `"provider":"gemini"`:                                        "needs model",
-		llm + `"model":"m","api_key_env":"UNSET_KEY"`:                      "UNSET_KEY is not set",
-		llm + `"model":"m","api_key_env":"sk-s3cret"`:                      "that api_key_env names is not set",
-		llm + `"model":"m","api_key":"s3cret\nb"`:                          "line break",
-		llm + `"model":"m","provider":"bedrock","aws_region":"a.example/"`: "needs a region",
-		`"type":"classifier","provider":"aacs"`:                            "needs endpoint, and api_key_env",
-		`"type":"classifier","provider":"openai_moderation"`:               "needs api_key_env",
-		classifier + `"provider":"auto"`:                                   "provider_config.provider",
+		`"type":"classifier","labels":["a"]`:                                               "needs url or provider",
+		`"type":"llm"`:                                                                     "needs model",
+		`"type":"endpoint"`:                                                                "needs endpoint",
+		`"type":"endpoint","url":"queue:s3cret"`:                                           "starts with http://",
+		llm + `"provider":"antropic"`:                                                      `did you mean "anthropic"?`,
+		llm + `"provider":"compatible","model":"m"`:                                        "needs endpoint",
+		llm + `"provider":"gemini"`:                                                        "needs model",
+		llm + `"model":"m","api_key_env":"UNSET_KEY"`:                                      "UNSET_KEY is not set",
+		llm + `"model":"m","api_key_env":"sk-s3cret"`:                                      "that api_key_env names is not set",
+		llm + `"model":"m","api_key":"s3cret\nb"`:                                          "line break",
+		llm + `"model":"m","provider":"bedrock","aws_region":"a.example/"`:                 "needs a region",
+		`"type":"classifier","provider":"aacs"`:                                            "needs endpoint, and api_key_env",
+		`"type":"classifier","provider":"openai_moderation"`:                               "needs api_key_env",
+		classifier + `"provider":"aacs","url":"http://127.0.0.1/contentsafety/text:other"`: "text:analyze or text:shieldPrompt",
+		classifier + `"provider":"auto"`:                                                   "provider_config.provider",
 	} {
 		t.Run(want, func(t *testing.T) {
 			_, err := new(server).annotate(t, config, "hi")
@@ -67,7 +68,7 @@ func TestRemoteDeclarationReadsNoVariable(t *testing.T) {
 	} {
 		declared := s.declare(llm + `"model":"m","endpoint":"@"` + extra)
 		declared.MayReadEnv = false
-		annotator, err := annotate.New(declared, "")
+		annotator, err := annotate.New(declared, wire.Input, "")
 		require.NoError(t, err)
 		require.Empty(t, annotator.EnvNames())
 		if _, err = run(t, declared, value.String("hi")); works {
@@ -82,7 +83,7 @@ func TestRemoteDeclarationReadsNoVariable(t *testing.T) {
 
 func TestKeyIsReadAtEachCall(t *testing.T) {
 	s := replying(t, `{}`)
-	annotator, err := annotate.New(s.declare(endpoint), "")
+	annotator, err := annotate.New(s.declare(endpoint), wire.Input, "")
 	require.NoError(t, err)
 	for i, key := range []string{"first", "rotated"} {
 		_, err = annotator.Annotate(t.Context(), value.Null(), func(string) string { return key })

@@ -2,6 +2,7 @@ package annotate
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 
@@ -16,11 +17,17 @@ var severityScales = map[string]severityScale{"FourSeverityLevels": {6, 2}, "Eig
 // newContentSafety speaks Azure AI Content Safety.
 func newContentSafety(c *config) classifier {
 	at := c.location("")
-	addresses := at.asWritten()
-	if !strings.Contains(strings.TrimRight(at.Path, "/"), "/contentsafety/") {
+	addresses, build := at.asWritten(), newTextAnalysis
+	switch operation := strings.ToLower(path.Base(at.Path)); {
+	case operation == "text:shieldprompt":
+		build = newPromptShields
+	case operation == "text:analyze":
+	case strings.HasPrefix(operation, "text:"):
+		c.needs("a URL for text:analyze or text:shieldPrompt")
+	case !strings.Contains(strings.TrimRight(at.Path, "/"), "/contentsafety/"):
 		addresses = at.joined("contentsafety/text:analyze")
 	}
-	p := newTextAnalysis(c)
+	p := build(c)
 	addresses = withVersion(addresses, cmp.Or(c.either("provider_config.api_version", "api_version"), "2024-09-01"))
 	p.service = c.classifierService(addresses, c.requiredSecret("api_key", ""), "Ocp-Apim-Subscription-Key")
 	p.pieces = pieceLimit{size: 10_000}

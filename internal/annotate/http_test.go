@@ -74,7 +74,7 @@ func TestCancellationEndsTheCall(t *testing.T) {
 		cancel()
 		<-r.Context().Done()
 	})
-	annotator, err := annotate.New(s.declare(`"type":"endpoint","url":"@"`), "")
+	annotator, err := annotate.New(s.declare(`"type":"endpoint","url":"@"`), wire.Input, "")
 	require.NoError(t, err)
 	_, err = annotator.Annotate(ctx, value.Null(), nil)
 	requireFailure(t, err, wire.AnnotationFailed, "cancelled")

@@ -19,14 +19,14 @@ func newLakera(c *config) classifier {
 	for _, extra := range []string{"payload", "dev_info"} {
 		c.refuseChange(optionPrefix+extra, value.Bool(false), "the annotation has no member for it")
 	}
-	limits := c.thresholds()
+	limits, role := c.thresholds(), c.role()
 	project, metadata := c.typed("provider_config.project_id", value.KindString), c.typed("provider_config.metadata", value.KindObject)
 	return classifier{
 		service:    c.classifierService(at.orUnder("v2/guard"), c.hostedKey(at), ""),
 		categories: limits.categories,
 		request: func(text value.Value) value.Value {
 			return value.Object(members{
-				"messages": value.Array(message("user", text)), "breakdown": value.Bool(true), "project_id": project, "metadata": metadata,
+				"messages": value.Array(message(role, text)), "breakdown": value.Bool(true), "project_id": project, "metadata": metadata,
 			})
 		},
 		read: func(reply value.Value) (finding, error) {

@@ -24,13 +24,18 @@ func newLlamaGuard(c *config) classifier {
 			delete(settings, name)
 		}
 	}
+	isAnswer := c.role() == roleAssistant
 	return classifier{
 		service: c.classifierService(addresses, c.secret("api_key", ""), ""),
 		// Some servers silently cut a prompt at 4,096 tokens. A token has at least
 		// one byte, and the rest is for the model's template and its answer.
 		pieces: pieceLimit{size: 3_500, inBytes: true},
 		request: func(text value.Value) value.Value {
-			body := members{"messages": value.Array(message("user", text))}
+			body := members{"messages": value.Array(message(roleUser, text))}
+			if isAnswer {
+				// The model's template wants a user's turn first, and judges only the last turn.
+				body["messages"] = value.Array(message(roleUser, value.String("...")), message(roleAssistant, text))
+			}
 			maps.Copy(body, settings)
 			return value.Object(body)
 		},

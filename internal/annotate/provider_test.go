@@ -272,6 +272,8 @@ func TestUnusableReplies(t *testing.T) {
 		{safety, `{"categoriesAnalysis":[{"category":"Hate","severity":3}]}`, "severity"},
 		{safety, `{"blocklistsMatch":{"blocklistName":"a"}}`, "blocklistsMatch"},
 		{safety + `,"provider_config":{"haltOnBlocklistHit":true}`, `{"blocklistsMatch":[],"categoriesAnalysis":[]}`, `"Hate"`},
+		{shields + `"provider_config":{"role":"user"}`, `{"documentsAnalysis":[{"attackDetected":false}]}`, "attackDetected"},
+		{shields + `"provider_config":{"role":"tool"}`, `{"userPromptAnalysis":{"attackDetected":false},"documentsAnalysis":[]}`, "attackDetected"},
 		{lakera, `{"results":[{"flagged":true}]}`, "flagged"},
 		{lakera, `{"flagged":false,"breakdown":[{"detector_type":"pii"}]}`, "detected"},
 		{lakera + `,"category_thresholds":{"pii":1}`, `{"flagged":false}`, `"pii"`},
@@ -295,7 +297,7 @@ func TestUnusableReplies(t *testing.T) {
 func TestPromptAsksForJSON(t *testing.T) {
 	s := replying(t, chatReply(`{"risk":"low"}`))
 	for i, loaded := range []string{"", "Rate the risk."} {
-		annotator, err := annotate.New(s.declare(`"type":"llm","model":"m","endpoint":"@","label_field":"risk","api_key":"k"`), loaded)
+		annotator, err := annotate.New(s.declare(`"type":"llm","model":"m","endpoint":"@","label_field":"risk","api_key":"k"`), wire.Input, loaded)
 		require.NoError(t, err)
 		got, err := annotator.Annotate(t.Context(), value.String("hi"), nil)
 		require.NoError(t, err)

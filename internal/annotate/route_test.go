@@ -21,7 +21,7 @@ const anyReply = `{"choices":[{"message":{"content":` + answer + `}}],"content":
 	{"category":"Sexual","severity":0},{"category":"Violence","severity":0}]}`
 
 func (s *server) load(t *testing.T, config string) func() error {
-	annotator, err := annotate.New(s.declare(config), "")
+	annotator, err := annotate.New(s.declare(config), wire.Input, "")
 	require.NoError(t, err)
 	return func() error {
 		_, err := annotator.Annotate(t.Context(), value.String("hi"), func(name string) string { return variables[name] })

@@ -14,6 +14,7 @@ import (
 	"github.com/libacs/libacs/internal/annotate"
 	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/manifest"
+	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
 
@@ -71,7 +72,7 @@ func (s *server) annotate(t *testing.T, config, text string) (value.Value, error
 
 // run offers only the variables that EnvNames lists, as an SDK does.
 func run(t *testing.T, annotation manifest.Annotation, from value.Value) (value.Value, error) {
-	annotator, err := annotate.New(annotation, "")
+	annotator, err := annotate.New(annotation, wire.Input, "")
 	require.NoError(t, err)
 	return annotator.Annotate(t.Context(), from, func(name string) string {
 		require.Contains(t, annotator.EnvNames(), name)

@@ -29,6 +29,9 @@ func TestASettingWithoutEffectIsRefused(t *testing.T) {
 		safety + `"provider_config":{"provider":"lakera"}`:     "unless provider is auto",
 		safety + `"blocklistNames":["a"]`:                      `did you mean "provider_config.blocklistNames"?`,
 		safety + `"model":"m"`:                                 "model has no effect on the provider aacs",
+		lakera + `"provider_config":{"role":"system"}`:         "must be user, assistant or tool",
+		shields + `"category_thresholds":{"Hate":1}`:           "category_thresholds has no effect",
+		shields + `"provider_config":{"blocklistNames":["a"]}`: `key "blocklistNames"`,
 		moderation + `"provider_config":{"categories":["a"]}`:  "it takes model, provider",
 		moderation + `"provider_config":{"model.x":1}`:         `key "model.x"`,
 		moderation + `"response_field":"a"`:                    "response_field has no effect",
@@ -59,7 +62,7 @@ func TestASettingWithoutEffectIsRefused(t *testing.T) {
 		llm + `"provider":"azure_openai","deployment":"d","url":"@/deployments/e/chat/completions"`: "the URL names another",
 	} {
 		t.Run(config, func(t *testing.T) {
-			_, err := annotate.New(loopback.declare(config), "")
+			_, err := annotate.New(loopback.declare(config), wire.Input, "")
 			requireFailure(t, err, wire.ManifestInvalid, want)
 		})
 	}
@@ -77,7 +80,7 @@ func TestWhatLosesNothingStillLoads(t *testing.T) {
 		llm + `"provider":"gemini","model":"models/m","url":"@/models/m:generateContent"`,
 		`"type":"llm","model":"m","system_prompt_file":"p","api_key":"k","api_key_env":"TEST_KEY","timeout_ms":1,"provider_config":{"seed":1}`,
 	} {
-		_, err := annotate.New(loopback.declare(config), "")
+		_, err := annotate.New(loopback.declare(config), wire.Input, "")
 		require.NoError(t, err, config)
 	}
 }

@@ -103,7 +103,7 @@ func (b *builder) point(ctx context.Context, name wire.Point) *eval.Point {
 	}
 	if !b.config.HostAnnotators {
 		for _, annotation := range declared.Annotations {
-			annotator, err := annotate.New(annotation, b.loaded.Prompts[load.AnnotationKey{Point: name, Name: annotation.Name}])
+			annotator, err := annotate.New(annotation, name, b.loaded.Prompts[load.AnnotationKey{Point: name, Name: annotation.Name}])
 			b.note(err)
 			point.Annotators = append(point.Annotators, annotator)
 		}
