@@ -26,47 +26,64 @@ var bedrockModelInPath = regexp.MustCompile(`/model/(.+)/converse$`)
 // regionName keeps a region from changing more of the host than its own label.
 var regionName = regexp.MustCompile(`^[a-z0-9-]+$`)
 
-// bedrock signs Converse requests. Its region can come from the environment, so
+// bedrock authorizes Converse requests. Its region can come from the environment, so
 // AWS's own host is only known at the call.
 type bedrock struct {
 	region                             string
 	regionVariables                    []string
 	ownHost                            bool
+	sendKey                            authorizer // nil without an API key
 	accessKey, secretKey, sessionToken secret
 }
 
 func newBedrock(c *config) chat {
-	b := bedrock{
-		region:    c.text("aws_region"),
-		accessKey: c.requiredSecret("aws_access_key_id", "AWS_ACCESS_KEY_ID"),
-		secretKey: c.requiredSecret("aws_secret_access_key", "AWS_SECRET_ACCESS_KEY"),
+	at := c.location("https://bedrock-runtime.invalid")
+	at.refuseOther(c, "model", bedrockModelInPath)
+	c.refuseMisplaced(optionPrefix, optionPrefix+"inferenceConfig.", "temperature", "topP", "maxTokens", "stopSequences")
+	addresses := at.asWritten()
+	if at.needsRoute("/converse") {
+		addresses = at.joined("model/" + httpbinding.EscapePath(c.model(), true) + "/converse")
 	}
+	labelField := c.labelField()
+	return chat{
+		service: c.authorizedService(addresses, c.bedrock(!at.isDefault).authorize),
+		request: func(prompt, text value.Value) members {
+			return members{"system": textParts(prompt), "messages": value.Array(message("user", textParts(text)))}
+		},
+		optional: func(prompt string) members {
+			schema := promptSchema(prompt, labelField)
+			if !schema.Exists() {
+				return members{}
+			}
+			definition := value.Object(members{"name": value.String("annotation"), "schema": value.String(schema.JSON())})
+			format := value.Object(members{"type": value.String("json_schema"), "structure": single("jsonSchema", definition)})
+			return members{"outputConfig": single("textFormat", format)}
+		},
+		answer: func(reply value.Value) (string, error) {
+			return answerText(reply.Get("output").Get("message").Get("content"), "output.message.content", reply.Get("stopReason"), "end_turn", "stop_sequence")
+		},
+	}
+}
+
+func (c *config) bedrock(ownHost bool) bedrock {
+	b := bedrock{region: c.text("aws_region"), ownHost: ownHost}
+	if b.region == "" && c.MayReadEnv {
+		b.regionVariables = []string{"AWS_REGION", "AWS_DEFAULT_REGION"}
+		c.envNames = append(c.envNames, b.regionVariables...)
+	}
+	if c.text("api_key", "api_key_env") != "" {
+		b.sendKey = c.keyAuthorizer(c.secret("api_key", ""), "")
+		return b
+	}
+	b.accessKey = c.requiredSecret("aws_access_key_id", "AWS_ACCESS_KEY_ID")
+	b.secretKey = c.requiredSecret("aws_secret_access_key", "AWS_SECRET_ACCESS_KEY")
 	// The ambient token belongs to the ambient key alone.
 	if b.accessKey.variable == "AWS_ACCESS_KEY_ID" {
 		b.sessionToken = c.secret("aws_session_token", "AWS_SESSION_TOKEN")
 	} else {
 		b.sessionToken = c.secret("aws_session_token", "")
 	}
-	if b.region == "" && c.MayReadEnv {
-		b.regionVariables = []string{"AWS_REGION", "AWS_DEFAULT_REGION"}
-		c.envNames = append(c.envNames, b.regionVariables...)
-	}
-	at := c.location("https://bedrock-runtime.invalid")
-	at.refuseOther(c, "model", bedrockModelInPath)
-	c.refuseMisplaced(optionPrefix, optionPrefix+"inferenceConfig.", "temperature", "topP", "maxTokens", "stopSequences")
-	addresses := at.asWritten()
-	if b.ownHost = !at.isDefault; at.needsRoute("/converse") {
-		addresses = at.joined("model/" + httpbinding.EscapePath(c.model(), true) + "/converse")
-	}
-	return chat{
-		service: c.authorizedService(addresses, b.sign),
-		request: func(prompt, text value.Value) members {
-			return members{"system": textParts(prompt), "messages": value.Array(message("user", textParts(text)))}
-		},
-		answer: func(reply value.Value) (string, error) {
-			return answerText(reply.Get("output").Get("message").Get("content"), "output.message.content", reply.Get("stopReason"), "end_turn", "stop_sequence")
-		},
-	}
+	return b
 }
 
 // awsDomain knows the public partitions. An isolated one needs base_url.
@@ -80,16 +97,19 @@ func awsDomain(region string) string {
 	return "amazonaws.com"
 }
 
-func (b bedrock) sign(request *http.Request, payload string, getenv environment) (err error) {
+func (b bedrock) authorize(request *http.Request, payload string, getenv environment) (err error) {
 	region := b.region
 	for _, name := range b.regionVariables {
 		region = cmp.Or(region, getenv(name))
 	}
-	if !regionName.MatchString(region) {
+	if needsRegion := !b.ownHost || b.sendKey == nil; needsRegion && !regionName.MatchString(region) {
 		return failed("it needs a region such as us-east-1 in aws_region or AWS_REGION")
 	}
 	if !b.ownHost {
 		request.URL.Host = "bedrock-runtime." + region + "." + awsDomain(region)
+	}
+	if b.sendKey != nil {
+		return b.sendKey(request, payload, getenv)
 	}
 	credentials := aws.Credentials{SessionToken: b.sessionToken.lookup(getenv)}
 	if credentials.AccessKeyID, err = b.accessKey.read(getenv); err != nil {

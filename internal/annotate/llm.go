@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
@@ -23,6 +24,8 @@ type chat struct {
 	service
 	request func(prompt, text value.Value) members
 	answer  func(reply value.Value) (string, error)
+	// optional returns members that only some models take. It may be nil.
+	optional func(prompt string) members
 }
 
 var chatProviders = map[string]func(*config) chat{
@@ -45,19 +48,35 @@ func newLLM(c *config, loadedPrompt string) judge {
 	prompt := value.String(systemPrompt(cmp.Or(c.either("system_prompt", "prompt"), loadedPrompt), labelField))
 	c.read["system_prompt_file"], c.read["system_prompt_url"] = true, true // by the loader
 	c.refuseUnread("the provider " + name)
+	forms := provider.forms(prompt.Str(), overrides)
+	accepted := &fallback{rejects: func(status int) bool { return status == http.StatusBadRequest }}
 	return func(ctx context.Context, text string, getenv environment) (value.Value, error) {
 		if strings.TrimSpace(text) == "" {
 			// Anthropic and Bedrock answer a blank message with 400.
 			text = strconv.Quote(text)
 		}
-		body := provider.request(prompt, value.String(text))
-		maps.Copy(body, overrides)
-		answer, err := ask(ctx, provider.service, value.Object(body), getenv, provider.answer)
+		answer, err := firstAccepted(accepted, forms, func(form members) (string, error) {
+			body := provider.request(prompt, value.String(text))
+			maps.Copy(body, form)
+			return ask(ctx, provider.service, value.Object(body), getenv, provider.answer)
+		})
 		if err != nil {
 			return value.Value{}, err
 		}
 		return labelled(answer, labelField)
 	}
+}
+
+// forms returns what to lay over a request: the author's members with the optional
+// ones, and then, if that differs, without them.
+func (p chat) forms(prompt string, overrides members) []members {
+	if p.optional != nil {
+		full := p.optional(prompt)
+		if maps.Copy(full, overrides); len(full) > len(overrides) {
+			return []members{full, overrides}
+		}
+	}
+	return []members{overrides}
 }
 
 func (c *config) labelField() string { return cmp.Or(c.text("label_field"), "label") }

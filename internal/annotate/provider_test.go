@@ -18,12 +18,14 @@ import (
 )
 
 const (
-	llm          = `"type":"llm","prompt":"JSON",`
-	classifier   = `"type":"classifier","api_key_env":"TEST_KEY",`
-	messages     = `"messages":[{"role":"system","content":"JSON"},{"role":"user","content":"hi"}]`
-	jsonMode     = messages + `,"response_format":{"type":"json_object"}`
-	answer       = `"{\"label\":\"ok\"}"`
-	labelledOK   = `{"label":"ok","raw":` + answer + `}`
+	llm        = `"type":"llm","prompt":"JSON",`
+	classifier = `"type":"classifier","api_key_env":"TEST_KEY",`
+	messages   = `"messages":[{"role":"system","content":"JSON"},{"role":"user","content":"hi"}]`
+	jsonMode   = messages + `,"response_format":{"type":"json_object"}`
+	answer     = `"{\"label\":\"ok\"}"`
+	labelledOK = `{"label":"ok","raw":` + answer + `}`
+	structured = `"outputConfig":{"textFormat":{"type":"json_schema","structure":{"jsonSchema":{"name":"annotation","schema":
+		"{\"additionalProperties\":false,\"properties\":{\"label\":{\"type\":\"string\"}},\"required\":[\"label\"],\"type\":\"object\"}"}}}}`
 	bedrockReply = `{"stopReason":"end_turn","output":{"message":{"content":[{"reasoningContent":{}},{"text":` + answer + `}]}}}`
 )
 
@@ -129,12 +131,17 @@ func TestProviderRequests(t *testing.T) {
 		{
 			"bedrock", llm + `"provider":"bedrock","base_url":"@","model":"m-v1:0"`,
 			"/model/m-v1%3A0/converse", "X-Amz-Security-Token: s3cret-token",
+			`{"system":[{"text":"JSON"}],"messages":[{"role":"user","content":[{"text":"hi"}]}],` + structured + `}`, bedrockReply, labelledOK,
+		},
+		{
+			"bedrock with an API key and no schema", llm + `"provider":"bedrock","endpoint":"@/x","api_key_env":"TEST_KEY","provider_config":{"outputConfig":null}`,
+			"/x", "Authorization: Bearer s3cret\nX-Amz-Security-Token: ",
 			`{"system":[{"text":"JSON"}],"messages":[{"role":"user","content":[{"text":"hi"}]}]}`, bedrockReply, labelledOK,
 		},
 		{
 			"bedrock with its own key", llm + `"provider":"bedrock","endpoint":"@/x","aws_access_key_id":"a","aws_secret_access_key":"b"`,
 			"/x", "X-Amz-Security-Token: ",
-			`{"system":[{"text":"JSON"}],"messages":[{"role":"user","content":[{"text":"hi"}]}]}`, bedrockReply, labelledOK,
+			`{"system":[{"text":"JSON"}],"messages":[{"role":"user","content":[{"text":"hi"}]}],` + structured + `}`, bedrockReply, labelledOK,
 		},
 	} {
 		t.Run(tc.name, func(t *testing.T) {

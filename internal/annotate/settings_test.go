@@ -57,6 +57,7 @@ func TestASettingWithoutEffectIsRefused(t *testing.T) {
 		model + `"provider":"anthropic","api_version":"1"`:                                          "api_version has no effect",
 		model + `"provider":"ollama","provider_config":{"num_ctx":1}`:                               `did you mean "provider_config.options.num_ctx"?`,
 		model + `"provider":"bedrock","provider_config":{"temperature":0}`:                          `did you mean "provider_config.inferenceConfig.temperature"?`,
+		model + `"provider":"bedrock","api_key":"s3cret","aws_access_key_id":"s3cret"`:              "aws_access_key_id has no effect",
 		model + `"provider":"bedrock","url":"@/model/other/converse"`:                               "the URL names another",
 		model + `"provider":"gemini","url":"@/models/other:generateContent"`:                        "the URL names another",
 		llm + `"provider":"azure_openai","deployment":"d","url":"@/deployments/e/chat/completions"`: "the URL names another",
