@@ -57,9 +57,9 @@ func TestBedrockKeepsItsSchemaAfterAnotherRefusal(t *testing.T) {
 
 func TestBedrockSchemaKeepsWhatThePromptShows(t *testing.T) {
 	for prompt, want := range map[string][]string{
-		`Answer "safe" or "unsafe".`:                    {"risk"},
-		`JSON: {"risk": "low", "score" : 1, "why": []}`: {"risk", "score", "why"},
-		`JSON: {"risk": "low", "spans": [{"at": 1}]}`:   nil,
+		`Answer "safe" or "unsafe".`:                         {"risk"},
+		`JSON: {"risk": "low", 'risk-score' : 1, "why": []}`: {"risk", "risk-score", "why"},
+		`JSON: {"risk": "low", "spans": [{"at": 1}]}`:        nil,
 	} {
 		s := replying(t, strings.Replace(bedrockReply, "label", "risk", 1))
 		require.NoError(t, s.load(t, converse+`,"label_field":"risk","prompt":`+value.String(prompt).JSON())())

@@ -9,7 +9,9 @@ import (
 func newOllama(c *config) chat {
 	addresses := c.location("http://localhost:11434").under("api/chat")
 	// Ollama passes over a member that it does not know.
-	c.refuseMisplaced(optionPrefix, optionPrefix+"options.", "num_ctx", "num_predict", "temperature", "seed", "top_k", "top_p", "min_p", "repeat_penalty", "stop")
+	c.refuseMisplaced(optionPrefix, optionPrefix+"options.",
+		"num_ctx", "num_predict", "temperature", "seed", "stop",
+		"top_k", "top_p", "min_p", "repeat_penalty", "presence_penalty", "frequency_penalty")
 	model := value.String(cmp.Or(c.text("model"), "llama3.1"))
 	return chat{
 		service: c.service(addresses, c.secret("api_key", ""), ""),

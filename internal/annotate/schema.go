@@ -7,8 +7,8 @@ import (
 )
 
 var (
-	shownMember = regexp.MustCompile(`"(\w+)"\s*:`)
-	shownObject = regexp.MustCompile(`"\s*:[\s\[]*\{`)
+	shownMember = regexp.MustCompile(`["']([\w-]+)["']\s*:`)
+	shownObject = regexp.MustCompile(`["']\s*:[\s\[]*\{`)
 
 	flatValue = value.MustParse(`{"anyOf":[{"type":"string"},{"type":"number"},{"type":"boolean"},{"type":"null"},
 		{"type":"array","items":{"anyOf":[{"type":"string"},{"type":"number"}]}}]}`)
