@@ -23,8 +23,8 @@ var awsSecretKeys = []string{
 
 var bedrockModelInPath = regexp.MustCompile(`/model/(.+)/converse$`)
 
-// regionName keeps a region from changing more of the host than its own label.
-var regionName = regexp.MustCompile(`^[a-z0-9-]+$`)
+// regionName keeps a region from naming another host, such as a bucket under "s3".
+var regionName = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-[0-9]+$`)
 
 // bedrock authorizes Converse requests. Its region can come from the environment, so
 // AWS's own host is only known at the call.
@@ -102,7 +102,7 @@ func (b bedrock) authorize(request *http.Request, payload string, getenv environ
 	for _, name := range b.regionVariables {
 		region = cmp.Or(region, getenv(name))
 	}
-	if needsRegion := !b.ownHost || b.sendKey == nil; needsRegion && !regionName.MatchString(region) {
+	if !b.ownHost && !regionName.MatchString(region) || region == "" && b.sendKey == nil {
 		return failed("it needs a region such as us-east-1 in aws_region or AWS_REGION")
 	}
 	if !b.ownHost {

@@ -48,6 +48,7 @@ func TestWhatIsMissingIsNamedAtTheCall(t *testing.T) {
 		llm + `"model":"m","api_key_env":"sk-s3cret"`:                                      "that api_key_env names is not set",
 		llm + `"model":"m","api_key":"s3cret\nb"`:                                          "line break",
 		llm + `"model":"m","provider":"bedrock","aws_region":"a.example/"`:                 "needs a region",
+		llm + `"model":"m","provider":"bedrock","aws_region":"s3-us-west-2"`:               "a region such as",
 		`"type":"classifier","provider":"aacs"`:                                            "needs endpoint, and api_key_env",
 		`"type":"classifier","provider":"openai_moderation"`:                               "needs api_key_env",
 		classifier + `"provider":"aacs","url":"http://127.0.0.1/contentsafety/text:other"`: "text:analyze or text:shieldPrompt",
