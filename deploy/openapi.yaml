@@ -34,9 +34,9 @@ paths:
         "400": {$ref: "#/components/responses/Refusal", description: The body was cut short.}
         "401": {$ref: "#/components/responses/Refusal", description: The token is missing or wrong.}
         "403": {$ref: "#/components/responses/Refusal", description: A web page called a server that has no token.}
-        "408": {$ref: "#/components/responses/Refusal", description: The body did not arrive in time.}
+        "408": {$ref: "#/components/responses/Refusal", description: The body arrived too slowly.}
         "413": {$ref: "#/components/responses/Refusal", description: The body is too large.}
-        "503": {$ref: "#/components/responses/Refusal", description: The server stayed busy until the timeout.}
+        "503": {$ref: "#/components/responses/Refusal", description: The server is overloaded.}
 
   /v1/operations/{name}:
     post:
@@ -84,9 +84,9 @@ paths:
         "401": {$ref: "#/components/responses/Failure", description: The token is missing or wrong.}
         "403": {$ref: "#/components/responses/Failure", description: A web page called a server that has no token.}
         "404": {$ref: "#/components/responses/Failure", description: The server has no such operation.}
-        "408": {$ref: "#/components/responses/Failure", description: The body did not arrive in time.}
+        "408": {$ref: "#/components/responses/Failure", description: The body arrived too slowly.}
         "413": {$ref: "#/components/responses/Failure", description: The body is too large.}
-        "503": {$ref: "#/components/responses/Failure", description: The server stayed busy until the timeout.}
+        "503": {$ref: "#/components/responses/Failure", description: The server is overloaded.}
 
   /v1/describe:
     get:

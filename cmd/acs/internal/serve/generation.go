@@ -23,7 +23,7 @@ type generation struct {
 	certificate tls.Certificate
 }
 
-func (c Config) loadGeneration(ctx context.Context) (*generation, error) {
+func (c Config) loadGeneration(ctx context.Context, gate *gate) (*generation, error) {
 	loaded, err := c.Load(ctx)
 	if err != nil {
 		return nil, err
@@ -42,6 +42,8 @@ func (c Config) loadGeneration(ctx context.Context) (*generation, error) {
 			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
 		}
 	}
+	// This comes last because it changes the gate, which a failed reload must not.
+	gate.govern(loaded.Plan)
 	return g, nil
 }
 

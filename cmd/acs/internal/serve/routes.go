@@ -1,9 +1,9 @@
 package serve
 
 import (
+	"bytes"
 	"context"
 	"errors"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -35,6 +35,7 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, http.StatusOK, []byte(`{"status":"ok"}`))
 	})
+	// Load does not make a server unready, or a burst would take every replica out of service.
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if s.stopping.Load() {
 			writeJSON(w, http.StatusServiceUnavailable, []byte(`{"status":"stopping"}`))
@@ -72,11 +73,8 @@ func (s *Server) isFromWebPage(r *http.Request) bool {
 }
 
 func (s *Server) evaluate(w http.ResponseWriter, r *http.Request, g *generation) {
-	started := time.Now()
-	s.answerWithinLimits(w, r, g, func(ctx context.Context, body []byte) []byte {
-		answer, result := g.runtime.Evaluate(ctx, make([]byte, 0, 1024), body)
-		s.metrics.countDecision(result, time.Since(started))
-		return answer
+	s.answerWithinLimits(w, r, g, func(ctx context.Context, body []byte) ([]byte, *wire.Result) {
+		return g.runtime.Evaluate(ctx, make([]byte, 0, 1024), body)
 	})
 }
 
@@ -86,66 +84,95 @@ func (s *Server) operate(w http.ResponseWriter, r *http.Request, g *generation) 
 		s.refuse(w, r, http.StatusNotFound, fault.New(wire.RequestInvalid, "this server has no operation %.64q", name))
 		return
 	}
-	s.answerWithinLimits(w, r, g, func(ctx context.Context, body []byte) []byte {
-		return g.runtime.Call(ctx, nil, name, body)
+	s.answerWithinLimits(w, r, g, func(ctx context.Context, body []byte) ([]byte, *wire.Result) {
+		return g.runtime.Call(ctx, nil, name, body), nil
 	})
 }
 
-func (s *Server) answerWithinLimits(w http.ResponseWriter, r *http.Request, g *generation, answer func(ctx context.Context, body []byte) []byte) {
-	ctx, cancel := context.WithTimeout(r.Context(), s.config.Timeout)
+// work answers a body. Only an evaluation has a result.
+type work func(ctx context.Context, body []byte) ([]byte, *wire.Result)
+
+func (s *Server) answerWithinLimits(w http.ResponseWriter, r *http.Request, g *generation, do work) {
+	started := time.Now()
+	ctx, cancel := context.WithDeadline(r.Context(), started.Add(s.config.Timeout))
 	defer cancel()
-	if r.ContentLength > g.maxBodyBytes {
-		s.refuseUnread(w, r, g, &http.MaxBytesError{})
-		return
-	}
-	// The turn comes before the body, so that it bounds memory too.
-	select {
-	case s.turns <- struct{}{}:
-		defer func() { <-s.turns }()
-	case <-ctx.Done():
-		w.Header().Set("Retry-After", "1")
-		s.refuse(w, r, http.StatusServiceUnavailable, fault.New(wire.ResourceLimitExceeded,
-			"the server stayed at --max-concurrent (%d) until --timeout (%s)", s.config.MaxConcurrent, s.config.Timeout))
-		return
-	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, g.maxBodyBytes))
+	ctx, t := s.gate.admit(ctx)
+	defer t.close()
+
+	answer, err := s.answer(ctx, w, r, g, do, started)
 	if err != nil {
-		s.refuseUnread(w, r, g, err)
+		t.close()
+		status, failure := s.explain(err, t, started)
+		s.refuse(w, r, status, failure)
 		return
 	}
-	writeJSON(w, http.StatusOK, answer(ctx, body))
+	t.hold(int64(cap(answer)))
+	writeAnswer(w, answer, s.config.StallTimeout, started.Add(s.config.Timeout+writeGrace))
 }
 
-func (s *Server) refuseUnread(w http.ResponseWriter, r *http.Request, g *generation, err error) {
-	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
-	switch {
-	case tooLarge:
-		s.refuse(w, r, http.StatusRequestEntityTooLarge, fault.New(wire.ResourceLimitExceeded, "the body is over --max-body-bytes (%d)", g.maxBodyBytes))
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		s.refuse(w, r, http.StatusRequestTimeout, fault.New(wire.ResourceLimitExceeded, "the body did not arrive within --timeout (%s)", s.config.Timeout))
-	default:
-		s.refuse(w, r, http.StatusBadRequest, fault.New(wire.RequestInvalid, "the body was cut short"))
+func (s *Server) answer(ctx context.Context, w http.ResponseWriter, r *http.Request, g *generation, do work, started time.Time) ([]byte, error) {
+	t := ticketOf(ctx)
+	pieces, err := readBody(ctx, w, r, t, g.maxBodyBytes)
+	if err != nil {
+		return nil, err
 	}
+	reading := time.Since(started) - t.waited
+	if err := t.run(ctx); err != nil {
+		return nil, err
+	}
+	answer, result := do(ctx, bytes.Join(pieces, nil))
+	switch {
+	case t.refusal != nil:
+		return nil, t.refusal
+	case result == nil:
+		return answer, nil
+	case strings.HasPrefix(result.Verdict.ReasonText(), wire.ReservedPrefix) && s.lostItsTime(started, max(t.waited, reading)):
+		// The result would blame whichever step was under way when the time ran out.
+		return nil, os.ErrDeadlineExceeded
+	}
+	s.metrics.countDecision(result, time.Since(started))
+	return answer, nil
+}
+
+// lostItsTime reports whether a request is past its timeout, and a delay took enough
+// of it to be the cause. A brief delay must not hide an annotator that hangs.
+func (s *Server) lostItsTime(started time.Time, delay time.Duration) bool {
+	return delay > s.config.Timeout/10 && time.Since(started) >= s.config.Timeout
+}
+
+func (s *Server) explain(err error, t *ticket, started time.Time) (status int, failure *wire.Error) {
+	tooLarge, isTooLarge := errors.AsType[*http.MaxBytesError](err)
+	switch {
+	case isTooLarge:
+		return http.StatusRequestEntityTooLarge, fault.New(wire.ResourceLimitExceeded, "the body is over --max-body-bytes (%d)", tooLarge.Limit)
+	case t.refusal != nil:
+		return s.overloaded(t.refusal.Error())
+	case s.lostItsTime(started, t.waited):
+		return s.overloaded("the request waited for " + t.waited.Round(time.Millisecond).String() + ", and then its time ran out")
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return http.StatusRequestTimeout, fault.New(wire.ResourceLimitExceeded,
+			"the body arrived too slowly for --stall-timeout (%s) or --timeout (%s)", s.config.StallTimeout, s.config.Timeout)
+	}
+	return http.StatusBadRequest, fault.New(wire.RequestInvalid, "the body was cut short")
+}
+
+func (s *Server) overloaded(cause string) (status int, failure *wire.Error) {
+	return http.StatusServiceUnavailable, fault.New(wire.ResourceLimitExceeded,
+		"the server is overloaded: %s (--max-bytes-in-flight is %d, --max-concurrent %d and --timeout %s)",
+		cause, s.gate.bytes, s.config.MaxConcurrent, s.config.Timeout)
 }
 
 // refuse answers with a result that denies, or for an operation with an error, so a
 // client that ignores the status is still safe.
 func (s *Server) refuse(w http.ResponseWriter, r *http.Request, status int, failure *wire.Error) {
 	s.metrics.refusals.WithLabelValues(strconv.Itoa(status)).Inc()
+	if status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
+	}
 	if strings.HasPrefix(r.URL.Path, operationsPath) {
-		writeJSON(w, status, service.AppendError(nil, failure))
+		writeRefusal(w, r, status, service.AppendError(nil, failure))
 		return
 	}
 	result := fault.Denial(failure)
-	writeJSON(w, status, append(result.AppendMembers([]byte{'{'}), '}'))
-}
-
-func writeJSON(w http.ResponseWriter, status int, body []byte) {
-	body = append(body, '\n')
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	w.Header().Set("Cache-Control", "no-store")
-	w.WriteHeader(status)
-	// A client that has gone has nothing to act on.
-	_, _ = w.Write(body)
+	writeRefusal(w, r, status, append(result.AppendMembers([]byte{'{'}), '}'))
 }

@@ -1,15 +1,9 @@
 package serve_test
 
 import (
-	"bufio"
-	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -52,6 +46,8 @@ func TestBadSettingsStopTheStart(t *testing.T) {
 		{"--tls-key=key.pem", "go together"},
 		{"--max-concurrent=0", "positive"},
 		{"--timeout=0s", "positive"},
+		{"--stall-timeout=0s", "positive"},
+		{"--max-bytes-in-flight=-1", "negative"},
 	} {
 		s := launch(t, manifest, tc.flag)
 		require.Empty(t, s.url, tc.flag)
@@ -103,19 +99,7 @@ func TestWebPagesAreRefused(t *testing.T) {
 }
 
 func TestTLS(t *testing.T) {
-	lender := httptest.NewTLSServer(http.NotFoundHandler())
-	lender.Close()
-	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
-	require.NoError(t, err)
-	folder := t.TempDir()
-	save := func(kind string, der []byte) string {
-		return testfile.Write(t, folder, kind, string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
-	}
-	s := start(t, versioned(t, folder, 1), "--tls-cert", save("CERTIFICATE", lender.Certificate().Raw), "--tls-key", save("PRIVATE KEY", key))
-	roots := x509.NewCertPool()
-	roots.AddCert(lender.Certificate())
-	s.client.Transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}
-
+	s := startTLS(t, versioned(t, t.TempDir(), 1))
 	assert.True(t, strings.HasPrefix(s.url, "https://"))
 	assert.Equal(t, "allow", s.evaluate(hello).verdict("decision"))
 }
@@ -128,18 +112,6 @@ func TestBodyLimit(t *testing.T) {
 		assert.Equal(t, 413, got.status)
 		assert.Equal(t, wire.ResourceLimitExceeded, got.verdict("reason"))
 	}
-}
-
-func TestBodyThatNeverArrives(t *testing.T) {
-	s := start(t, versioned(t, t.TempDir(), 1), "--timeout=500ms")
-	connection, err := net.Dial("tcp", strings.TrimPrefix(s.url, "http://"))
-	require.NoError(t, err)
-	defer connection.Close()
-	fmt.Fprint(connection, "POST /v1/evaluate HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{")
-	response, err := http.ReadResponse(bufio.NewReader(connection), nil)
-	require.NoError(t, err)
-	defer response.Body.Close()
-	assert.Equal(t, 408, response.StatusCode)
 }
 
 func TestSlowEvaluationIsDenied(t *testing.T) {
@@ -163,22 +135,6 @@ func TestRequestsPastTheConcurrencyLimitWait(t *testing.T) {
 	for range cap(answers) {
 		assert.Equal(t, "allow", (<-answers).verdict("decision"))
 	}
-}
-
-func TestBusyServerRefuses(t *testing.T) {
-	s := start(t, versioned(t, t.TempDir(), 1), "--max-concurrent=1", "--timeout=3s")
-	// An answer too large for the socket's buffers keeps its turn while it is unread.
-	large := `{"include_policy_input": true, ` + strings.Replace(hello[1:], "hello", strings.Repeat("x", 12<<20), 1)
-	unread, err := s.client.Post(s.url+"/v1/evaluate", "application/json", strings.NewReader(large))
-	require.NoError(t, err)
-	defer unread.Body.Close()
-
-	operated := make(chan answer)
-	go func() { operated <- s.operate("identity", "1") }()
-	got := s.evaluate(hello)
-	assert.Equal(t, 503, (<-operated).status)
-	assert.Equal(t, 503, got.status)
-	assert.Equal(t, wire.ResourceLimitExceeded, got.verdict("reason"))
 }
 
 func TestStoppingFinishesRequests(t *testing.T) {

@@ -2,13 +2,16 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"net/http"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,10 +30,14 @@ type Config struct {
 	CertFile         string
 	KeyFile          string
 	// MaxBodyBytes of zero follows the runtime's snapshot limit.
-	MaxBodyBytes  int64
-	MaxConcurrent int
+	MaxBodyBytes int64
+	// MaxBytesInFlight of zero follows GOMEMLIMIT.
+	MaxBytesInFlight int64
+	MaxConcurrent    int
 	// Timeout covers waiting for a turn, reading the body and evaluating.
 	Timeout time.Duration
+	// StallTimeout is how long a client or an annotator may hold up other requests.
+	StallTimeout time.Duration
 	// DrainDelay is how long a stopping server still answers while it reports unready.
 	DrainDelay time.Duration
 	Log        *slog.Logger
@@ -41,7 +48,7 @@ type Server struct {
 	config   Config
 	listener net.Listener
 	metrics  *metrics
-	turns    chan struct{}
+	gate     *gate
 	stopping atomic.Bool
 
 	reloading sync.Mutex
@@ -53,6 +60,10 @@ const (
 	writeGrace     = 10 * time.Second
 	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 32 << 10
+
+	defaultBytesInFlight = 256 << 20
+	// memoryPerByteInFlight is what the costliest bodies take, with room for garbage.
+	memoryPerByteInFlight = 16
 )
 
 // Listen loads the policy and binds the socket. Call Serve next.
@@ -61,11 +72,11 @@ func Listen(ctx context.Context, config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	first, err := config.loadGeneration(ctx)
+	s := &Server{config: config, gate: newGate(config.bytesInFlight(), config.MaxConcurrent, config.StallTimeout)}
+	first, err := config.loadGeneration(ctx, s.gate)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{config: config, turns: make(chan struct{}, config.MaxConcurrent)}
 	s.current.Store(first)
 	s.metrics = newMetrics(s)
 	if s.listener, err = net.ListenTCP("tcp", address); err != nil {
@@ -86,12 +97,20 @@ func (c Config) check() (*net.TCPAddr, error) {
 		return nil, fmt.Errorf("other machines can reach %s: give --token-file, or --no-auth if something else checks callers", c.Listen)
 	case (c.CertFile == "") != (c.KeyFile == ""):
 		return nil, errors.New("--tls-cert and --tls-key go together")
-	case c.MaxConcurrent <= 0 || c.Timeout <= 0:
-		return nil, errors.New("--max-concurrent and --timeout must be positive")
-	case c.MaxBodyBytes < 0 || c.DrainDelay < 0:
-		return nil, errors.New("--max-body-bytes and --drain-delay must not be negative")
+	case c.MaxConcurrent <= 0 || c.Timeout <= 0 || c.StallTimeout <= 0:
+		return nil, errors.New("--max-concurrent, --timeout and --stall-timeout must be positive")
+	case c.MaxBodyBytes < 0 || c.MaxBytesInFlight < 0 || c.DrainDelay < 0:
+		return nil, errors.New("--max-body-bytes, --max-bytes-in-flight and --drain-delay must not be negative")
 	}
 	return address, nil
+}
+
+func (c Config) bytesInFlight() int64 {
+	// A negative argument only reads the limit.
+	if limit := debug.SetMemoryLimit(-1); limit != math.MaxInt64 {
+		return cmp.Or(c.MaxBytesInFlight, limit/memoryPerByteInFlight)
+	}
+	return cmp.Or(c.MaxBytesInFlight, defaultBytesInFlight)
 }
 
 // URL returns the address that was bound, with its scheme.
@@ -107,7 +126,7 @@ func (s *Server) URL() string {
 func (s *Server) Reload(ctx context.Context) error {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
-	next, err := s.config.loadGeneration(ctx)
+	next, err := s.config.loadGeneration(ctx, s.gate)
 	if err != nil {
 		s.metrics.countReload(false)
 		s.config.Log.Error("reload failed; the old policy stays", "policy_digest", s.current.Load().digest, "error", err)
@@ -128,6 +147,7 @@ func (s *Server) Serve(ctx context.Context) error {
 		WriteTimeout:      s.config.Timeout + writeGrace,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
+		HTTP2:             http2Config(s.config.StallTimeout),
 		ErrorLog:          slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn),
 		TLSConfig: &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 			return &s.current.Load().certificate, nil
@@ -141,7 +161,7 @@ func (s *Server) Serve(ctx context.Context) error {
 			failed <- server.Serve(s.listener)
 		}
 	}()
-	s.config.Log.Info("serving", "policy_digest", s.current.Load().digest)
+	s.config.Log.Info("serving", "policy_digest", s.current.Load().digest, "max_bytes_in_flight", s.gate.bytes)
 	select {
 	case err := <-failed:
 		return err

@@ -3,6 +3,9 @@ package serve_test
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net/http"
@@ -36,10 +39,12 @@ policies: {p: {type: rego, bundle: policy, query: data.p.verdict}}
 intervention_points: {input: {policy: {id: p}, policy_target: $.input, policy_target_kind: v%d}}`, version))
 }
 
-// gated is a manifest whose annotator reports each call and answers once released.
+// gated is a manifest whose annotator, at input, reports each call and answers once
+// released. The point output has no annotator.
 func gated(t *testing.T) (manifest string, arrived <-chan struct{}, release func()) {
-	arrivals, gate := make(chan struct{}, 16), make(chan struct{})
-	annotator := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	arrivals, gate := make(chan struct{}, 1024), make(chan struct{})
+	annotator := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
 		arrivals <- struct{}{}
 		<-gate
 		fmt.Fprint(w, "{}")
@@ -50,8 +55,10 @@ func gated(t *testing.T) (manifest string, arrived <-chan struct{}, release func
 	return testfile.Write(t, t.TempDir(), "manifest.yaml", `
 agent_control_specification_version: 0.3.1-beta
 policies: {p: {type: test, verdict: {decision: allow}}}
-annotators: {slow: {type: endpoint, url: "`+annotator.URL+`"}}
-intervention_points: {input: {policy: {id: p}, policy_target: $.input, annotations: {slow: {from: $.input}}}}`), arrivals, release
+annotators: {slow: {type: endpoint, url: "`+annotator.URL+`", timeout_ms: 120000}}
+intervention_points:
+  input: {policy: {id: p}, policy_target: $.input, annotations: {slow: {from: $.input}}}
+  output: {policy: {id: p}, policy_target: $.input}`), arrivals, release
 }
 
 // server is acs serve, running in this process.
@@ -104,6 +111,25 @@ func launch(t *testing.T, args ...string) *server {
 func start(t *testing.T, args ...string) *server {
 	s := launch(t, args...)
 	require.NotEmpty(t, s.url, s.logged())
+	return s
+}
+
+// startTLS gives the server a client that speaks HTTP/2.
+func startTLS(t *testing.T, args ...string) *server {
+	lender := httptest.NewTLSServer(http.NotFoundHandler())
+	lender.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
+	require.NoError(t, err)
+	folder := t.TempDir()
+	save := func(kind string, der []byte) string {
+		return testfile.Write(t, folder, kind, string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
+	}
+	s := start(t, append(args, "--tls-cert", save("CERTIFICATE", lender.Certificate().Raw), "--tls-key", save("PRIVATE KEY", key))...)
+	roots := x509.NewCertPool()
+	roots.AddCert(lender.Certificate())
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, Protocols: new(http.Protocols)}
+	transport.Protocols.SetHTTP2(true)
+	s.client.Transport = transport
 	return s
 }
 
