@@ -30,9 +30,11 @@ spec:
             - --token-file=/secrets/token
             - --drain-delay=5s
             - --max-concurrent=32
+            # One body can take 100 times its size, which must stay well under GOMEMLIMIT.
             - --max-body-bytes=4194304
           env:
-            - {name: GOMEMLIMIT, value: 900MiB}
+            # This also sets --max-bytes-in-flight. Keep it a fifth under the memory limit.
+            - {name: GOMEMLIMIT, value: 800MiB}
           ports:
             - {name: http, containerPort: 8181}
           startupProbe:
