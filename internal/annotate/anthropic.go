@@ -14,7 +14,7 @@ func newAnthropic(c *config) chat {
 	target := c.service(addresses, c.requiredSecret("api_key", "ANTHROPIC_API_KEY"), "x-api-key")
 	target.header.Set("Anthropic-Version", cmp.Or(target.header.Get("Anthropic-Version"), "2023-06-01"))
 	model := value.String(c.model())
-	schema := answerSchema(c.labelField(), members{})
+	schema := answerSchema(c.labelField())
 	output := single("format", value.Object(members{"type": value.String("json_schema"), "schema": schema}))
 	return chat{
 		service: target,

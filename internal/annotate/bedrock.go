@@ -44,21 +44,14 @@ func newBedrock(c *config) chat {
 	if at.needsRoute("/converse") {
 		addresses = at.joined("model/" + httpbinding.EscapePath(c.model(), true) + "/converse")
 	}
-	labelField := c.labelField()
+	definition := value.Object(members{"name": value.String("annotation"), "schema": value.String(answerSchema(c.labelField()).JSON())})
+	format := value.Object(members{"type": value.String("json_schema"), "structure": single("jsonSchema", definition)})
 	return chat{
 		service: c.authorizedService(addresses, c.bedrock(!at.isDefault).authorize),
 		request: func(prompt, text value.Value) members {
 			return members{"system": textParts(prompt), "messages": value.Array(message("user", textParts(text)))}
 		},
-		optional: func(prompt string) members {
-			schema := promptSchema(prompt, labelField)
-			if !schema.Exists() {
-				return members{}
-			}
-			definition := value.Object(members{"name": value.String("annotation"), "schema": value.String(schema.JSON())})
-			format := value.Object(members{"type": value.String("json_schema"), "structure": single("jsonSchema", definition)})
-			return members{"outputConfig": single("textFormat", format)}
-		},
+		optional: members{"outputConfig": single("textFormat", format)},
 		answer: func(reply value.Value) (string, error) {
 			return answerText(reply.Get("output").Get("message").Get("content"), "output.message.content", reply.Get("stopReason"), "end_turn", "stop_sequence")
 		},

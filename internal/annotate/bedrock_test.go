@@ -54,26 +54,3 @@ func TestBedrockKeepsItsSchemaAfterAnotherRefusal(t *testing.T) {
 	require.NoError(t, call())
 	require.NotEmpty(t, s.schemas()[2])
 }
-
-func TestBedrockSchemaKeepsWhatThePromptShows(t *testing.T) {
-	for prompt, want := range map[string][]string{
-		`Answer "safe" or "unsafe".`:                         {"risk"},
-		`JSON: {"risk": "low", 'risk-score' : 1, "why": []}`: {"risk", "risk-score", "why"},
-		`JSON: {"risk": "low", "spans": [{"at": 1}]}`:        nil,
-	} {
-		s := replying(t, strings.Replace(bedrockReply, "label", "risk", 1))
-		require.NoError(t, s.load(t, converse+`,"label_field":"risk","prompt":`+value.String(prompt).JSON())())
-		if want == nil {
-			require.NotContains(t, s.seen()[0].body, "outputConfig")
-			continue
-		}
-		schema := value.MustParse(s.schemas()[0])
-		var names []string
-		for name := range schema.Get("properties").Members() {
-			names = append(names, name)
-		}
-		require.Equal(t, want, names)
-		require.Equal(t, `["risk"]`, schema.Get("required").JSON())
-		require.Equal(t, `{"type":"string"}`, schema.Get("properties").Get("risk").JSON())
-	}
-}

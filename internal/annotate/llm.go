@@ -24,8 +24,8 @@ type chat struct {
 	service
 	request func(prompt, text value.Value) members
 	answer  func(reply value.Value) (string, error)
-	// optional returns members that only some models take. It may be nil.
-	optional func(prompt string) members
+	// optional members hold the answer to its label. Only some models take them.
+	optional members
 }
 
 var chatProviders = map[string]func(*config) chat{
@@ -45,10 +45,15 @@ func newLLM(c *config, loadedPrompt string) judge {
 		return nil
 	}
 	provider, labelField, overrides := build(c), c.labelField(), c.bodyOverrides()
-	prompt := value.String(systemPrompt(cmp.Or(c.either("system_prompt", "prompt"), loadedPrompt), labelField))
+	ownPrompt := cmp.Or(c.either("system_prompt", "prompt"), loadedPrompt)
+	prompt := value.String(systemPrompt(ownPrompt, labelField))
+	// A rule that reads another member of the answer would stop firing without it.
+	if ownPrompt != "" && c.PolicyMayReadRaw {
+		provider.optional = nil
+	}
 	c.read["system_prompt_file"], c.read["system_prompt_url"] = true, true // by the loader
 	c.refuseUnread("the provider " + name)
-	forms := provider.forms(prompt.Str(), overrides)
+	forms := provider.forms(overrides)
 	accepted := &fallback{rejects: func(status int) bool { return status == http.StatusBadRequest }}
 	return func(ctx context.Context, text string, getenv environment) (value.Value, error) {
 		if strings.TrimSpace(text) == "" {
@@ -69,12 +74,11 @@ func newLLM(c *config, loadedPrompt string) judge {
 
 // forms returns what to lay over a request: the author's members with the optional
 // ones, and then, if that differs, without them.
-func (p chat) forms(prompt string, overrides members) []members {
-	if p.optional != nil {
-		full := p.optional(prompt)
-		if maps.Copy(full, overrides); len(full) > len(overrides) {
-			return []members{full, overrides}
-		}
+func (p chat) forms(overrides members) []members {
+	full := members{}
+	maps.Copy(full, p.optional)
+	if maps.Copy(full, overrides); len(full) > len(overrides) {
+		return []members{full, overrides}
 	}
 	return []members{overrides}
 }

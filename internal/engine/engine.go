@@ -5,6 +5,7 @@ package engine
 import (
 	"context"
 	"maps"
+	"regexp"
 	"slices"
 	"time"
 
@@ -103,12 +104,31 @@ func (b *builder) point(ctx context.Context, name wire.Point) *eval.Point {
 	}
 	if !b.config.HostAnnotators {
 		for _, annotation := range declared.Annotations {
+			annotation.PolicyMayReadRaw = b.mayReadRaw(name)
 			annotator, err := annotate.New(annotation, name, b.loaded.Prompts[load.AnnotationKey{Point: name, Name: annotation.Name}])
 			b.note(err)
 			point.Annotators = append(point.Annotators, annotator)
 		}
 	}
 	return point
+}
+
+var rawMember = regexp.MustCompile("\\.raw\\b|[\"`]raw[\"`]")
+
+// mayReadRaw goes by the policy's text. That of a host's policy is unknown.
+func (b *builder) mayReadRaw(name wire.Point) bool {
+	policy := b.loaded.Manifest.Points[name].Policy
+	texts := append(slices.Collect(maps.Values(b.options.Modules)), policy.Query)
+	var files []load.File
+	if sources := b.loaded.Rego[name]; sources != nil {
+		files = slices.Concat(sources.Bundle, sources.Data)
+	} else if sources := b.loaded.Cedar[name]; sources != nil {
+		files = sources.Policies
+	}
+	for _, file := range files {
+		texts = append(texts, file.Text)
+	}
+	return !b.runsPolicy(policy.Type) || slices.ContainsFunc(texts, rawMember.MatchString)
 }
 
 func (b *builder) attachPolicy(ctx context.Context, name wire.Point, point *eval.Point) (err error) {
@@ -180,7 +200,7 @@ type timedPolicy struct {
 func (t timedPolicy) Evaluate(ctx context.Context, input *wire.PolicyInput) (value.Value, error) {
 	turn, err := turns.Take(ctx, input.Snapshot.Size())
 	if err != nil {
-		return value.Value{}, fault.Cancelled
+		return value.Value{}, err
 	}
 	defer turn.End()
 	ctx, cancel := context.WithTimeout(ctx, t.timeout)

@@ -74,4 +74,7 @@ type Annotation struct {
 	// MayReadEnv is false if the annotator's origin forbids reading credentials
 	// from the environment.
 	MayReadEnv bool
+	// PolicyMayReadRaw is for whoever builds the annotator to set, if the policy may
+	// read a model's whole answer and not only its label.
+	PolicyMayReadRaw bool
 }

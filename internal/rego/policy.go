@@ -57,7 +57,7 @@ func (p *Policy) evaluate(ctx context.Context, input *wire.PolicyInput, tracer t
 	}
 	turn, err := turns.Take(ctx, inputBytes)
 	if err != nil {
-		return value.Value{}, fault.Cancelled
+		return value.Value{}, err
 	}
 	defer turn.End()
 	inputTerm, err := terms.convert()

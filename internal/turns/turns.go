@@ -10,6 +10,9 @@ import (
 	"runtime"
 	"slices"
 	"sync/atomic"
+
+	"github.com/libacs/libacs/internal/fault"
+	"github.com/libacs/libacs/wire"
 )
 
 // A lane serves inputs from a size up, so that none waits behind far larger ones.
@@ -26,6 +29,9 @@ func newLane(minBytes int) lane { return lane{minBytes, make(chan struct{}, runt
 const whileWaiting, whileRunning = 4, 150
 
 var expectedMemory atomic.Int64
+
+var errNoTurn = fault.New(wire.PolicyInvocationFailed,
+	"the evaluation was cancelled while it waited for other large requests; the process is overloaded")
 
 // Turn is the right to run. The zero Turn is that of a small input, which never waits.
 type Turn struct {
@@ -47,7 +53,7 @@ func Take(ctx context.Context, inputBytes int) (Turn, error) {
 		expectedMemory.Add(whileRunning * size)
 		return Turn{&lanes[at], whileRunning * size}, nil
 	case <-ctx.Done():
-		return Turn{}, ctx.Err()
+		return Turn{}, errNoTurn
 	}
 }
 

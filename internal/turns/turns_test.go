@@ -25,7 +25,7 @@ func TestALaneRunsOneInputToACore(t *testing.T) {
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	_, err := Take(ended, large)
-	require.ErrorIs(t, err, context.Canceled)
+	require.ErrorContains(t, err, "overloaded")
 
 	for _, turn := range running {
 		turn.End()

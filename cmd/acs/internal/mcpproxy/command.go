@@ -61,6 +61,7 @@ Exit codes: 0 the client left, 2 the proxy could not start or the server ended f
 		if config.Engine, err = engine.New(cmd.Context(), load); err != nil {
 			return err
 		}
+		cli.LogWarnings(config.Log, config.Engine.Package.Warnings)
 
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()

@@ -10,6 +10,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/libacs/libacs/cmd/acs/internal/cli"
 	"github.com/libacs/libacs/internal/service"
 )
 
@@ -28,6 +29,7 @@ func (c Config) loadGeneration(ctx context.Context, gate *gate) (*generation, er
 	if err != nil {
 		return nil, err
 	}
+	cli.LogWarnings(c.Log, loaded.Package.Warnings)
 	g := &generation{
 		runtime: service.FromEngine(loaded, service.Host{Getenv: os.Getenv}),
 		digest:  loaded.Digest,

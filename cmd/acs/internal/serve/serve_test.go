@@ -207,3 +207,9 @@ func TestReloadUnderLoad(t *testing.T) {
 		require.Eventually(t, func() bool { return answered.Load() >= enough }, patience, time.Millisecond)
 	}
 }
+
+func TestLoadWarningsAreLogged(t *testing.T) {
+	folder := t.TempDir()
+	testfile.Write(t, folder, "policy/.signatures.json", "{}")
+	require.Contains(t, launch(t, versioned(t, folder, 1)).logged(), "code=signature_unverified")
+}
