@@ -74,10 +74,13 @@ func (r *Runtime) Call(ctx context.Context, dst []byte, name string, text []byte
 	if err != nil {
 		return fail(dst, fault.New(wire.RequestInvalid, "the operation's arguments: %v", err))
 	}
-	if name == "resume" {
+	switch name {
+	case "resume":
 		return r.resume(ctx, dst, arguments)
+	case "collect":
+		return collect(dst, arguments)
 	}
-	returned, err := r.run(name, arguments)
+	returned, err := r.run(ctx, name, arguments)
 	if err != nil {
 		return fail(dst, err)
 	}
@@ -90,12 +93,14 @@ func (r *Runtime) Call(ctx context.Context, dst []byte, name string, text []byte
 	return append(dst, encoded.JSON()...)
 }
 
-func (r *Runtime) run(name string, arguments value.Value) (any, error) {
+func (r *Runtime) run(ctx context.Context, name string, arguments value.Value) (any, error) {
 	if run, known := operations[name]; known {
 		return run(arguments)
 	}
 	switch {
-	case name != "describe" && name != "capture" && name != "cancel":
+	case name == "submit":
+		return struct{}{}, r.submit(ctx, arguments)
+	case name != "describe" && name != "capture" && name != "cancel" && name != "hold":
 		return nil, fault.New(wire.RequestInvalid, "there is no operation %.64q", name)
 	case r == nil:
 		return nil, errNoRuntime
@@ -105,7 +110,11 @@ func (r *Runtime) run(name string, arguments value.Value) (any, error) {
 		return map[string]string{"captured": r.engine.Package.Capture()}, nil
 	}
 	id, _ := arguments.Get("id").AsInt()
-	r.paused.drop(id)
+	if name == "hold" {
+		r.paused.hold(ctx, id, arguments.Get("held").IsTrue())
+	} else {
+		r.paused.drop(id)
+	}
 	return struct{}{}, nil
 }
 

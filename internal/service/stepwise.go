@@ -28,6 +28,7 @@ type pausedSet struct {
 type pausedStep struct {
 	exchange
 	expiry *time.Timer
+	held   bool
 	// interrupt is set once a resume has claimed the step.
 	interrupt context.CancelFunc
 }
@@ -58,6 +59,23 @@ func (s *pausedSet) claim(id int64, interrupt context.CancelFunc) (exchange, boo
 	step.expiry.Stop()
 	step.interrupt = interrupt
 	return step.exchange, true
+}
+
+// hold stops a step's clock while the host has it in a queue, or starts it afresh.
+func (s *pausedSet) hold(ctx context.Context, id int64, held bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	step := s.steps[id]
+	if step == nil || step.interrupt != nil || step.held == held {
+		return
+	}
+	if step.held = held; held {
+		step.expiry.Stop()
+		return
+	}
+	// Without leave to wait on I/O, the evaluation pauses again where it is, as of now.
+	step.RunIO(ctx, nil)
+	step.expiry.Reset(step.Timeout() + abandonGrace)
 }
 
 func (s *pausedSet) drop(id int64) {

@@ -1,0 +1,57 @@
+package service
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/libacs/libacs/internal/fault"
+	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/wire/value"
+)
+
+// finished holds the answers of submitted operations until they are collected. It spans
+// runtimes, so that one host thread can wait for all of them.
+var finished = struct {
+	*sync.Cond
+	queues map[string][][]byte
+}{sync.NewCond(new(sync.Mutex)), map[string][][]byte{}}
+
+// submit runs an operation on a goroutine, where waiting on the network holds no thread.
+func (r *Runtime) submit(ctx context.Context, request value.Value) error {
+	queue, name := strings.Clone(request.Get("queue").Str()), strings.Clone(request.Get("operation").Str())
+	ticket, hasTicket := request.Get("ticket").AsInt()
+	if queue == "" || name == "" || !hasTicket || !request.Get("arguments").Exists() {
+		return fault.New(wire.RequestInvalid, "submit needs queue, ticket, operation and arguments")
+	}
+	arguments := []byte(request.Get("arguments").JSON())
+	go func() {
+		answer := append(strconv.AppendInt([]byte(`{"ticket":`), ticket, 10), `,"answer":`...)
+		answer = append(r.Call(context.WithoutCancel(ctx), answer, name, arguments), '}')
+		finished.L.Lock()
+		defer finished.L.Unlock()
+		finished.queues[queue] = append(finished.queues[queue], answer)
+		finished.Broadcast()
+	}()
+	return nil
+}
+
+// collect waits for the next answer in a queue, and appends it.
+func collect(dst []byte, request value.Value) []byte {
+	queue := request.Get("queue").Str()
+	if queue == "" {
+		return AppendError(dst, fault.New(wire.RequestInvalid, "collect needs queue"))
+	}
+	finished.L.Lock()
+	defer finished.L.Unlock()
+	for len(finished.queues[queue]) == 0 {
+		finished.Wait()
+	}
+	answers := finished.queues[queue]
+	dst, answers[0] = append(dst, answers[0]...), nil
+	if finished.queues[queue] = answers[1:]; len(answers) == 1 {
+		delete(finished.queues, queue)
+	}
+	return dst
+}
