@@ -64,6 +64,7 @@ func libacsRuntimeNew(config *C.char, length C.size_t, callbacks *C.libacs_callb
 			give(out, service.AppendError(nil, fault.New(wire.ManifestInvalid, "loading panicked")))
 		}
 	}()
+	reserveThreads()
 	runtime, err := service.New(context.Background(), borrow(config, length), service.Host{
 		Annotator: hostCallback(callbacks.annotator, callbacks.user_data),
 		Policy:    hostCallback(callbacks.policy, callbacks.user_data),
