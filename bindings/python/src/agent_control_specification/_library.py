@@ -10,11 +10,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from ._json import decode, explain, splice
+from ._library_copy import load_copy
 from ._types import Diagnostic, JsonObject, read_diagnostics
 
 ABI_VERSION = 1
 _FILE_NAME = {"win32": "acs.dll", "darwin": "libacs.dylib"}.get(sys.platform, "libacs.so")
-_NO_RUNTIME = ctypes.c_uint64(0)
+NO_RUNTIME = ctypes.c_uint64(0)
 
 
 class AgentControlError(RuntimeError):
@@ -104,32 +105,15 @@ class _Loader:
             os.stat(path)
             # Counted first, in case another thread forks while this one is in dlopen.
             self._path, self._attempts = path, self._attempts + 1
-            return Library(path) if self._attempts == 1 else _load_copy(path, self._attempts)
+            if self._attempts == 1:
+                return Library(path)
+            return load_copy(path, self._attempts, Library)
         except (OSError, AttributeError) as error:
             raise AgentControlError(
                 f"cannot load {path}: {error}. Install the libacs wheel, "
                 "or set ACS_LIBRARY to the library that `make library` builds. "
                 "On musl, which cannot load it, use HttpRuntimeClient"
             ) from error
-
-
-def _load_copy(path: str, generation: int) -> Library:
-    """Loads the library under a new name, because its own gives the copy already loaded."""
-    import shutil
-    import tempfile
-
-    with open(path, "rb") as source:
-        if sys.platform == "linux":
-            # Memory works where the temporary folder is read-only or mounted noexec.
-            with open(os.memfd_create(_FILE_NAME), "wb") as memory:
-                shutil.copyfileobj(source, memory)
-                memory.flush()
-                # An ancestor may have used this descriptor's number; the dots tell them apart.
-                return Library(f"/proc/self/fd/{'./' * generation}{memory.fileno()}")
-        with tempfile.NamedTemporaryFile(suffix=_FILE_NAME) as file:
-            shutil.copyfileobj(source, file)
-            file.flush()
-            return Library(file.name)
 
 
 loader = _Loader()
@@ -152,7 +136,7 @@ def encode_arguments(
 
 
 def operate_on(name: str, arguments: bytes) -> JsonObject:
-    return read_answer(loader.current().call(_NO_RUNTIME, name.encode(), arguments))
+    return read_answer(loader.current().call(NO_RUNTIME, name.encode(), arguments))
 
 
 def read_answer(text: bytes) -> JsonObject:
