@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from ._concurrency import Outcome, call_host
+from ._concurrency import call_host
 from ._errors import AgentControlBlocked, AgentControlInterruption, AgentControlSuspended
 from ._protocols import ApprovalResolver, Operate
-from ._results import InterventionPointResult, judged_input, result_from
+from ._results import InterventionPointResult, denial_for, judged_input, result_from
+from ._threads import NoThreadError, Outcome
 from ._types import ApprovalOutcome, ApprovalResolution, InterventionPoint, JsonObject
 
 
@@ -48,7 +49,10 @@ class Approvals:
 
         identity, verdict = result.action_identity, result.verdict
         timeout = begin["timeout_ms"] / 1000 if begin.get("timeout_ms") else None
-        outcome = await call_host(resolver, point, result, timeout=timeout)
+        try:
+            outcome = await call_host(resolver, point, result, timeout=timeout)
+        except NoThreadError as error:
+            raise AgentControlBlocked(point, denial_for(error)) from error
         if isinstance(outcome.error, AgentControlInterruption):
             raise outcome.error
         changed = has_changed()

@@ -12,7 +12,7 @@ from ._concurrency import in_thread
 from ._json import encode
 from ._library import AgentControlError, operate_on
 from ._protocols import AnnotatorDispatcher, PolicyDispatcher, RuntimeOptions
-from ._results import InterventionPointResult, read_result, refusal, unencodable
+from ._results import InterventionPointResult, denial_for, read_result, refusal, unencodable
 from ._runtime import Handle, Runtime, manifest_text
 from ._steps import answer_steps
 from ._types import InterventionPointRequest, JsonObject, JsonValue, PerfTelemetry
@@ -204,7 +204,10 @@ class NativeRuntimeClient(DescribedClient):
         return self._finish(handle, answer, text)
 
     async def _finish(self, handle: Handle, step: bytes, request: bytes) -> InterventionPointResult:
-        return read_result(await answer_steps(handle, step, self._callbacks), request)
+        try:
+            return read_result(await answer_steps(handle, step, self._callbacks), request)
+        except AgentControlError as error:
+            return denial_for(error)
 
 
 def _method(dispatcher: object, name: str) -> Callable[..., Any]:

@@ -5,90 +5,17 @@ from __future__ import annotations
 import asyncio
 import concurrent.futures
 import contextlib
-import contextvars
 import inspect
-import os
-import queue
-import threading
-from collections.abc import Awaitable, Callable, Coroutine
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Coroutine, Hashable
 from typing import Any, TypeVar
 
+from ._threads import Job, Outcome, QueueWatch
+
 _T = TypeVar("_T")
-_IDLE_SECONDS = 5.0
-
-# Each job gives back how to report its outcome.
-_Job = Callable[[], Callable[[], object]]
 
 
-class _Workers:
-    """Daemon threads without a limit. An idle one is reused, and ends after a while."""
-
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self._idle: list[queue.SimpleQueue[_Job]] = []
-        self._lock = threading.Lock()
-
-    def submit(self, job: _Job) -> None:
-        with self._lock:
-            inbox = self._idle.pop() if self._idle else None
-        if inbox is None:
-            inbox = queue.SimpleQueue()
-            threading.Thread(target=self._work, args=(inbox,), name="libacs", daemon=True).start()
-        inbox.put(job)
-
-    def _work(self, inbox: queue.SimpleQueue[_Job]) -> None:
-        while True:
-            try:
-                report = inbox.get(timeout=_IDLE_SECONDS)()
-            except queue.Empty:
-                with self._lock:
-                    if inbox in self._idle:
-                        self._idle.remove(inbox)
-                        return
-                continue
-            # Idle before reporting, so that the caller's next job finds this thread.
-            with self._lock:
-                self._idle.append(inbox)
-            report()
-            del report
-
-
-_workers = _Workers()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_workers.reset)
-
-
-@dataclass
-class Outcome:
-    """How a call ended. It is a value because a future cannot carry every exception."""
-
-    value: Any = None
-    error: BaseException | None = None
-    timed_out: bool = False
-
-    def unwrap(self) -> Any:
-        if self.error is not None:
-            raise self.error
-        return self.value
-
-
-def _start(work: Callable[[], Any], report: Callable[[Outcome], object]) -> None:
-    context = contextvars.copy_context()
-
-    def job() -> Callable[[], object]:
-        try:
-            outcome = Outcome(context.run(work))
-        except BaseException as error:
-            outcome = Outcome(error=error)
-        return lambda: report(outcome)
-
-    _workers.submit(job)
-
-
-async def _outcome_in_thread(work: Callable[[], Any]) -> Outcome:
+def outcome_future() -> tuple[asyncio.Future[Outcome], Callable[[Outcome], None]]:
+    """Returns a future of the running loop, and a function that settles it from any thread."""
     loop = asyncio.get_running_loop()
     future: asyncio.Future[Outcome] = loop.create_future()
 
@@ -100,39 +27,69 @@ async def _outcome_in_thread(work: Callable[[], Any]) -> Outcome:
         with contextlib.suppress(RuntimeError):  # The loop closed first.
             loop.call_soon_threadsafe(settle, outcome)
 
-    _start(work, report)
-    return await future
+    return future, report
 
 
 async def in_thread(work: Callable[[], _T]) -> _T:
-    """Awaits blocking work, which sees the caller's context variables."""
-    value: _T = (await _outcome_in_thread(work)).unwrap()
-    return value
+    """Awaits blocking work, which sees the caller's context variables. May raise NoThreadError."""
+    future, report = outcome_future()
+    job = Job(work, report, _code_of(work))
+    try:
+        value: _T = (await future).unwrap()
+        return value
+    finally:
+        job.withdraw()
 
 
-async def call_host(callback: Callable[..., Any], *args: Any, timeout: float | None) -> Outcome:
-    """Calls a sync or async callback. Only the caller's own cancellation or Ctrl-C raises."""
-    task = asyncio.ensure_future(_attempt(callback, args))
+async def call_host(
+    callback: Callable[..., Any],
+    *args: Any,
+    timeout: float | None,
+    lane: Hashable = None,
+    hold: Callable[[bool], object] = lambda _: None,
+) -> Outcome:
+    """Calls a sync or async callback. A sync one is a `Job`, by default in its code's lane.
+
+    It raises only NoThreadError, and the caller's own cancellation or Ctrl-C.
+    """
+    job = future = None
+    if not inspect.iscoroutinefunction(callback):
+        future, report = outcome_future()
+        job = Job(lambda: callback(*args), report, lane or _code_of(callback), timeout, hold)
+    watch = QueueWatch()
+    task = asyncio.ensure_future(_attempt(callback, args, future, watch))
     try:
         # Unlike wait_for, this does not wait for a callback that ignores cancellation.
-        await asyncio.wait([task], timeout=timeout)
-        if not task.done():
-            return Outcome(timed_out=True)
+        while not (await asyncio.wait([task], timeout=timeout))[0]:
+            if not job or (timeout := job.time_left() or 0) <= 0:
+                watch.refuse_if_queued()
+                return Outcome(timed_out=True)
         return Outcome(error=asyncio.CancelledError()) if task.cancelled() else task.result()
     finally:
         task.cancel()
+        if job:
+            job.withdraw()
 
 
-async def _attempt(callback: Callable[..., Any], args: tuple[Any, ...]) -> Outcome:
+async def _attempt(
+    callback: Callable[..., Any],
+    args: tuple[Any, ...],
+    on_thread: Awaitable[Outcome] | None,
+    watch: QueueWatch,
+) -> Outcome:
+    watch.cover_this_task()
     try:
-        if inspect.iscoroutinefunction(callback):
-            return Outcome(await callback(*args))
-        outcome = await _outcome_in_thread(lambda: callback(*args))
+        outcome = Outcome(callback(*args)) if on_thread is None else await on_thread
         return Outcome(await outcome.value) if inspect.isawaitable(outcome.value) else outcome
     except (KeyboardInterrupt, GeneratorExit, asyncio.CancelledError):
         raise
     except BaseException as error:
         return Outcome(error=error)
+
+
+def _code_of(function: Callable[..., Any]) -> int:
+    """Unlike the function, this is the same for a closure that is made for each call."""
+    return id(getattr(function, "__code__", type(function)))
 
 
 async def settled(value: Awaitable[_T] | _T) -> _T:
@@ -143,7 +100,8 @@ async def settled(value: Awaitable[_T] | _T) -> _T:
 def run_sync(coro: Coroutine[Any, Any, _T], *, timeout: float | None = None) -> _T:
     """Blocks until a coroutine ends, also inside a running event loop.
 
-    After `timeout` seconds it cancels the coroutine and raises TimeoutError.
+    After `timeout` seconds it cancels the coroutine and raises TimeoutError. If it needs a thread
+    and gets none, or was held up for want of one, it raises AgentControlError.
     """
     runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
 
@@ -157,15 +115,30 @@ def run_sync(coro: Coroutine[Any, Any, _T], *, timeout: float | None = None) -> 
     finished: concurrent.futures.Future[Outcome] = concurrent.futures.Future()
     abandoned: concurrent.futures.Future[None] = concurrent.futures.Future()
 
+    watch = QueueWatch()
+
     async def until_abandoned() -> _T:
+        watch.cover_this_task()
         task = asyncio.ensure_future(coro)
         asyncio.wrap_future(abandoned).add_done_callback(lambda _: task.cancel())
         return await task
 
-    _start(lambda: run(until_abandoned()), finished.set_result)
+    job = None
     try:
+        job = Job(
+            lambda: run(until_abandoned()), finished.set_result, getattr(coro, "cr_code", None)
+        )
+        if job.queued:
+            watch.queued = True
         outcome = finished.result(timeout)
+    except TimeoutError:
+        watch.refuse_if_queued()
+        raise
     finally:
         abandoned.cancel()
+        if job:
+            job.withdraw()
+        if not job or job.started is None:
+            coro.close()
     value: _T = outcome.unwrap()
     return value

@@ -12,7 +12,7 @@ from ._errors import AgentControlBlocked
 from ._json import encode
 from ._library import AgentControlError, encode_arguments
 from ._protocols import ApprovalResolver, Execute
-from ._results import InterventionPointResult, judged_input, refusal, result_from
+from ._results import InterventionPointResult, denial_for, judged_input, refusal, result_from
 from ._types import Decision, EnforcementMode, InterventionPoint, JsonObject, JsonValue, Verdict
 
 if TYPE_CHECKING:
@@ -207,10 +207,6 @@ def blocking_on_error(point: InterventionPoint) -> Iterator[None]:
         yield
     except AgentControlError as error:
         raise AgentControlBlocked(point, denial_for(error)) from None
-
-
-def denial_for(error: AgentControlError) -> InterventionPointResult:
-    return refusal(error.reason.removeprefix("runtime_error:"), *error.diagnostics)
 
 
 def unchanged() -> bool:

@@ -2,25 +2,32 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import json
 import os
-import ssl
 import urllib.parse
 import weakref
 from collections import deque
 from typing import TYPE_CHECKING
 
 from ._client import DescribedClient
-from ._concurrency import in_thread
+from ._concurrency import call_host
 from ._json import encode
 from ._library import AgentControlError, unless_error
 from ._results import InterventionPointResult, refusal, result_from, unencodable
+from ._threads import NoThreadError
 from ._types import JsonObject, required
 
 if TYPE_CHECKING:
     import http.client
+    import ssl
+
+# How a connection fails that the server closed while it was idle.
+_STALE: tuple[type[Exception], ...] = (ConnectionError,)
+with contextlib.suppress(ImportError):  # Python can be built without OpenSSL.
+    from ssl import SSLEOFError
+
+    _STALE += (SSLEOFError,)
 
 _MAX_ANSWER_BYTES = 256 << 20
 _MAX_IDLE_CONNECTIONS = 16
@@ -47,7 +54,8 @@ class HttpRuntimeClient(DescribedClient):
     """Asks an `acs serve` server. Any failure denies with `policy_invocation_failed`.
 
     The server also runs the flows' operations, so this client needs no native library.
-    It follows no redirect and uses no proxy. `timeout` is in seconds, for a whole request.
+    It follows no redirect and uses no proxy. `timeout` is in seconds, for a whole request
+    from the moment that it has a thread.
     """
 
     def __init__(
@@ -84,7 +92,7 @@ class HttpRuntimeClient(DescribedClient):
         except Exception as error:
             return unencodable(error)
         try:
-            members = await self._fetch("POST", "/v1/evaluate", body)
+            members = await self._fetch("POST", "/v1/evaluate", body, request["intervention_point"])
             result = result_from(members)
         except Exception as error:
             return refusal("policy_invocation_failed", self._explain(error))
@@ -107,6 +115,8 @@ class HttpRuntimeClient(DescribedClient):
                 result_from(answer["result"])
             elif name in _ANSWERS:
                 required(answer, *_ANSWERS[name])
+        except NoThreadError as error:
+            raise AgentControlError(self._explain(error), _FAILED) from None
         except AgentControlError:
             raise
         except Exception as error:
@@ -114,6 +124,8 @@ class HttpRuntimeClient(DescribedClient):
         return answer
 
     def _explain(self, error: Exception) -> str:
+        if isinstance(error, NoThreadError):
+            return f"the server at {self._url.netloc} was not asked, because {error}"
         if isinstance(error, _BadAnswerError):
             cause = str(error)
         elif isinstance(error, TimeoutError):
@@ -124,19 +136,24 @@ class HttpRuntimeClient(DescribedClient):
             cause = f"the answer is not that of `acs serve` ({type(error).__name__})"
         return f"the server at {self._url.netloc}: {cause}"
 
-    async def _fetch(self, method: str, path: str, body: bytes | None) -> JsonObject:
+    async def _fetch(
+        self, method: str, path: str, body: bytes | None, point: object = None
+    ) -> JsonObject:
         if self._pid != os.getpid():
             # Sharing a parent's socket would cross two processes' answers.
             self.close()
             self._pid = os.getpid()
-        async with asyncio.timeout(self._timeout):
-            answer = await in_thread(lambda: self._send(method, path, body))
-        members: JsonObject = json.loads(answer)
+        # An annotator that hangs on the server must not take the threads of other points.
+        lane = self._url, path, str(getattr(point, "value", point))
+        outcome = await call_host(self._send, method, path, body, timeout=self._timeout, lane=lane)
+        if outcome.timed_out:
+            raise TimeoutError
+        members: JsonObject = json.loads(outcome.unwrap())
         return members
 
     def _send(self, method: str, path: str, body: bytes | None) -> bytes:
         # There may be no idle connection, or the server may have closed it.
-        with contextlib.suppress(IndexError, ConnectionError, ssl.SSLEOFError):
+        with contextlib.suppress(IndexError, *_STALE):
             return self._exchange(self._idle.pop(), method, path, body)
         return self._exchange(self._connect(), method, path, body)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ._json import decode, encode, explain, splice
-from ._library import operate_on
+from ._library import AgentControlError, operate_on
 from ._types import (
     Decision,
     Diagnostic,
@@ -129,6 +129,10 @@ def refusal(code: str, *details: str | Diagnostic) -> InterventionPointResult:
     result = InterventionPointResult(verdict, diagnostics=diagnostics)
     vars(result)["_is_refusal"] = True
     return result
+
+
+def denial_for(error: AgentControlError) -> InterventionPointResult:
+    return refusal(error.reason.removeprefix("runtime_error:"), *error.diagnostics)
 
 
 def is_refusal(result: InterventionPointResult) -> bool:

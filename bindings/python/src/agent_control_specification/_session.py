@@ -10,8 +10,9 @@ from ._concurrency import run_sync
 from ._control import ENFORCE, AgentControl, Mode
 from ._errors import AgentControlBlocked, AgentControlSuspended
 from ._flow import tool_call
-from ._results import InterventionPointResult
+from ._results import InterventionPointResult, denial_for
 from ._snapshots import SnapshotBuilder
+from ._threads import NoThreadError
 from ._types import Decision, EnforcementMode, InterventionPoint, JsonObject, JsonValue
 
 DEFAULT_APPROVAL_TIMEOUT_SECONDS = 300.0
@@ -52,9 +53,12 @@ class HostSession:
         waits = not isinstance(self.control, AgentControl) or self.control._may_wait(
             intervention_point
         )
-        result = run_sync(pending) if waits else _finish_without_loop(pending)
-        if self._mode is ENFORCE and result.verdict.decision == Decision.ESCALATE:
-            return self._settle(InterventionPoint(intervention_point), result)
+        try:
+            result = run_sync(pending) if waits else _finish_without_loop(pending)
+            if self._mode is ENFORCE and result.verdict.decision == Decision.ESCALATE:
+                return self._settle(InterventionPoint(intervention_point), result)
+        except NoThreadError as error:
+            return denial_for(error)
         return result
 
     def agent_startup(self, agent: JsonValue = None) -> InterventionPointResult:
@@ -97,7 +101,9 @@ class HostSession:
                 await self.control.enforce(point, escalation, self._mode)
             except AgentControlSuspended:
                 return None
-            except AgentControlBlocked:
+            except AgentControlBlocked as block:
+                if isinstance(block.__cause__, NoThreadError):
+                    raise block.__cause__ from None
                 return Decision.DENY, "approval_denied"
             except Exception:
                 return Decision.DENY, "approval_failed"

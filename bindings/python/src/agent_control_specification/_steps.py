@@ -9,7 +9,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from ._concurrency import call_host, in_thread
+from ._background import in_background
+from ._concurrency import call_host
 from ._json import decode, encode, explain
 from ._runtime import Handle
 from ._types import JsonObject
@@ -19,20 +20,26 @@ Callbacks = Mapping[str, Callable[..., Any]]
 
 
 async def answer_steps(handle: Handle, answer: bytes, callbacks: Callbacks) -> bytes:
-    """Resumes an evaluation until the library's answer is a result."""
+    """Resumes an evaluation until the library's answer is a result. May raise AgentControlError."""
     while "need" in (step := decode(answer)):
         try:
             if step["need"] == "io":
                 env = {name: os.environ[name] for name in step["env"] if name in os.environ}
                 reply = _encode_env(step["id"], env)
-                answer = await in_thread(partial(handle.call, b"resume", reply))
+                answer = await in_background(handle.library, handle.id, b"resume", reply)
             else:
-                outcome = await _ask(callbacks[step["need"]], step)
+                outcome = await _ask(
+                    callbacks[step["need"]], step, partial(_hold, handle, step["id"])
+                )
                 answer = handle.call(b"resume", encode({"id": step["id"], **outcome}))
         except BaseException:
             handle.call(b"cancel", encode({"id": step["id"]}))
             raise
     return answer
+
+
+def _hold(handle: Handle, step_id: int, held: bool) -> None:
+    handle.call(b"hold", encode({"id": step_id, "held": held}))
 
 
 def _encode_env(step_id: int, env: Mapping[str, str]) -> bytes:
@@ -41,9 +48,14 @@ def _encode_env(step_id: int, env: Mapping[str, str]) -> bytes:
     return encode({"id": step_id, "env": readable})
 
 
-async def _ask(callback: Callable[..., Any], step: JsonObject) -> JsonObject:
+async def _ask(
+    callback: Callable[..., Any], step: JsonObject, hold: Callable[[bool], None]
+) -> JsonObject:
     members = ("name", "config", "input") if step["need"] == "annotator" else ("invocation",)
-    outcome = await call_host(callback, *map(step.get, members), timeout=step["timeout_ms"] / 1000)
+    lane = id(getattr(callback, "__self__", callback)), step.get("name")
+    outcome = await call_host(
+        callback, *map(step.get, members), timeout=step["timeout_ms"] / 1000, lane=lane, hold=hold
+    )
     if outcome.timed_out or _reports_timeout(outcome.error):
         return {"failure": "timed_out"}
     if outcome.error is not None:

@@ -11,11 +11,12 @@ from typing import Any, Literal, get_args
 from ._concurrency import in_thread, settled
 from ._control import ENFORCE, AgentControl, Mode, Snapshot
 from ._errors import StreamingUnsupportedError
-from ._flow import MODEL, Flow, denial_for
+from ._flow import MODEL, Flow
 from ._json import encode, explain, is_pydantic
 from ._library import AgentControlError
 from ._protocols import ApprovalResolver, Execute, Operate
-from ._results import InterventionPointResult, ModelStreamResult, refusal, result_from
+from ._results import InterventionPointResult, ModelStreamResult, denial_for, refusal, result_from
+from ._threads import NoThreadError
 from ._types import Decision, InterventionPoint, JsonObject, JsonValue
 
 StreamFormat = Literal["openai_chat", "openai_responses", "anthropic_messages"]
@@ -59,6 +60,8 @@ async def judge_stream(
     held = _HeldStream({name: known.get(name, limit) for name, limit in _DEFAULT_LIMITS.items()})
     try:
         await _drain(source, lambda piece: held.add(piece) or not flow.enforcing)
+    except NoThreadError as error:
+        raise StreamingUnsupportedError(denial_for(error)) from None
     finally:
         await _close(source)
     try:

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._control import AgentControl, Snapshot
-from .._flow import Flow, denial_for, merged
+from .._flow import Flow, merged
 from .._library import AgentControlError
-from .._results import InterventionPointResult, refusal
+from .._results import InterventionPointResult, denial_for, refusal
 from .._types import Decision, InterventionPoint, JsonObject, Verdict
 
 # Where each point's context repeats its `target`.

@@ -217,7 +217,7 @@ class _Wire:
                 return await _judge_json(passage, body)
             source = response.iter_bytes() if blocking else response.aiter_bytes()
             judging = judge_stream(passage.flows[0], source, exchange.stream_format, None)
-            return (await passage.wait(judging))[2]
+            return (await passage.wait(passage.after, judging))[2]
         except http.TimeoutException as error:
             raise library.APITimeoutError(request=response.request) from error
         except http.RequestError as error:

@@ -14,7 +14,8 @@ from .._errors import AgentControlBlocked
 from .._flow import TOOL, Flow, merged, tool_call
 from .._guards import SNAPSHOT_KEYWORD
 from .._protocols import ApprovalResolver
-from .._results import refusal
+from .._results import denial_for, refusal
+from .._threads import NoThreadError
 from .._types import EnforcementMode, InterventionPoint, JsonObject
 
 T = TypeVar("T")
@@ -88,13 +89,16 @@ class Passage:
             flow.snapshot["tool_call"] = tool_call(name, call_id)
         return passage
 
-    async def wait(self, work: Coroutine[Any, Any, T]) -> T:
-        return run_sync(work) if self._blocking else await work
+    async def wait(self, point: InterventionPoint, work: Coroutine[Any, Any, T]) -> T:
+        try:
+            return run_sync(work) if self._blocking else await work
+        except NoThreadError as error:
+            raise AgentControlBlocked(point, denial_for(error)) from None
 
     async def judge(self, point: InterventionPoint, subject: Any) -> Any:
         try:
             for flow in self.flows if point is self.before else reversed(self.flows):
-                subject, _ = await self.wait(flow.judge(point, subject))
+                subject, _ = await self.wait(point, flow.judge(point, subject))
         except AgentControlBlocked as block:
             self._block = block
             raise
