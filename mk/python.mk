@@ -5,6 +5,13 @@ PYTHON_READY := $(PYTHON_ENV)/installed
 WITH_PYTHON_SDK := ACS_LIBRARY="$(CURDIR)/$(LIBRARY)" PYTHONPATH="$(CURDIR)/bindings/python/src"
 PYTHON_BENCH_ARGS ?= examples/demo/manifest.yaml bench/python/request.json
 
+# Forks are tested on conda-forge's Python too, which is built for an old glibc and so lacks
+# parts of `os`. OTHER_PYTHONS lists more interpreters.
+CONDA_PYTHON_PREFIX := $(TOOLS)/conda-python
+ifneq ($(wildcard $(CONDA_PYTHON_PREFIX)/bin/python)$(shell command -v micromamba),)
+CONDA_PYTHON := $(CONDA_PYTHON_PREFIX)/bin/python
+endif
+
 .PHONY: demo test-python lint-python dist-python bench-python soak soak-python
 test: test-python
 lint: lint-python
@@ -19,8 +26,16 @@ $(PYTHON_READY): bindings/python/requirements-dev.txt
 demo: $(LIBRARY) ## Run the example agent
 	@$(WITH_PYTHON_SDK) $(PYTHON) examples/demo/main.py
 
-test-python: $(LIBRARY) $(COMMAND) $(NOTICES) $(PYTHON_READY)
-	cd bindings/python && $(WITH_PYTHON_SDK) "$(PYTHON_BIN)/python" -m pytest -q $(PYTEST_ARGS)
+$(CONDA_PYTHON_PREFIX)/bin/python:
+	micromamba create --yes --quiet --prefix $(CONDA_PYTHON_PREFIX) --channel conda-forge python=3.13
+
+test-python: $(LIBRARY) $(COMMAND) $(NOTICES) $(PYTHON_READY) | $(CONDA_PYTHON)
+	cd bindings/python && $(WITH_PYTHON_SDK) ACS_OTHER_PYTHONS="$(CONDA_PYTHON) $(OTHER_PYTHONS)" \
+		"$(PYTHON_BIN)/python" -m pytest -q $(PYTEST_ARGS)
+ifndef CONDA_PYTHON
+	@echo "conda-forge's Python was not tested: put micromamba on PATH." >&2
+	@$(if $(CI),false,true)
+endif
 
 lint-python: $(PYTHON_READY)
 	"$(PYTHON_BIN)/ruff" check

@@ -22,6 +22,10 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/toolchains
+      # make installs conda-forge's Python with it.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
       - run: .ci/run
 
   packages:

@@ -8,10 +8,13 @@ import subprocess
 import sys
 import textwrap
 import urllib.request
+import zipfile
+from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
-from support import DEMO, ROOT, loopback_server, python_command, run
+from support import DEMO, ROOT, acs_serve, loopback_server, python_command, run
 
 PRELUDE = """
 import asyncio, gc, os, signal, threading, time
@@ -58,8 +61,111 @@ def script(source, *arguments):
     return python_command(PRELUDE + textwrap.dedent(source), *arguments)
 
 
+@pytest.fixture(scope="module")
+def site(wheel, tmp_path_factory):
+    """A folder from which any Python can import the wheel's package, and gunicorn."""
+    folder = tmp_path_factory.mktemp("site")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(folder)
+    for name in ("gunicorn", "packaging"):
+        (folder / name).symlink_to(Path(find_spec(name).origin).parent)
+    return folder
+
+
+@pytest.fixture
+def from_wheel(site, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    monkeypatch.delenv("ACS_LIBRARY")
+
+
+@pytest.fixture(params=["this", *os.environ.get("ACS_OTHER_PYTHONS", "").split()])
+def each_python(request, from_wheel, monkeypatch):
+    """Starts the test's processes with each build of Python that make found."""
+    if request.param != "this":
+        monkeypatch.setattr(sys, "executable", request.param)
+
+
+NO_MEMORY_FILES = "sys.platform = 'darwin'"
+NO_TEMPORARY_FOLDER = "tempfile.tempdir = os.devnull"
+
+
 @needs_fork
-def test_children_and_grandchildren_decide_without_the_files(tmp_path):
+@pytest.mark.parametrize(
+    ("lack", "place"),
+    [
+        (f"vars(os).pop('memfd_create', None); {NO_TEMPORARY_FOLDER}", "/memfd:"),
+        (NO_MEMORY_FILES, "/scratch/"),
+        (f"{NO_MEMORY_FILES}; {NO_TEMPORARY_FOLDER}", "/agent_control_specification/"),
+    ],
+    ids=["no os.memfd_create", "no memfd", "nor a temporary folder"],
+)
+def test_a_child_finds_a_place_for_its_copy(lack, place, site, from_wheel, tmp_path):
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    source = f"""
+        import tempfile
+        control, is_linux = AgentControl.from_path(DEMO), sys.platform == "linux"
+        {lack}
+        def child(generations):
+            decide(control, rounds=30, size=1_000_000)
+            if is_linux:
+                copies = [line for line in open("/proc/self/maps") if "libacs.so (deleted)" in line]
+                assert copies and all({place!r} in line for line in copies), copies
+            if generations:
+                forked(lambda: child(generations - 1))
+        forked(lambda: child(1))
+    """
+    run(script(source), env=os.environ | {"TMPDIR": str(scratch)})
+    assert [*scratch.iterdir(), *site.glob("*/tmp*")] == []
+
+
+@needs_fork
+def test_a_child_that_cannot_copy_the_library_denies_and_says_why():
+    source = """
+        import resource
+        control = AgentControl.from_path(DEMO)
+        def child():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+            result = run_sync(control.evaluate_intervention_point("input", {}))
+            print(result.verdict.reason, explanation(result), flush=True)
+        forked(child)
+    """
+    output = run(script(source))
+    assert output.startswith("runtime_error:policy_invocation_failed after a fork")
+    assert "the temporary folder: [Errno 27] File too large" in output
+
+
+@needs_fork
+def test_a_child_waits_on_the_network_as_its_parent_did(each_python):
+    source = """
+        check = {"check": {"type": "endpoint", "url": sys.argv[1], "timeout_ms": 120_000}}
+        control = AgentControl.from_native(manifest(annotated=["input"], annotators=check))
+        def shout():
+            print(run_sync(control.run("a", str.upper)).value, flush=True)
+        shout(), forked(shout), shout()
+    """
+    with loopback_server(lambda _: (200, b"{}")) as url:
+        assert run(script(source, url)) == "A\nA\nA\n"
+
+
+def test_a_python_without_openssl_decides_and_asks_a_server():
+    source = """
+        import sys
+        sys.modules.pop("ssl", None)
+        sys.modules["_ssl"] = None
+        from agent_control_specification import *
+        remote = AgentControl(HttpRuntimeClient(sys.argv[2]))
+        for control in AgentControl.from_path(sys.argv[1]), remote:
+            snapshot = {"tool_call": {"name": "delete_account", "args": 1}}
+            result = run_sync(control.evaluate_intervention_point("pre_tool_call", snapshot))
+            print(result.verdict.reason)
+    """
+    with acs_serve(DEMO) as url:
+        assert run(python_command(source, DEMO, url)) == "staff_only\n" * 2
+
+
+@needs_fork
+def test_children_and_grandchildren_decide_without_the_files(each_python, tmp_path):
     shutil.copytree(DEMO.parent, tmp_path / "agent")
     source = """
         import shutil
@@ -87,7 +193,7 @@ def test_children_and_grandchildren_decide_without_the_files(tmp_path):
 
 
 @needs_fork
-def test_a_pool_forked_from_a_busy_parent():
+def test_a_pool_forked_from_a_busy_parent(each_python):
     source = """
         import multiprocessing
         control, annotated = AgentControl.from_path(DEMO), annotated_control(lambda *_: 1)
@@ -105,7 +211,7 @@ def test_a_pool_forked_from_a_busy_parent():
 
 
 @needs_fork
-def test_gunicorn_with_preload(tmp_path):
+def test_gunicorn_with_preload(each_python, tmp_path):
     application = """
         control = AgentControl.from_path(DEMO)
         decide(control)

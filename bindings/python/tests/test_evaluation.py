@@ -250,6 +250,7 @@ def test_importing_loads_no_library_and_no_framework(monkeypatch):
             print(error)
     """
     imported, message = run(python_command(source)).splitlines()
-    assert set(imported.split()) - sys.stdlib_module_names == {"agent_control_specification"}
+    standard = sys.stdlib_module_names | {"_missing_stdlib_info"}  # Python 3.15 does not list it.
+    assert set(imported.split()) - standard == {"agent_control_specification"}
     assert "missing.so" in message
     assert "make library" in message

@@ -40,10 +40,7 @@ def test_the_benchmark_reports():
     assert (list(figures), figures["decision"]) == (["median_ns", "p99_ns", "decision"], "allow")
 
 
-def test_the_wheel_works_alone_in_an_empty_environment(tmp_path):
-    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
-    run(build, cwd=ROOT / "bindings/python", env=os.environ | {"ACS_PREBUILT": "1"})
-    [wheel] = tmp_path.glob("*.whl")
+def test_the_wheel_works_alone_in_an_empty_environment(wheel, tmp_path):
     version = (ROOT / "VERSION").read_text().strip()
     tag = "manylinux_2_28_" if sys.platform == "linux" else ""
     assert wheel.name.startswith(f"libacs-{version}-py3-none-{tag}")
