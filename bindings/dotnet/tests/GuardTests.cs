@@ -10,6 +10,11 @@ internal static class GuardTests
     .Concat(OperatingSystem.IsWindows() ? [] : [nameof(Children.ChildProcesses), nameof(Children.SignalStorm)])
     .Select(name => new Case(name, () => StartChild(name).Finish()));
 
+    public static IEnumerable<Case> WaitsUnderALimitOf512Threads() => !OperatingSystem.IsLinux() ? [] : typeof(Waiting).GetMethods()
+        .Where(method => method.IsStatic)
+        .Select(method => new Case(method.Name, () => Start(
+            Path.Combine(Root, "bindings", "limit-threads.sh"), ["512", Dotnet, typeof(Waiting).Assembly.Location, "--child", method.Name]).Finish()));
+
     public static IEnumerable<Case> StopsAsUsual() => OperatingSystem.IsWindows() ? [] :
     [
         new("Ctrl-C in a call, with a handler", () => Interrupt(nameof(Children.UntilCancelKey), Children.SigInt, exitCode: 0)),

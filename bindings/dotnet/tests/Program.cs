@@ -4,7 +4,7 @@ using System.Reflection;
 // cases gives several. Arguments keep the tests whose names contain one of them.
 if (args is ["--child", var child, .. var rest])
 {
-    await (Task)typeof(Children).GetMethod(child)!.Invoke(null, rest.Length == 0 ? null : [.. rest])!;
+    await (Task)(typeof(Children).GetMethod(child) ?? typeof(Waiting).GetMethod(child))!.Invoke(null, rest.Length == 0 ? null : [.. rest])!;
     return 0;
 }
 

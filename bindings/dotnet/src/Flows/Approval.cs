@@ -27,7 +27,11 @@ internal static class Approval
         try
         {
             (resolution, timedOut) = await HostCallback.RunAsync(
-                token => ask(point, result, token), begin.Member("timeout_ms")?.GetInt64(), cancellationToken).ConfigureAwait(false);
+                token => ask(point, result, token), begin.Member("timeout_ms")?.GetInt64(), ask.Method, hold: null, cancellationToken).ConfigureAwait(false);
+        }
+        catch (NoThreadException problem)
+        {
+            throw new AgentControlBlockedException(point, problem.Refusal);
         }
         catch (Exception thrown) when (thrown is not OperationCanceledException)
         {

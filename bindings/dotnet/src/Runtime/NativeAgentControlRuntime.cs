@@ -1,3 +1,4 @@
+using System.Runtime.CompilerServices;
 using System.Text;
 using System.Text.Json.Nodes;
 
@@ -7,6 +8,7 @@ namespace AgentControlSpecification;
 public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLabelSource, IWireRuntime, IDisposable
 {
     private const string PolicyTimeoutVariable = "ACS_OPA_TIMEOUT_MS";
+    private const string Disposed = "the runtime was disposed";
 
     private readonly RuntimeHandle handle;
     private readonly RuntimeDescription description;
@@ -104,16 +106,19 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
         _ => JsonSerializer.Serialize(manifest, HostJson.Options),
     };
 
+    private static (InterventionPointResult? Result, JsonElement Step) ReadProgress(ReadOnlySpan<byte> answer, byte[] request, bool immediate = false) =>
+        ResultReader.Read(answer, request, immediate) is { } result ? (result, default) : (null, WireJson.Parse(answer));
+
     private (InterventionPointResult? Result, JsonElement Step) Advance(ReadOnlySpan<byte> operation, byte[] arguments, byte[] request, bool immediate = false)
     {
         try
         {
             using var answer = handle.Call(operation, arguments);
-            return ResultReader.Read(answer.Span, request, immediate) is { } result ? (result, default) : (null, WireJson.Parse(answer.Span));
+            return ReadProgress(answer.Span, request, immediate);
         }
         catch (ObjectDisposedException)
         {
-            return (InterventionPointResult.Refusal(Reasons.RequestInvalid, "the runtime was disposed"), default);
+            return (InterventionPointResult.Refusal(Reasons.RequestInvalid, Disposed), default);
         }
     }
 
@@ -128,27 +133,35 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
             try
             {
                 (result, step) = step.Text("need") == "io"
-                    ? await ResumeIoAsync(id, step, request).WaitAsync(cancellationToken).ConfigureAwait(false)
+                    ? await ResumeIoAsync(id, step, request, cancellationToken).ConfigureAwait(false)
                     : Resume(await AnswerAsync(id, step, cancellationToken).ConfigureAwait(false), request);
             }
             catch (OperationCanceledException)
             {
-                Cancel(id);
+                Tell("cancel", new { id });
                 throw;
+            }
+            catch (NoThreadException problem)
+            {
+                Tell("cancel", new { id });
+                return problem.Refusal;
+            }
+            catch (InvalidOperationException failure)
+            {
+                Tell("cancel", new { id });
+                return InterventionPointResult.Refusal(Reasons.RequestInvalid, failure is ObjectDisposedException ? Disposed : failure.Message);
             }
         }
         return result;
     }
 
-    // The call blocks on the network, so it gets a thread of its own and leaves the pool free.
-    private Task<(InterventionPointResult?, JsonElement)> ResumeIoAsync(long id, JsonElement step, byte[] request)
+    private async Task<(InterventionPointResult?, JsonElement)> ResumeIoAsync(long id, JsonElement step, byte[] request, CancellationToken cancellationToken)
     {
         var env = (step.Member("env")?.Read<string[]>() ?? []).Distinct()
             .Select(name => KeyValuePair.Create(name, Environment.GetEnvironmentVariable(name)))
             .Where(variable => variable.Value is not null)
             .ToDictionary();
-        return Task.Factory.StartNew(
-            () => Resume(new { id, env }, request), CancellationToken.None, TaskCreationOptions.LongRunning, TaskScheduler.Default);
+        return ReadProgress(await BackgroundCalls.CallAsync("resume", new { id, env }, handle, cancellationToken).ConfigureAwait(false), request);
     }
 
     private async ValueTask<object> AnswerAsync(long id, JsonElement step, CancellationToken cancellationToken)
@@ -161,10 +174,12 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
                     ? policyDispatcher!.EvaluateAsync(step.GetProperty("invocation"), token)
                     : annotatorDispatcher!.DispatchAsync(step.Text("name")!, step.GetProperty("config"), step.GetProperty("input"), token),
                 step.GetProperty("timeout_ms").GetInt64(),
+                lane: (RuntimeHelpers.GetHashCode(isPolicy ? policyDispatcher : annotatorDispatcher), step.Text("name")),
+                hold: held => Tell("hold", new { id, held }),
                 cancellationToken).ConfigureAwait(false);
             return timedOut ? new { id, failure = "timed_out" } : new { id, output = output.GetRawText() };
         }
-        catch (Exception failure)
+        catch (Exception failure) when (failure is not NoThreadException)
         {
             cancellationToken.ThrowIfCancellationRequested();
             var timedOut = !isPolicy && failure.Message.Contains(Reasons.AnnotationTimeout, StringComparison.Ordinal);
@@ -173,11 +188,11 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
         }
     }
 
-    private void Cancel(long id)
+    private void Tell(string operation, object arguments)
     {
         try
         {
-            Operations.Call("cancel", new { id }, handle);
+            Operations.Call(operation, arguments, handle);
         }
         catch (InvalidOperationException)
         {
