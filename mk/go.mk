@@ -11,6 +11,7 @@ lint: lint-go
 library: $(LIBRARY)
 
 $(LIBRARY): $(GO_SOURCES)
+	mkdir -p $(@D)
 	rm -f $@
 	go build -buildmode=c-shared $(GO_RELEASE_FLAGS) \
 		-ldflags "-s -w -extldflags \"$(LIBRARY_LDFLAGS)\"" -o $@ ./capi

@@ -16,8 +16,8 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - {platform: linux-x64, runner: ubuntu-22.04, shell: bash}
-          - {platform: linux-arm64, runner: ubuntu-22.04-arm, shell: bash}
+          - {platform: linux-x64, runner: ubuntu-24.04, shell: bash}
+          - {platform: linux-arm64, runner: ubuntu-24.04-arm, shell: bash}
           - {platform: darwin-arm64, runner: macos-15, shell: bash}
           - {platform: windows-x64, runner: windows-2025, shell: "msys2 {0}"}
     defaults:
@@ -35,6 +35,12 @@ jobs:
       - name: Check the exports and the glibc ceiling
         if: runner.os == 'Linux'
         run: make test-c
+      - name: Check the oldest macOS that the binaries run on
+        if: runner.os == 'macOS'
+        run: |
+          for file in build/libacs.dylib build/acs bindings/node/prebuilds/*/acs.node; do
+            test "$(otool -l "$file" | awk '$1 == "minos" { print $2 }')" = "$(cat packaging/macos-version)"
+          done
       - name: Run the C example
         run: |
           home=$(mktemp -d)

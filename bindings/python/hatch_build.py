@@ -39,7 +39,8 @@ class NativeFilesHook(BuildHookInterface[Any]):
 def platform_tag(checkout: Path) -> str:
     machine = platform.machine()
     if sys.platform == "darwin":
-        return f"macosx_12_0_{machine}"  # The oldest that Go supports.
+        oldest = (checkout / "packaging/macos-version").read_text().strip()
+        return f"macosx_{oldest.replace('.', '_')}_{machine}"
     # Only with its map of symbol versions is the library linked for an older glibc.
     if platform.libc_ver()[0] == "glibc" and (checkout / f"packaging/glibc/{machine}.map").exists():
         return f"manylinux_2_28_{machine}"
