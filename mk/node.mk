@@ -21,9 +21,8 @@ build/node_api.lib: $(NODE_MODULES)
 else ifeq ($(suffix $(LIBRARY)),.dylib)
 NODE_LDFLAGS := -undefined dynamic_lookup -Wl,-rpath,@loader_path $(NODE_LIBRARY)
 else
-# Node unloads a worker's addons, and a background call can outlive its worker.
-NODE_LDFLAGS := -Wl,-z,nodelete -Wl,--no-as-needed build/node-origin.so $(OLD_LIBPTHREAD)
-$(NODE_ADDON): build/node-origin.so $(OLD_LIBPTHREAD)
+NODE_LDFLAGS := -Wl,--no-as-needed build/node-origin.so $(OLD_LIBPTHREAD) $(or $(OLD_LIBDL),-ldl)
+$(NODE_ADDON): build/node-origin.so $(OLD_LIBPTHREAD) $(OLD_LIBDL)
 
 # Linking to this empty stand-in names the library by path. By its soname, a project
 # with two versions of the package would get whichever library was loaded first.

@@ -140,7 +140,10 @@ static napi_value call_later(napi_env env, napi_callback_info info) {
   if (!read_request(env, info, NULL, 0, &r)) {
     return NULL;
   }
-  return call_in_background(env, r.runtime, r.operation, r.arguments.data, r.arguments.length);
+  napi_value promise =
+      call_in_background(env, r.runtime, r.operation, r.arguments.data, r.arguments.length);
+  free(r.arguments.data);
+  return promise;
 }
 
 /* guardSignals() */
@@ -151,6 +154,9 @@ static napi_value sweep_signals(napi_env env, napi_callback_info info) {
 }
 
 NAPI_MODULE_INIT() {
+  if (!pin_addon()) {
+    return fail(env, "libacs could not keep its addon loaded");
+  }
   if (acs_abi_version() != ACS_ABI_VERSION) {
     return fail(env, "the libacs library has another ABI version than this addon");
   }

@@ -121,7 +121,7 @@ export class NativeRuntimeClient implements RuntimeClient {
   async #advance(step: HostStep | IoStep, signal: AbortSignal | undefined): Promise<Progress> {
     try {
       const text = step.need === "io" ? await this.#runIo(step, signal) : await this.#askHost(step, signal);
-      return decode(text) as Progress;
+      return readAnswer(text) as Progress;
     } catch (error) {
       this.#call("cancel", `{"id":${step.id}}`);
       throw error;
@@ -133,7 +133,8 @@ export class NativeRuntimeClient implements RuntimeClient {
     const resume = () => this.#addon.callInBackground(this.#handle, "resume", encode({ id: step.id, env }));
     const outcome = await attempt(resume, undefined, signal);
     if (outcome.status === "done") return outcome.value;
-    throw new LibraryError({ reason: "runtime_error:resource_limit_exceeded", message: "no thread could be started" });
+    const message = "the answer could not be read from the library";
+    throw new LibraryError({ reason: "runtime_error:resource_limit_exceeded", message });
   }
 
   async #askHost(step: HostStep, signal: AbortSignal | undefined): Promise<string> {

@@ -14,10 +14,11 @@ for (const name of [
   "signal storm while only a worker has loaded the library",
   "SIGCHLD storm",
   "1,000 annotators that use the thread pool",
-  "64 bundled annotators wait at once and leave the thread pool free",
+  "1,000 bundled annotators wait at once and leave the thread pool free",
   "an annotator that never settles times out and the process ends",
   "exit with evaluations pending",
   "workers end with evaluations pending",
+  "the addon stays loaded after its only worker ends",
   "cycles, BigInts and deep nesting",
   "variables set after load",
   "forked children",
@@ -27,6 +28,18 @@ for (const name of [
 ]) {
   test(name, async () => {
     assert.deepEqual(await execute(process.execPath, ["--expose-gc", SCENARIOS, name]), { stdout: "ok\n", stderr: "" });
+  });
+}
+
+for (const name of [
+  "1,000 bundled annotators wait at once and leave the thread pool free",
+  "1,000 validations at once",
+  "no thread is left",
+]) {
+  const skip = process.platform !== "linux" && "the limit is set as Linux does";
+  test(`${name}, under a limit of 512 threads`, { skip }, async () => {
+    const limited = await execute(join(PACKAGE, "..", "limit-threads.sh"), ["512", process.execPath, SCENARIOS, name]);
+    assert.deepEqual(limited, { stdout: "ok\n", stderr: "" });
   });
 }
 

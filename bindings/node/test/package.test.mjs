@@ -65,6 +65,11 @@ test("its binaries need at most glibc 2.28", { skip: process.platform !== "linux
     const minors = [...stdout.matchAll(/GLIBC_2\.(\d+)/g)].map(([, minor]) => Number(minor));
     assert.ok(minors.length > 0 && Math.max(...minors) <= 28, `${name} needs glibc 2.${Math.max(...minors)}`);
   }
+  const { stdout } = await execute("readelf", ["--dynamic", join(binaries, "acs.node")]);
+  // Before glibc 2.34, dlopen is not in libc.
+  assert.match(stdout, /\[libdl\.so\.2\]/);
+  // Only Linux has this flag, and it would hide a fault in how the addon pins itself.
+  assert.doesNotMatch(stdout, /NODELETE/);
 });
 
 test("the quickstart runs with nothing else installed", async () => {

@@ -107,7 +107,7 @@ export const execute = (file, args, options) =>
 
 /** Starts a loopback server. It does not keep the process alive. */
 export async function serve(handler) {
-  const server = createServer(handler).listen(0, "127.0.0.1").unref();
+  const server = createServer(handler).listen({ port: 0, host: "127.0.0.1", backlog: 2000 }).unref();
   server.on("connection", (socket) => socket.unref());
   await once(server, "listening");
   return { server, url: `http://127.0.0.1:${server.address().port}` };

@@ -11,13 +11,14 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { parentPort, Worker, workerData } from "node:worker_threads";
-import { JsonStdoutTelemetrySink } from "libacs";
+import { JsonStdoutTelemetrySink, validateArtifacts } from "libacs";
 import { ALLOW, folder, manifest, never, PACKAGE, scripted, serve, withRego } from "../support.mjs";
 
 const SELF = fileURLToPath(import.meta.url);
 const times = (count, work) => Promise.all(Array.from({ length: count }, (_, index) => work(index)));
 const judge = async (control, input = "x") => (await control.evaluateInterventionPoint("input", { input })).verdict;
 const inWorker = (name, data) => new Worker(SELF, { workerData: { name, data } });
+const isLoaded = () => process.report.getReport().sharedObjects.some((path) => path.endsWith("acs.node"));
 const hostAnnotated = (dispatch, options) =>
   scripted({}, { annotatorDispatcher: { dispatch }, ...options }, { annotator: { type: "classifier" } }).control;
 const endpointAnnotated = (url, fields) =>
@@ -57,7 +58,6 @@ async function leavePending(url) {
 
 const scenarios = {
   async "nothing is loaded until it is needed"() {
-    const isLoaded = () => process.report.getReport().sharedObjects.some((path) => path.endsWith("acs.node"));
     assert.equal(isLoaded(), false);
     scripted();
     assert.equal(isLoaded(), true);
@@ -94,15 +94,40 @@ const scenarios = {
     assert.deepEqual(await times(1000, () => judge(control)), Array(1000).fill(ALLOW));
   },
 
-  async "64 bundled annotators wait at once and leave the thread pool free"() {
+  async "1,000 bundled annotators wait at once and leave the thread pool free"() {
     const waiting = [];
     const { url } = await serve(async (_, response) => {
-      if (waiting.push(response) < 64) return;
+      if (waiting.push(response) < 1000) return;
       await readFile(SELF);
       for (const each of waiting) each.end("{}");
     });
+    const controls = await times(100, () => endpointAnnotated(url));
+    assert.deepEqual(await times(1000, (index) => judge(controls[index % 100])), Array(1000).fill(ALLOW));
+  },
+
+  async "1,000 validations at once"() {
+    const text = JSON.stringify(manifest());
+    assert.ok((await times(1000, () => validateArtifacts(text, {}))).every((result) => result.valid));
+  },
+
+  async "no thread is left"() {
+    const { url } = await serve((_, response) => response.end("{}"));
     const control = endpointAnnotated(url);
-    assert.deepEqual(await times(64, () => judge(control)), Array(64).fill(ALLOW));
+    // The limit counts the threads of all of a user's processes.
+    const sleepers = [];
+    for (let child; (child = spawn("cat", { stdio: ["pipe", "ignore", "ignore"] })).on("error", () => {}).pid;) {
+      assert.ok(sleepers.push(child) < 1000, "the limit does not bind");
+    }
+    const { verdict, diagnostics } = await control.evaluateInterventionPoint("input", { input: "x" });
+    await Promise.all(sleepers.map((child) => child.kill() && once(child, "exit")));
+    assert.equal(verdict.reason, "runtime_error:resource_limit_exceeded");
+    assert.match(diagnostics[0].message, /no thread was available/);
+    assert.deepEqual(await judge(control), ALLOW);
+  },
+
+  async "the addon stays loaded after its only worker ends"() {
+    await once(inWorker("evaluate briefly"), "exit");
+    assert.equal(isLoaded(), true);
   },
 
   async "an annotator that never settles times out and the process ends"() {
