@@ -1,8 +1,9 @@
 FUZZ_TIME ?= 30s
 FUZZ_TARGETS ?= ^Fuzz
 
-.PHONY: test-limits bench-limits fuzz
+.PHONY: test-limits bench-limits bench-growth fuzz
 test: test-limits
+bench: bench-growth
 
 # These run without the race detector. The command's flags let them share its compiled packages.
 LIMITS_TEST := CGO_ENABLED=0 go test -trimpath -vet=off ./tests/limits
@@ -11,7 +12,10 @@ test-limits:
 	$(LIMITS_TEST)
 
 bench-limits:
-	$(LIMITS_TEST) -run '^$$' -bench .
+	$(LIMITS_TEST) -run '^$$' -bench WideObject
+
+bench-growth:
+	$(LIMITS_TEST) -run '^$$' -bench Growth -timeout 1h
 
 # Left alone, Go spends up to a minute of the run shrinking each new input.
 fuzz: ## Run each Go fuzz target that matches FUZZ_TARGETS for FUZZ_TIME

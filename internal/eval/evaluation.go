@@ -102,6 +102,9 @@ func (e *Evaluation) Timeout() time.Duration {
 	return time.Duration(e.plan.Limits.AnnotatorTimeoutMS) * time.Millisecond
 }
 
+// RestartTimeout gives the host all of its time again.
+func (e *Evaluation) RestartTimeout() { e.stageStarted = time.Now() }
+
 // Answer continues after NeedAnnotator or NeedPolicy with the host's JSON, or
 // with its error, whose text goes into the diagnostics.
 func (e *Evaluation) Answer(ctx context.Context, output []byte, err error) {

@@ -28,6 +28,8 @@ const (
 	// These bound calls that only rearrange what they were given.
 	maxPieces         = 1 << 22
 	maxJoinedElements = 1 << 24
+	// OPA finds an array's element for a patch by counting up to it.
+	maxPatchSteps = 1 << 30
 )
 
 // A capCheck reports whether a call stays within its cap. Arguments of the wrong
@@ -45,6 +47,7 @@ var (
 	piecesLimit  = fmt.Sprintf("%d elements", maxPieces)
 	joinedLimit  = fmt.Sprintf("%d elements", maxJoinedElements)
 	encodedLimit = fmt.Sprintf("%d MiB of text or %s", maxEncodedBytes>>20, depthLimit)
+	patchLimit   = fmt.Sprintf("%s, or %d for its operations times its longest array", depthLimit, maxPatchSteps)
 	patternLimit = fmt.Sprintf("%d KiB of pattern, or a program to match", regex.MaxPatternBytes>>10)
 
 	encodingCap = capCheck{func(a []*ast.Term) bool { return encodable(a[0], 0) }, encodedLimit}
@@ -90,7 +93,7 @@ var argumentCaps = map[string]capCheck{
 	"json.unmarshal":            {func(a []*ast.Term) bool { return jsonFits(text(a[0])) }, jsonLimit},
 	"json.filter":               pointersCap,
 	"json.remove":               pointersCap,
-	"json.patch":                {patchFits, depthLimit},
+	"json.patch":                {patchFits, patchLimit},
 	"json.match_schema":         {func(a []*ast.Term) bool { return validationFits(a[0]) && schemaFits(a[1]) }, schemaLimit},
 	"json.verify_schema":        {func(a []*ast.Term) bool { return validationFits(a[0]) }, schemaLimit},
 	"yaml.marshal":              {func(a []*ast.Term) bool { return measure(a[0], 2, maxEncodedBytes).fitsYAML() }, yamlLimit},
@@ -239,6 +242,10 @@ func pointerSteps(pointer *ast.Term) int {
 
 // A move or a copy can deepen a value by the length of its path.
 func patchFits(args []*ast.Term) bool {
+	const alwaysCheap = 64
+	if count := length(args[1]); count > alwaysCheap && count*measure(args[0], 0, maxBuiltBytes).longestArray > maxPatchSteps {
+		return false
+	}
 	deepening := 0
 	return !anyChild(args[1].Value, func(operation *ast.Term) bool {
 		to, from := pointerSteps(operation.Get(ast.InternedTerm("path"))), pointerSteps(operation.Get(ast.InternedTerm("from")))

@@ -6,7 +6,7 @@ import (
 
 // extent is the size of a value once its shared parts are written out.
 type extent struct {
-	bytes, values, depth int
+	bytes, values, depth, longestArray int
 	// keyPairs is the sum of the squares of its objects' sizes.
 	keyPairs int
 }
@@ -21,6 +21,8 @@ func measure(root *ast.Term, indent, maxBytes int) extent {
 		switch v := term.Value.(type) {
 		case ast.Number:
 			e.bytes += len(v)
+		case *ast.Array:
+			e.longestArray = max(e.longestArray, v.Len())
 		case ast.Object:
 			e.keyPairs += v.Len() * v.Len()
 		}

@@ -111,7 +111,7 @@ func (r *Runtime) run(ctx context.Context, name string, arguments value.Value) (
 	}
 	id, _ := arguments.Get("id").AsInt()
 	if name == "hold" {
-		r.paused.hold(ctx, id, arguments.Get("held").IsTrue())
+		r.paused.hold(id, arguments.Get("held").IsTrue())
 	} else {
 		r.paused.drop(id)
 	}

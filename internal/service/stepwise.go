@@ -62,7 +62,7 @@ func (s *pausedSet) claim(id int64, interrupt context.CancelFunc) (exchange, boo
 }
 
 // hold stops a step's clock while the host has it in a queue, or starts it afresh.
-func (s *pausedSet) hold(ctx context.Context, id int64, held bool) {
+func (s *pausedSet) hold(id int64, held bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	step := s.steps[id]
@@ -73,8 +73,7 @@ func (s *pausedSet) hold(ctx context.Context, id int64, held bool) {
 		step.expiry.Stop()
 		return
 	}
-	// Without leave to wait on I/O, the evaluation pauses again where it is, as of now.
-	step.RunIO(ctx, nil)
+	step.RestartTimeout()
 	step.expiry.Reset(step.Timeout() + abandonGrace)
 }
 

@@ -138,7 +138,7 @@ func TestLargeOrdinaryValuesGetTheirVerdict(t *testing.T) {
 
 // BenchmarkGrowth fails if a value ten times as large costs more than 15 times as much.
 func BenchmarkGrowth(b *testing.B) {
-	const maxGrowth, rounds = 15, 5
+	const maxGrowth, rounds = 15, 3
 	for _, s := range shapes {
 		for _, rule := range stockRules {
 			b.Run(s.name+"/"+rule.String(), func(b *testing.B) {

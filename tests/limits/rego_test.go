@@ -121,6 +121,7 @@ var cappedCalls = []struct {
 	{"json.filter path", `json.filter({"a": 1}, [x])`, func() any { return repeat("a/", 6e6) }},
 	{"json.remove path", `json.remove({"a": 1}, [x])`, func() any { return repeat("a/", 6e6) }},
 	{"json.patch copies", `json.marshal(json.patch({"a": [1]}, x))`, lazy(slices.Repeat([]object{{"op": "copy", "from": "/a", "path": "/a/-"}}, 60))},
+	{"json.patch of every row", `json.patch(x, [{"op": "remove", "path": [i, "id"]} | some i, _ in x])`, lazy(slices.Repeat([]object{{"id": 1}}, 150_000))},
 	{"yaml.unmarshal aliases", `yaml.unmarshal(x)`, lazy(aliasBlowUp)},
 	{"yaml.unmarshal aliased text", `yaml.unmarshal(x)`, func() any { return longTextAliased() }},
 	{"yaml.is_valid aliased text", `yaml.is_valid(x)`, func() any { return longTextAliased() }},

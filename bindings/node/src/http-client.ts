@@ -134,6 +134,7 @@ export class HttpRuntimeClient implements RuntimeClient {
         await response.body?.cancel();
         problem = `it answered with status ${response.status}`;
         if (response.status === 413) problem += "; raise its --max-body-bytes";
+        if (response.status === 503) problem += "; it is overloaded or stopping";
       }
     } catch (error) {
       const code = (error as { cause?: { code?: string } }).cause?.code ?? typeName(error);

@@ -84,7 +84,8 @@ public sealed class HttpRuntimeClient : IAgentControlRuntime, IWireRuntime, IDis
             {
                 return answer;
             }
-            problem = $"an unexpected answer with status {(int)response.StatusCode}";
+            problem = $"an unexpected answer with status {(int)response.StatusCode}"
+                + (response.StatusCode == HttpStatusCode.ServiceUnavailable ? "; it is overloaded or stopping" : "");
         }
         catch (Exception failure)
         {

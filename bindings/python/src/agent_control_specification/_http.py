@@ -174,7 +174,8 @@ class HttpRuntimeClient(DescribedClient):
             connection.request(method, self._url.path.rstrip("/") + path, body, self._headers)
             with connection.getresponse() as response:
                 if response.status != 200:
-                    raise _BadAnswerError(f"HTTP status {response.status}")
+                    cause = "; it is overloaded or stopping" if response.status == 503 else ""
+                    raise _BadAnswerError(f"HTTP status {response.status}{cause}")
                 answer = response.read(_MAX_ANSWER_BYTES)
                 if response.read(1):
                     raise _BadAnswerError(f"the answer is over {_MAX_ANSWER_BYTES} bytes")
