@@ -44,6 +44,13 @@ internal static class HttpTests
         await Blocked("policy_invocation_failed", control.RunAsync<int, int>(1, MustNotRun));
     }));
 
+    public static async Task A503IsExplainedAsOverload()
+    {
+        using var server = new MockServer(_ => ("503 Busy", "{}"));
+        using var client = new HttpRuntimeClient(server.Url);
+        Equal(true, (await new AgentControl(client).EvaluateInputAsync(1)).Diagnostics[0].Message.Contains("overloaded", StringComparison.Ordinal));
+    }
+
     public static void BadSettingsAreRefusedAtOnce()
     {
         Throws<ArgumentException>(() => new HttpRuntimeClient("policy.invalid:80").Dispose());

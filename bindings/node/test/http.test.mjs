@@ -65,6 +65,11 @@ for (const [name, answer] of Object.entries({
   });
 }
 
+test("a 503 is explained as overload", async () => {
+  const { url } = await serve((_, response) => response.writeHead(503).end());
+  assert.match((await remote(url).evaluateInterventionPoint("input", {})).diagnostics[0].message, /overloaded/);
+});
+
 test("a path in the server's URL is kept, and bad settings are refused", async () => {
   const { url } = await serve((request, response) => response.end(request.url === "/acs/v1/evaluate" ? ALLOWED : ""));
   assert.equal((await remote(`${url}/acs`).evaluateInterventionPoint("input", {})).verdict.decision, "allow");

@@ -79,6 +79,7 @@ async def test_an_unreachable_server_denies():
     ("answer", "mentions"),
     [
         ((500, ALLOWED), "500"),
+        ((503, ALLOWED), "overloaded"),
         ((307, ALLOWED, ("Location", "/elsewhere")), "307"),
         ((200, b"<html>"), "acs serve"),
         ((200, b"[]"), "acs serve"),
