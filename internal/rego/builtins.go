@@ -56,6 +56,9 @@ func newBuiltins(modules map[string]*ast.Module, options wire.Options) builtins 
 		table = standardBuiltins
 	}
 	b := builtins{ours: maps.Clone(table()), mocked: map[string]bool{}}
+	for _, builtin := range []*topdown.Builtin{equalBuiltin, steerBuiltin, settleBuiltin, unifiableBuiltin} {
+		b.ours[builtin.Decl.Name] = builtin
+	}
 	for _, module := range modules {
 		ast.WalkWiths(module, func(with *ast.With) bool {
 			b.mocked[with.Target.String()] = true
@@ -123,9 +126,6 @@ func ourBuiltins(regexes regex.Engine) map[string]*topdown.Builtin {
 	table := map[string]*topdown.Builtin{}
 	for name, function := range functions {
 		table[ourName(name)] = ourBuiltin(name, function)
-	}
-	for _, builtin := range []*topdown.Builtin{equalBuiltin, steerBuiltin, settleBuiltin, unifiableBuiltin} {
-		table[builtin.Decl.Name] = builtin
 	}
 	return table
 }

@@ -55,4 +55,5 @@ func TestOurNamesLeadToNoRefusedBuiltin(t *testing.T) {
 	for _, name := range reachingBuiltins {
 		assert.NotContains(t, fastBuiltins(), ourName(name))
 	}
+	assert.NotContains(t, ourDeclarations(), steerBuiltin.Decl.Name)
 }

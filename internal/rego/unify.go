@@ -15,7 +15,8 @@ import (
 //	input.rows = known    becomes    input.rows = v; equal(v, known)
 //
 // OPA unifies in `=` and `==`, in a call's output, in a function's parameters, and
-// in keys that it searches for or hands to a partial rule.
+// in keys that it searches for or hands to a partial rule. Where a rewrite could change
+// the answer, the value gets a cap instead.
 type unifier struct {
 	compiler *ast.Compiler
 	indexOf  func(comprehension *ast.Term) *ast.ComprehensionIndex
@@ -34,7 +35,7 @@ func (u *unifier) rewriteRule(rule *ast.Rule) {
 	parameters := u.newSite(ast.NewVarSet(), nil)
 	rule.Head.Args = slices.Clone(rule.Head.Args)
 	for i, arg := range rule.Head.Args {
-		rule.Head.Args[i] = parameters.pattern(arg, false)
+		rule.Head.Args[i] = parameters.pattern(arg, replace)
 	}
 	rule.Body = ast.NewBody(append(parameters.after, u.rewriteBody(rule.Body, parameters.met)...)...)
 }
@@ -112,7 +113,7 @@ func (u *unifier) rewriteComprehension(term *ast.Term, bound ast.VarSet) *ast.Te
 	case *ast.ObjectComprehension:
 		body = &comprehension.Body
 	}
-	if index := u.indexOf(term); index != nil && u.bindsInOrder(*body) {
+	if index := u.indexOf(term); index != nil && u.bindsInOrder(*body, index.Keys) {
 		defer func(outer ast.VarSet) { u.indexKeys = outer }(u.indexKeys)
 		bound, u.indexKeys = ast.NewVarSet(), ast.ArrayTerm(index.Keys...).Vars()
 	} else {
@@ -123,11 +124,14 @@ func (u *unifier) rewriteComprehension(term *ast.Term, bound ast.VarSet) *ast.Te
 	return term
 }
 
-func (u *unifier) bindsInOrder(body ast.Body) bool {
-	bound := ast.ReservedVars.Copy()
+// bindsInOrder reports whether a body uses no key before it binds it. OPA's own test
+// does not look inside every, not, and, or.
+func (u *unifier) bindsInOrder(body ast.Body, keys []*ast.Term) bool {
+	bound, keyVariables := ast.ReservedVars.Copy(), ast.ArrayTerm(keys...).Vars()
 	for _, expr := range body {
 		bound.Update(ast.OutputVarsFromExpr(u.compiler, expr, bound))
-		if expr.Vars(ast.SafetyCheckVisitorParams).DiffCount(bound) > 0 {
+		used := expr.Vars(ast.SafetyCheckVisitorParams)
+		if used.Update(expr.Vars(ast.VarVisitorParams{}).Intersect(keyVariables)); used.DiffCount(bound) > 0 {
 			return false
 		}
 	}

@@ -1,19 +1,22 @@
 package rego
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/topdown"
-	"github.com/open-policy-agent/opa/v1/types"
 )
 
+// A treatment is what becomes of a part of a pattern that could be wide.
+type treatment int
+
 const (
-	// OPA may unify a narrow value itself.
-	maxNarrowValues = 1 << 10
-	// maxUnifiedValues bounds the one form that is not rewritten.
-	maxUnifiedValues = 1 << 15
+	// replace puts a new variable in its place, and compares the two afterwards.
+	replace treatment = iota
+	// steer does so too, but lets a narrow value reach OPA, which finds it in a set by its hash.
+	steer
+	// limit leaves it and caps its size, where a rule's branches can depend on it.
+	limit
 )
 
 // site is one expression while it is rewritten.
@@ -33,33 +36,44 @@ func (s *site) equality(left, right *ast.Term) []*ast.Term {
 	switch {
 	case isComputed(left):
 		left = s.computed(left)
-		right = s.pattern(right, len(s.met) > 0)
+		right = s.pattern(right, s.steerIfSearching())
 	case isComputed(right):
 		right = s.computed(right)
-		left = s.pattern(left, len(s.met) > 0)
+		left = s.pattern(left, s.steerIfSearching())
 	case isNarrowConstant(left) || isNarrowConstant(right):
 		s.meet(left, right)
 	case s.knows(left) && s.knows(right):
 		return s.step(equalBuiltin, left, right).Terms.([]*ast.Term)
 	case s.knows(left):
-		right = s.pattern(right, false)
+		right = s.pattern(right, replace)
 	case s.knows(right):
-		left = s.pattern(left, false)
+		left = s.pattern(left, replace)
 	default:
 		// In `[a, 1] = [known, b]` each side binds the other's variables.
 		for _, variable := range ast.ArrayTerm(left, right).Vars().Intersect(s.bound).Sorted() {
-			s.before = append(s.before, s.step(unifiableBuiltin, ast.NewTerm(variable)))
+			s.treat(ast.NewTerm(variable), limit)
 		}
 		s.meet(left, right)
 	}
 	return ast.Equality.Expr(left, right).Terms.([]*ast.Term)
 }
 
+func (s *site) steerIfSearching() treatment {
+	if len(s.met) > 0 {
+		return steer
+	}
+	return replace
+}
+
 // call has no computed argument, as the compiler gives each an expression of its own.
 func (s *site) call(terms []*ast.Term) []*ast.Term {
 	terms = slices.Clone(terms)
-	if last := len(terms) - 1; last == s.compiler.GetArity(terms[0].Value.(ast.Ref))+1 {
-		terms[last] = s.pattern(terms[last], true)
+	function, how := terms[0].Value.(ast.Ref), replace
+	if function[0].Equal(ast.DefaultRootDocument) {
+		how = limit
+	}
+	if last := len(terms) - 1; last == s.compiler.GetArity(function)+1 {
+		terms[last] = s.pattern(terms[last], how)
 	}
 	return terms
 }
@@ -72,30 +86,32 @@ func (s *site) computed(term *ast.Term) *ast.Term {
 	if !isRef || ref.IsGround() && !slices.ContainsFunc(ref[1:], isWide) {
 		return term
 	}
-	keys, unifiesKeys := slices.Clone(ref), s.reachesPartialRule(ref)
+	keys, isPartial := slices.Clone(ref), s.reachesPartialRule(ref)
 	for i, key := range ref[1:] {
-		if _, isVariable := key.Value.(ast.Var); unifiesKeys || !isVariable && !s.knows(key) {
-			keys[i+1] = s.pattern(key, true)
-		} else {
+		switch _, isVariable := key.Value.(ast.Var); {
+		case isPartial:
+			keys[i+1] = s.pattern(key, limit)
+		case isVariable || s.knows(key):
 			s.meet(key)
+		default:
+			keys[i+1] = s.pattern(key, replace)
 		}
 	}
 	return ast.NewTerm(keys).SetLocation(term.Location)
 }
 
-// pattern returns term with a new variable for each part that could be wide. With
-// steer, narrow parts still reach OPA, which uses them to cut a search short.
-func (s *site) pattern(term *ast.Term, steer bool) *ast.Term {
+// pattern returns term as something that OPA can unify with any value.
+func (s *site) pattern(term *ast.Term, how treatment) *ast.Term {
 	if isNarrowConstant(term) {
 		return term
 	}
-	if term.IsGround() {
-		return s.standIn(term, steer)
+	if _, isVariable := term.Value.(ast.Var); (isVariable || isWide(term)) && s.knows(term) {
+		return s.treat(term, how)
 	}
 	switch v := term.Value.(type) {
 	case ast.Var:
-		if s.bound.Contains(v) || s.met.Contains(v) {
-			return s.standIn(term, steer && s.bound.Contains(v))
+		if s.met.Contains(v) {
+			return s.treat(term, replace)
 		}
 		if s.met.Add(v); s.indexKeys.Contains(v) {
 			variable, spare := s.newVariable(), ast.StringTerm(s.newVariable().String())
@@ -104,20 +120,24 @@ func (s *site) pattern(term *ast.Term, steer bool) *ast.Term {
 		}
 	case *ast.Array:
 		var elements []*ast.Term
-		v.Foreach(func(element *ast.Term) { elements = append(elements, s.pattern(element, steer)) })
+		v.Foreach(func(element *ast.Term) { elements = append(elements, s.pattern(element, how)) })
 		return ast.ArrayTerm(elements...).SetLocation(term.Location)
 	case ast.Object:
 		var members [][2]*ast.Term
-		v.Foreach(func(key, member *ast.Term) { members = append(members, ast.Item(key, s.pattern(member, steer))) })
+		v.Foreach(func(key, member *ast.Term) { members = append(members, ast.Item(key, s.pattern(member, how))) })
 		return ast.ObjectTerm(members...).SetLocation(term.Location)
 	}
 	// OPA compares sets, and the keys of objects, without recursion.
 	return term
 }
 
-func (s *site) standIn(term *ast.Term, steer bool) *ast.Term {
+func (s *site) treat(term *ast.Term, how treatment) *ast.Term {
+	if how == limit {
+		s.before = append(s.before, s.step(unifiableBuiltin, term))
+		return term
+	}
 	variable := s.newVariable()
-	if steer {
+	if how == steer {
 		s.before = append(s.before, s.step(steerBuiltin, term, variable))
 	}
 	s.after = append(s.after, s.step(equalBuiltin, variable, term))
@@ -134,55 +154,4 @@ func (s *site) meet(terms ...*ast.Term) {
 
 func (s *site) step(builtin *topdown.Builtin, operands ...*ast.Term) *ast.Expr {
 	return builtin.Decl.Expr(operands...).SetLocation(s.location)
-}
-
-func isNarrowConstant(term *ast.Term) bool { return term.IsGround() && !isWide(term) }
-
-func isWide(term *ast.Term) bool { return hasMoreValues(term, maxNarrowValues) }
-
-func hasMoreValues(term *ast.Term, limit int) bool {
-	if ast.IsScalar(term.Value) {
-		return false
-	}
-	var exceeds func(*ast.Term) bool
-	exceeds = func(part *ast.Term) bool {
-		limit--
-		return length(part) > limit+1 || anyChild(part.Value, exceeds)
-	}
-	return exceeds(term)
-}
-
-var (
-	equalBuiltin = unifyBuiltin("equal", 2, func(_ topdown.BuiltinContext, operands []*ast.Term, iter func(*ast.Term) error) error {
-		return iter(ast.InternedTerm(operands[0].Equal(operands[1])))
-	})
-	// steerBuiltin binds its output to a narrow value. For a wide one it leaves it unbound.
-	steerBuiltin = unifyBuiltin("steer", 1, func(_ topdown.BuiltinContext, operands []*ast.Term, iter func(*ast.Term) error) error {
-		if isWide(operands[0]) {
-			return iter(operands[1])
-		}
-		return iter(operands[0])
-	})
-	// settleBuiltin binds its output to a value, or compares them if it is bound. OPA then
-	// unifies the output with a variable that nothing else uses, named by the second operand.
-	settleBuiltin = unifyBuiltin("settle", 2, func(_ topdown.BuiltinContext, operands []*ast.Term, iter func(*ast.Term) error) error {
-		switch {
-		case !operands[2].IsGround():
-			return iter(operands[0])
-		case operands[2].Equal(operands[0]):
-			return iter(ast.VarTerm(text(operands[1])))
-		}
-		return nil
-	})
-	unifiableBuiltin = unifyBuiltin("unifiable", 1, func(bctx topdown.BuiltinContext, operands []*ast.Term, iter func(*ast.Term) error) error {
-		if hasMoreValues(operands[0], maxUnifiedValues) {
-			return capBreach("a unification with new variables on both sides", fmt.Sprintf("%d values; give each side an expression of its own", maxUnifiedValues), bctx)
-		}
-		return iter(ast.InternedTerm(true))
-	})
-)
-
-func unifyBuiltin(name string, arity int, function topdown.BuiltinFunc) *topdown.Builtin {
-	signature := types.NewFunction(slices.Repeat([]types.Type{types.A}, arity), types.A)
-	return &topdown.Builtin{Decl: &ast.Builtin{Name: ourPrefix + name, Decl: signature, CanSkipBctx: true}, Func: function}
 }

@@ -28,7 +28,7 @@ func TestRewrittenUnificationChangesNoAnswer(t *testing.T) {
 }
 
 func requireUnifiesAsOPA(t *testing.T, text string) {
-	const query = "data.unification.holds"
+	const query = "data.unification.holds | data.unification.capped"
 	stock, err := opa.New(opa.Query(query), opa.Module("u.rego", text), opa.StrictBuiltinErrors(true)).PrepareForEval(t.Context())
 	require.NoError(t, err)
 	options := wire.Options{Limits: wire.Limits{PolicyTimeoutMS: 600_000}.WithDefaults(), Modules: map[string]string{"u.rego": text}}
@@ -57,5 +57,5 @@ func requireUnifiesAsOPA(t *testing.T, text string) {
 			held[name.Str()] = true
 		}
 	}
-	require.Len(t, held, strings.Count(text, "\nholds contains"))
+	require.Len(t, held, strings.Count(text, " contains \""))
 }

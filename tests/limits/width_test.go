@@ -5,6 +5,7 @@ package limits_test
 import (
 	"encoding/json"
 	"os"
+	"regexp"
 	"runtime/debug"
 	"strings"
 	"testing"
@@ -17,12 +18,15 @@ import (
 // limitStacks ends the process at a stack that only recursion over a value's width reaches.
 func limitStacks() { debug.SetMaxStack(2 << 20) }
 
-const width = 20_000
+const (
+	width            = 20_000
+	unificationRules = "../../internal/rego/testdata/unification.rego"
+)
 
 func wideRows() string { return "[" + repeat(`{"id":1,"tags":["a"]},`, width) + "0]" }
 
 func TestNoUnificationRecursesOverAValue(t *testing.T) {
-	rules, err := os.ReadFile("../../internal/rego/testdata/unification.rego")
+	rules, err := os.ReadFile(unificationRules)
 	require.NoError(t, err)
 	for name, wide := range map[string]func() string{"rows": wideRows, "keys": func() string { return keyedObject(width) }} {
 		for negation, imports := range map[string]string{"plain not": "", "not with a body": "import future.keywords.not\n"} {
@@ -46,10 +50,11 @@ func TestNoUnificationRecursesOverAValue(t *testing.T) {
 func TestWideValuesOfThePolicyAreCompared(t *testing.T) {
 	literal := "[" + repeat(`{"id":1},`, width/2) + "0]"
 	for name, body := range map[string]string{
-		"a literal":              "x == " + literal,
-		"a literal as parameter": "is_literal(x)",
-		"data":                   "x == data.rows",
-		"values that it makes":   "[[n] | some n in numbers.range(1, 50000)] == [[n] | some n in numbers.range(1, 50000)]",
+		"a literal":                 "x == " + literal,
+		"a literal as parameter":    "is_literal(x)",
+		"a literal with a variable": `{ zero := 0; x == ` + strings.TrimSuffix(literal, "0]") + `zero] }`,
+		"data":                      "x == data.rows",
+		"values that it makes":      "[[n] | some n in numbers.range(1, 50000)] == [[n] | some n in numbers.range(1, 50000)]",
 	} {
 		underCap(t, name, func(t *testing.T) {
 			rules := `verdict := {"decision": "allow"} if ` + body + "\n"
@@ -64,12 +69,21 @@ func TestWideValuesOfThePolicyAreCompared(t *testing.T) {
 	}
 }
 
-func TestTheOneRecursiveUnificationIsCapped(t *testing.T) {
-	underCap(t, "new variables on both sides", func(t *testing.T) {
-		runtime := load(t, object{"manifest": manifest, "modules": module(`verdict := {"decision": "allow"} if [x, m, 1] = [x, 1, n]`)})
-		_, result := runtime.Evaluate(t.Context(), nil, inputRequest("["+repeat(`{"id":1},`, 10_000)+"0]"))
-		require.Equal(t, wire.Allow, result.Verdict.Decision, result.Diagnostics)
-		limitStacks()
-		requireRefusal(t, runtime, inputRequest(wideRows()), wire.PolicyInvocationFailed, "cap of 32768 values")
-	})
+func TestUnificationsLeftToOPAAreCapped(t *testing.T) {
+	text, err := os.ReadFile(unificationRules)
+	require.NoError(t, err)
+	forms := regexp.MustCompile(`(?m)^capped contains ("[^"]+")`).FindAllStringSubmatch(string(text), -1)
+	require.NotEmpty(t, forms)
+	for _, form := range forms {
+		underCap(t, strings.Trim(form[1], `"`), func(t *testing.T) {
+			modules := module(`verdict := {"decision": "allow"} if data.unification.capped[` + form[1] + `]`)
+			modules["unification.rego"] = string(text)
+			runtime := load(t, object{"manifest": manifest, "modules": modules})
+			twice := func(rows string) []byte { return inputRequest(`{"a":` + rows + `,"b":` + rows + `}`) }
+			_, result := runtime.Evaluate(t.Context(), nil, twice("["+repeat(`{"id":1},`, 10_000)+"0]"))
+			require.Equal(t, wire.Allow, result.Verdict.Decision, result.Diagnostics)
+			limitStacks()
+			requireRefusal(t, runtime, twice(wideRows()), wire.PolicyInvocationFailed, "cap of 32768 values")
+		})
+	}
 }

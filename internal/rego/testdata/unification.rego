@@ -31,15 +31,7 @@ holds contains "a rule of literals" if pair == [b, a]
 
 holds contains "a function's result" if identity(a) == b
 
-holds contains "a function's output" if { y := b; identity(a, y) }
-
-holds contains "a cached function's output" if { _ := identity(a); y := b; identity(a, y) }
-
-holds contains "a function's output in a pattern" if { y := b; wrap(a, [y, _]) }
-
 holds contains "a built-in's output" if { y := b; object.get({}, "k", a, y) }
-
-holds contains "a mocked function's output" if { y := b; identity(0, y) with identity as [a][0] }
 
 holds contains "a walk" if { y := b; walk([a], [[0], y]) }
 
@@ -68,14 +60,6 @@ holds contains "a search for a pattern" if { xs := {[a, 1]}; y := b; xs[[y, _]] 
 holds contains "a search for a repeated variable" if { xs := {[a, b]}; xs[[x, x]] }
 
 holds contains "some with a pattern" if { some [x, y] in [[a, b]]; x == y }
-
-holds contains "a key of a partial set" if only_a[[b]]
-
-holds contains "a pattern of a partial set" if { y := b; with_a[[y, _]] }
-
-holds contains "a repeated key of a partial set" if twice_a[[a, b]]
-
-holds contains "a key of a partial object" if by_a[[b]] == 1
 
 holds contains "a value of a partial object" if to_a.k == b
 
@@ -117,7 +101,47 @@ holds contains "a template string" if $"{[1 | a == b]}" == "[1]"
 
 holds contains "membership" if [b] in [[a]]
 
+holds contains "index keys inside every" if { x := a; y := b; count([i | every _ in [1] { x == y }; pairs[i] == [x, y]]) == 1; x == y }
+
+holds contains "index keys inside or" if { x := a; y := b; count([i | x == y or false; pairs[i] == [x, y]]) == 1; x == y }
+
+holds contains "index keys inside not" if { x := a; y := b; count([i | not x == y; pairs[i] == [x, y]]) == 0 }
+
+# These are capped, so each is run alone on wide values.
+
+capped contains "a function's output" if { y := b; identity(a, y) }
+
+capped contains "a cached function's output" if { _ := identity(a); y := b; identity(a, y) }
+
+capped contains "a function's output in a pattern" if { y := b; wrap(a, [y, _]) }
+
+capped contains "a mocked function's output" if { y := b; identity(0, y) with identity as [a][0] }
+
+capped contains "a key of a partial set" if only_a[[b]]
+
+capped contains "a pattern of a partial set" if { y := b; with_a[[y, _]] }
+
+capped contains "a repeated key of a partial set" if twice_a[[a, b]]
+
+capped contains "a key of a partial object" if by_a[[b]] == 1
+
+capped contains "an output that chooses a branch" if { y := b; one_or_itself(a, y) }
+
+capped contains "a key that is looked up in an array" if { y := b; not indexes[[1, y]]; a == b }
+
+capped contains "a key that spares the others an error" if { y := [b]; sizes[y] == 1 }
+
+capped contains "new variables on both sides" if { x := a; y := b; [x, m, 1] = [y, 1, n]; m == n }
+
 first := a
+
+pairs := [pair]
+
+one_or_itself(x) := 1 if true else := x
+
+indexes[k] := 1 if object.get({}, 0, pair)[k]
+
+sizes[x] := count(x) if some x in [[a], 3]
 
 second := b
 
