@@ -51,6 +51,10 @@ dominates_with_lattice(lattice, clearance, label) if {
 max_sensitivity(labels) := max_sensitivity_with_lattice(default_lattice, labels)
 
 max_sensitivity_with_lattice(lattice, labels) := maxima[0] if {
+	# A set of many numbers is slow to build, and no number is a label.
+	every label in labels {
+		is_string(label)
+	}
 	distinct := {label | some label in labels}
 	maxima := [candidate |
 		some candidate in distinct
