@@ -137,6 +137,7 @@ func (c *converter) record(members iter.Seq2[string, value.Value], shape resolve
 
 func (c *converter) set(array value.Value, declared resolved.IsType) (types.Value, error) {
 	var elements []types.Value
+	isUniform := true
 	for _, element := range array.Elements() {
 		if !element.IsSet() {
 			continue
@@ -146,10 +147,16 @@ func (c *converter) set(array value.Value, declared resolved.IsType) (types.Valu
 			return nil, err
 		}
 		elements = append(elements, converted)
-	}
-	if len(elements) > maxMixedSet && !all[types.String](elements) && !all[types.Long](elements) && !all[types.Decimal](elements) {
-		return nil, c.failure(wire.ResourceLimitExceeded,
-			"has %d elements; over %d, Cedar takes only strings, only longs or only decimals", len(elements), maxMixedSet)
+		pair := []types.Value{elements[0], converted}
+		isUniform = isUniform && (all[types.String](pair) || all[types.Long](pair) || all[types.Decimal](pair))
+		if len(elements) > maxMixedSet && !isUniform {
+			count := 0
+			for range array.Elements() {
+				count++
+			}
+			return nil, c.failure(wire.ResourceLimitExceeded,
+				"has %d elements; over %d, Cedar takes only strings, only longs or only decimals", count, maxMixedSet)
+		}
 	}
 	if c.ctx.Err() != nil {
 		return nil, interrupted(c.ctx)

@@ -3,6 +3,7 @@ package load
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/open-policy-agent/opa/v1/bundle"
@@ -34,7 +35,29 @@ func (l *loader) bundleFiles(t tree) ([]File, error) {
 				"this is loaded under data[%q], where OPA drops the dot; rename the folder", top)
 		}
 	}
+	l.warnIfRootedBelow(t, files)
 	return files, l.applyBundleManifest(t, files)
+}
+
+// warnIfRootedBelow finds a bundle that starts a folder below its top, as one does
+// that was packed from outside. Its data is then not where its rules look.
+func (l *loader) warnIfRootedBelow(t tree, files []File) {
+	data := slices.IndexFunc(files, func(file File) bool { return !file.IsRego() })
+	if data < 0 || !slices.ContainsFunc(files, File.IsRego) {
+		return
+	}
+	top, _, _ := strings.Cut(files[data].Path, "/")
+	isOutside := func(e entry) bool { return !strings.HasPrefix(e.path, top+"/") }
+	manifests := t.named(isBundleManifest)
+	hasOwnManifest := len(manifests) > 0 && !slices.ContainsFunc(manifests, isOutside)
+	isOnlyFolder := t.folder == "" && !slices.ContainsFunc(t.named(func(string) bool { return true }), isOutside)
+	isRead := slices.ContainsFunc(files, func(file File) bool {
+		return strings.Contains(file.Text, "data."+top) || strings.Contains(file.Text, `data["`+top)
+	})
+	if (hasOwnManifest || isOnlyFolder) && !isRead {
+		l.warn("data_misplaced", wire.Position{File: files[data].Name},
+			"this is loaded under data[%q], which no rule names; make that folder the top of the bundle", top)
+	}
 }
 
 // dataFolder returns the files of a folder under data or data_paths.

@@ -100,6 +100,19 @@ func TestWhatHasNoEffectIsNamed(t *testing.T) {
 	}
 }
 
+func TestABundleThatStartsOneFolderDownIsNamed(t *testing.T) {
+	inEachForm(t, "with its manifest", files{"b/p.rego": module, "b/data.json": "{}", "b/.manifest": "{}"}, defaults(), func(t *testing.T, loaded *load.Package, err error) {
+		require.NoError(t, err)
+		assert.Equal(t, []string{"data_misplaced b/data.json"}, warnings(loaded))
+	})
+	for rule, want := range map[string][]string{"bad := data.lists.bad": {"data_misplaced b/lists/data.json"}, "bad := data.b.lists.bad": nil} {
+		archive := gzipped(t, tarOf(t, files{"b/p.rego": "package p\n" + rule, "b/lists/data.json": "{}"}))
+		loaded, err := loadIn(write(t, files{"manifest.yaml": withBundle("bundle: b.tar.gz"), "b.tar.gz": archive}), defaults())
+		require.NoError(t, err)
+		assert.Equal(t, want, warnings(loaded))
+	}
+}
+
 func TestOrdinaryCompanyGetsNoWarning(t *testing.T) {
 	loaded, err := loadIn(write(t, files{
 		"manifest.yaml": extending("base.yaml"), "base.yaml": withBundle("bundle: ., data_paths: [lists/Data.json, more.tar.gz]"),

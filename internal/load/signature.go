@@ -92,7 +92,7 @@ func (l *loader) checkSignature(t tree) error {
 		}
 		// This takes the file off the list.
 		if err := bundle.VerifyBundleFile(name, *bytes.NewBuffer(content), signed); err != nil {
-			return fmt.Errorf("%s is not as it was signed, if only in its line endings (%w)", e.path, err)
+			return fmt.Errorf("%s is not as it was signed: it was edited, or its line endings were converted (%w)", e.path, err)
 		}
 	}
 	if len(signed) > 0 {
@@ -158,7 +158,7 @@ func claimedAlgorithm(token string) string {
 	return header.Alg
 }
 
-// signedPrefix returns the "policy" that `opa sign -b policy` puts before each name.
+// signedPrefix returns the "policy" that `opa sign -b policy` put before each name until OPA 1.23.
 // It must end the folder's own path, or else files could be moved up from a
 // subfolder, which would change the place of their data.
 func (l *loader) signedPrefix(t tree, signed map[string]bundle.FileInfo) (best string) {

@@ -20,7 +20,9 @@ const (
 	// Reading the heap's size takes a lock, so quick evaluations never do.
 	checkInterval    = 5 * time.Millisecond
 	maxCheckInterval = 50 * time.Millisecond
-	heapAllowance    = 1 << 30
+	// A policy that has a turn may be kept from the processor until this many timeouts have passed.
+	maxStarvation = 10
+	heapAllowance = 1 << 30
 	// These take about 100 MiB. Go ends the process instead of doubling a stack of 512 MiB.
 	maxFrames = 1 << 18
 	// What one step of the evaluator, and one element of a new collection, are taken to keep.
@@ -38,6 +40,8 @@ type budget struct {
 	started   time.Time
 	timeout   time.Duration
 	nextCheck time.Duration
+	// processorStart is the turn's clock at the start.
+	processorStart time.Duration
 	// built estimates what this evaluation has allocated, garbage included.
 	built                     int64
 	heapCeiling, othersMemory int64
@@ -45,7 +49,9 @@ type budget struct {
 }
 
 func newBudget(ctx context.Context, timeout time.Duration, turn turns.Turn) *budget {
-	return &budget{ctx: ctx, turn: turn, started: time.Now(), timeout: timeout, nextCheck: min(checkInterval, timeout)}
+	b := &budget{ctx: ctx, turn: turn, started: time.Now(), timeout: timeout, nextCheck: min(checkInterval, timeout)}
+	b.processorStart, _ = turn.ProcessorTime()
+	return b
 }
 
 // Cancel is part of topdown.Cancel.
@@ -61,8 +67,9 @@ func (b *budget) Cancelled() bool {
 }
 
 func (b *budget) check(elapsed time.Duration) {
+	left := b.timeout - b.timeUsed(elapsed)
 	switch {
-	case elapsed >= b.timeout:
+	case left <= 0:
 		b.spent = fault.New(wire.PolicyInvocationFailed, "the policy ran past policy_timeout_ms (%d)", b.timeout.Milliseconds())
 	case b.heapOutgrown() && b.built > heapAllowance:
 		b.spent = fault.New(wire.PolicyInvocationFailed, "the policy was stopped because memory grew by more than 1 GiB while it ran")
@@ -73,7 +80,15 @@ func (b *budget) check(elapsed time.Duration) {
 	}
 	// Counting a deep stack is slow, so the policy then gets as long again to run.
 	now := time.Since(b.started)
-	b.nextCheck = min(now+max(checkInterval, min(now-elapsed, maxCheckInterval)), b.timeout)
+	b.nextCheck = min(now+max(checkInterval, min(now-elapsed, maxCheckInterval)), elapsed+left)
+}
+
+// timeUsed leaves out the time in which other large requests had the processor.
+func (b *budget) timeUsed(elapsed time.Duration) time.Duration {
+	if now, ok := b.turn.ProcessorTime(); ok {
+		return max(now-b.processorStart, elapsed/maxStarvation)
+	}
+	return elapsed
 }
 
 func (b *budget) heapOutgrown() bool {

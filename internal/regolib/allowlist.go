@@ -30,7 +30,7 @@ func parseHostRule(term *ast.Term) (hostRule, error) {
 	}
 	var ok bool
 	rule.endpoint, ok = parseEndpoint(text)
-	if !ok || strings.ContainsAny(text, "/?#") || (rule.wildcard != "" && !domainName.MatchString(rule.host)) {
+	if !ok || strings.ContainsAny(text, "/?#") || (rule.wildcard != "" && !isDomainName(rule.host)) {
 		return hostRule{}, errors.New(`an entry is "host", "*.host" or "**.host", with an optional ":port" and no scheme or path`)
 	}
 	return rule, nil

@@ -16,8 +16,6 @@ import (
 var (
 	defaultPorts = map[string]string{"http": "80", "https": "443", "ws": "80", "wss": "443"}
 	schemePrefix = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
-	// A last label that starts with a digit can be an address to some clients: 0x7f.1.
-	domainName = regexp.MustCompile(`^(?:[a-z0-9_-]+\.)*[a-z][a-z0-9_-]*$`)
 )
 
 const (
@@ -33,6 +31,10 @@ type endpoint struct{ host, port string }
 // parseEndpoint reads a URL or a bare host. The tool's parser is not ours, so it
 // refuses whatever parsers disagree on.
 func parseEndpoint(text string) (endpoint, bool) {
+	// Nearly every entry of a long list is spelt so.
+	if len(text) <= maxHostBytes && isDomainName(text) {
+		return endpoint{host: text}, true
+	}
 	if address, err := netip.ParseAddr(text); err == nil {
 		return endpoint{host: address.String()}, address.Zone() == ""
 	}
@@ -83,7 +85,23 @@ func canonicalHost(host string) (string, bool) {
 		}
 	}
 	host = strings.TrimSuffix(strings.ToLower(host), ".")
-	return host, domainName.MatchString(host)
+	return host, isDomainName(host)
+}
+
+// isDomainName takes lower-case ASCII only. A last label that starts with a digit can be
+// an address to some clients: 0x7f.1.
+func isDomainName(host string) bool {
+	isLetter := func(char rune) bool { return char >= 'a' && char <= 'z' }
+	isOther := func(char rune) bool {
+		return !isLetter(char) && (char < '0' || char > '9') && char != '_' && char != '-'
+	}
+	var last string
+	for last = range strings.SplitSeq(host, ".") {
+		if last == "" || strings.ContainsFunc(last, isOther) {
+			return false
+		}
+	}
+	return isLetter(rune(last[0]))
 }
 
 func destinationOf(term *ast.Term) (endpoint, bool) {

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
@@ -51,18 +52,29 @@ func Take(ctx context.Context, inputBytes int) (Turn, error) {
 	select {
 	case lanes[at].running <- struct{}{}:
 		expectedMemory.Add(whileRunning * size)
+		runtime.LockOSThread()
 		return Turn{&lanes[at], whileRunning * size}, nil
 	case <-ctx.Done():
 		return Turn{}, errNoTurn
 	}
 }
 
-// End gives the turn to the next evaluation.
+// End gives the turn to the next evaluation. The goroutine that took it must call it.
 func (t Turn) End() {
 	if t.lane != nil {
+		runtime.UnlockOSThread()
 		expectedMemory.Add(-t.memory)
 		<-t.lane.running
 	}
+}
+
+// ProcessorTime reads a clock that runs only while the turn's holder has a core. It
+// reports false for a small input, and where the system has no such clock.
+func (t Turn) ProcessorTime() (time.Duration, bool) {
+	if t.lane == nil {
+		return 0, false
+	}
+	return threadTime()
 }
 
 // OthersMemory returns how much of the heap the large inputs of other evaluations may explain.

@@ -49,7 +49,7 @@ Exit codes: 0 stopped by a signal, 2 could not start or go on serving.`,
 	flags.Int64Var(&config.MaxBytesInFlight, "max-bytes-in-flight", 0, "hold this many bytes of requests at once; others wait (default: GOMEMLIMIT/16, or 256 MiB)")
 	flags.IntVar(&config.MaxConcurrent, "max-concurrent", 256, "run this many requests at once, and as many at each point's annotators; others wait")
 	flags.DurationVar(&config.Timeout, "timeout", time.Minute, "deny a request that takes longer, waiting included")
-	flags.DurationVar(&config.StallTimeout, "stall-timeout", 5*time.Second, "drop a client that takes longer to send or read 256 KiB")
+	flags.DurationVar(&config.StallTimeout, "stall-timeout", 10*time.Second, "drop a client that takes longer to send or read 256 KiB")
 	flags.DurationVar(&config.DrainDelay, "drain-delay", 0, "on stopping, report unready for this long before closing the port")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
