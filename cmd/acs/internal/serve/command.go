@@ -46,7 +46,7 @@ Exit codes: 0 stopped by a signal, 2 could not start or go on serving.`,
 	flags.StringVar(&config.CertFile, "tls-cert", "", "serve HTTPS with this PEM certificate `file`")
 	flags.StringVar(&config.KeyFile, "tls-key", "", "the certificate's PEM key `file`")
 	flags.Int64Var(&config.MaxBodyBytes, "max-body-bytes", 0, "refuse a larger request (default: 3 times max_snapshot_bytes)")
-	flags.Int64Var(&config.MaxBytesInFlight, "max-bytes-in-flight", 0, "hold this many bytes of requests at once; others wait (default: GOMEMLIMIT/16, or 256 MiB)")
+	flags.Int64Var(&config.MaxBytesInFlight, "max-bytes-in-flight", 0, "hold this many bytes of requests at once; others wait (default: GOMEMLIMIT/16, or 512 MiB)")
 	flags.IntVar(&config.MaxConcurrent, "max-concurrent", 256, "run this many requests at once, and as many at each point's annotators; others wait")
 	flags.DurationVar(&config.Timeout, "timeout", time.Minute, "deny a request that takes longer, waiting included")
 	flags.DurationVar(&config.StallTimeout, "stall-timeout", 10*time.Second, "drop a client that takes longer to send or read 256 KiB")

@@ -61,7 +61,7 @@ const (
 	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 32 << 10
 
-	defaultBytesInFlight = 256 << 20
+	defaultBytesInFlight = 512 << 20
 	// memoryPerByteInFlight is what the costliest bodies take, with room for garbage.
 	memoryPerByteInFlight = 16
 )
