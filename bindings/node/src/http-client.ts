@@ -133,7 +133,8 @@ export class HttpRuntimeClient implements RuntimeClient {
       } else {
         await response.body?.cancel();
         problem = `it answered with status ${response.status}`;
-        if (response.status === 408) problem += "; the upload stalled, as on a busy event loop, past its --stall-timeout";
+        if (response.status === 408)
+          problem += "; the upload stalled, as on a busy event loop, past its --stall-timeout";
         if (response.status === 413) problem += "; raise its --max-body-bytes";
         if (response.status === 503) problem += "; it is overloaded or stopping";
       }
