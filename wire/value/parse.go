@@ -70,22 +70,33 @@ type parser struct {
 	data, out, scratch []byte
 	at                 int
 	members            []member // of every object still open
+	unescaped          [][]byte // those of their names that have escapes
 	maxDepth, maxBytes int
 }
 
-// member is an object member already written to out[start:end].
+// member is an object member already written to out[start:end]. It holds no
+// pointer, so that the collector does not scan a wide object's list.
 type member struct {
-	name       []byte
 	start, end int
-	offset     int // of the name in the input
+	// The name's quotes are at these offsets of the input. A negative closing
+	// is the complement of an index of unescaped.
+	opening, closing int
 }
 
+func (p *parser) name(m member) []byte {
+	if m.closing < 0 {
+		return p.unescaped[^m.closing]
+	}
+	return p.data[m.opening+1 : m.closing]
+}
+
+func (p *parser) compare(a, b member) int { return bytes.Compare(p.name(a), p.name(b)) }
+
 func (p *parser) release() {
-	p.data, p.out = nil, nil
+	p.data, p.out, p.unescaped = nil, nil, nil
 	if cap(p.scratch) > maxPooledBytes || cap(p.members) > maxPooledBytes/64 {
 		p.scratch, p.members = nil, nil
 	}
-	clear(p.members)
 	p.members = p.members[:0]
 	parsers.Put(p)
 }
@@ -171,7 +182,7 @@ func (p *parser) array(depth int) error {
 
 func (p *parser) object(depth int) error {
 	p.take('{')
-	base := len(p.members)
+	base, unescaped := len(p.members), len(p.unescaped)
 	for !p.take('}') {
 		if len(p.members) > base && !p.take(',') {
 			return p.unexpected()
@@ -181,8 +192,7 @@ func (p *parser) object(depth int) error {
 		}
 	}
 	err := p.sort(p.members[base:])
-	clear(p.members[base:])
-	p.members = p.members[:base]
+	p.members, p.unescaped = p.members[:base], p.unescaped[:unescaped]
 	return err
 }
 
@@ -190,14 +200,15 @@ func (p *parser) member(depth int) error {
 	if p.peek() != '"' {
 		return p.unexpected()
 	}
-	start, offset := len(p.out), p.at
+	m := member{start: len(p.out), opening: p.at}
 	escaped, err := p.quoted()
 	if err != nil {
 		return err
 	}
-	name := p.data[offset+1 : p.at-1]
+	m.closing = p.at - 1
 	if escaped {
-		name = []byte(unquote(string(p.out[start:])))
+		m.closing = ^len(p.unescaped)
+		p.unescaped = append(p.unescaped, []byte(unquote(string(p.out[m.start:]))))
 	}
 	if !p.take(':') {
 		return p.unexpected()
@@ -205,7 +216,12 @@ func (p *parser) member(depth int) error {
 	if err := p.value(depth + 1); err != nil {
 		return err
 	}
-	p.members = append(p.members, member{name, start, len(p.out), offset})
+	if len(p.members) == cap(p.members) {
+		// Left to append, a long list grows by quarters and is copied five times over.
+		p.members = slices.Grow(p.members, len(p.members))
+	}
+	m.end = len(p.out)
+	p.members = append(p.members, m)
 	return nil
 }
 
@@ -213,17 +229,17 @@ func (p *parser) member(depth int) error {
 func (p *parser) sort(members []member) error {
 	ascending := true
 	for i := 1; i < len(members) && ascending; i++ {
-		ascending = bytes.Compare(members[i-1].name, members[i].name) < 0
+		ascending = p.compare(members[i-1], members[i]) < 0
 	}
 	if ascending {
 		return nil
 	}
 	start, end := members[0].start, members[len(members)-1].end
-	slices.SortFunc(members, func(a, b member) int { return bytes.Compare(a.name, b.name) })
+	slices.SortFunc(members, p.compare)
 	largest := 0
 	for i := 1; i < len(members); i++ {
-		if a, b := &members[i-1], &members[i]; bytes.Equal(a.name, b.name) {
-			return &SyntaxError{"an object has a duplicate key", max(a.offset, b.offset)}
+		if a, b := members[i-1], members[i]; bytes.Equal(p.name(a), p.name(b)) {
+			return &SyntaxError{"an object has a duplicate key", max(a.opening, b.opening)}
 		} else if b.end-b.start > members[largest].end-members[largest].start {
 			largest = i
 		}
