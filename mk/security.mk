@@ -15,7 +15,7 @@ bench-limits:
 	$(LIMITS_TEST) -run '^$$' -bench WideObject
 
 bench-growth:
-	$(LIMITS_TEST) -run '^$$' -bench Growth -timeout 1h
+	$(LIMITS_TEST) -run '^$$' -bench Growth -benchtime 1x -timeout 1h
 
 # Left alone, Go spends up to a minute of the run shrinking each new input.
 fuzz: ## Run each Go fuzz target that matches FUZZ_TARGETS for FUZZ_TIME

@@ -138,38 +138,44 @@ func TestLargeOrdinaryValuesGetTheirVerdict(t *testing.T) {
 
 // BenchmarkGrowth fails if a value ten times as large costs more than 15 times as much.
 func BenchmarkGrowth(b *testing.B) {
-	const maxGrowth, rounds = 15, 3
+	const maxGrowth = 15
 	for _, s := range shapes {
 		for _, rule := range stockRules {
 			b.Run(s.name+"/"+rule.String(), func(b *testing.B) {
-				guard := rule.load(b)
-				// Both sides read 10 MB in a round, and so meet the collector alike.
-				cost := func(request []byte, times int) float64 {
-					runtime.GC()
-					started := time.Now()
-					for range times {
-						_, result := guard.Evaluate(b.Context(), nil, request)
-						require.Equal(b, rule.decision, result.Verdict.Decision)
-					}
-					return time.Since(started).Seconds() * 1000 / float64(times)
-				}
-				small, large := resultRequest(s.build(megabyte, rule.planted)), resultRequest(s.build(10*megabyte, rule.planted))
-				var smallMS, largeMS []float64
-				for range rounds {
-					smallMS, largeMS = append(smallMS, cost(small, 10)), append(largeMS, cost(large, 1))
-				}
-				growth := median(largeMS) / median(smallMS)
+				small, large := steadyCost(b, s, rule, 1), steadyCost(b, s, rule, 10)
 				b.ReportMetric(0, "ns/op")
-				b.ReportMetric(median(smallMS), "ms/1MB")
-				b.ReportMetric(median(largeMS), "ms/10MB")
-				b.ReportMetric(growth, "growth")
-				require.LessOrEqual(b, growth, float64(maxGrowth))
+				b.ReportMetric(small, "ms/1MB")
+				b.ReportMetric(large, "ms/10MB")
+				b.ReportMetric(large/small, "growth")
+				require.LessOrEqual(b, large/small, float64(maxGrowth), "%.1f ms, then %.1f ms", small, large)
 			})
 		}
 	}
 }
 
-func median(figures []float64) float64 { return slices.Sorted(slices.Values(figures))[len(figures)/2] }
+// steadyCost is the milliseconds of one decision in the median round. A round reads 10 MB
+// whatever the size, and so meets the collector alike. The first is not counted, since it
+// pays the system for the pages that the others reuse.
+func steadyCost(b *testing.B, s shape, rule stockRule, megabytes int) float64 {
+	const minRounds, minTime = 3, time.Second
+	guard, request, times := rule.load(b), resultRequest(s.build(megabytes*megabyte, rule.planted)), 10/megabytes
+	round := func() float64 {
+		started := time.Now()
+		for range times {
+			_, result := guard.Evaluate(b.Context(), nil, request)
+			require.Equal(b, rule.decision, result.Verdict.Decision)
+		}
+		return time.Since(started).Seconds() * 1000 / float64(times)
+	}
+	runtime.GC()
+	round()
+	var costs []float64
+	for started := time.Now(); len(costs) < minRounds || time.Since(started) < minTime; {
+		costs = append(costs, round())
+	}
+	slices.Sort(costs)
+	return costs[len(costs)/2]
+}
 
 // Parsing the list for each destination would take hours.
 func TestALongAllowlistIsParsedOnce(t *testing.T) {
