@@ -238,7 +238,7 @@ func (p *parser) sort(members []member) error {
 	slices.SortFunc(members, p.compare)
 	largest := 0
 	for i := 1; i < len(members); i++ {
-		if a, b := members[i-1], members[i]; bytes.Equal(p.name(a), p.name(b)) {
+		if a, b := members[i-1], members[i]; p.compare(a, b) == 0 {
 			return &SyntaxError{"an object has a duplicate key", max(a.opening, b.opening)}
 		} else if b.end-b.start > members[largest].end-members[largest].start {
 			largest = i
