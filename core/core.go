@@ -1,7 +1,6 @@
 // Package core is the Agent Control Specification runtime as a Go library.
 //
-// A Runtime gives verdicts. The host carries them out: it blocks on deny, asks
-// for approval on escalate, and acts on the transformed target after a transform.
+// A Runtime gives verdicts, and package enforce carries them out.
 package core
 
 import (
@@ -11,8 +10,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/libacs/libacs/internal/engine"
 	"github.com/libacs/libacs/internal/eval"
+	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -45,14 +44,37 @@ type Runtime struct {
 // New reads a manifest and everything it names, and compiles its policies. Its
 // error is a *wire.Error that lists every problem with its file and line.
 func New(ctx context.Context, source wire.Source, options Options) (*Runtime, error) {
-	loaded, err := engine.New(ctx, engine.Config{
+	runtime, err := Load(ctx, sealed.Config{
 		Source: source, Options: options.Options, Getenv: os.Getenv,
 		HostAnnotators: options.Annotator != nil, HostPolicies: options.PolicyDispatcher != nil,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &Runtime{loaded.Plan, options.Annotator, options.PolicyDispatcher}, nil
+	runtime.annotator, runtime.dispatcher = options.Annotator, options.PolicyDispatcher
+	return runtime, nil
+}
+
+// Load is New for the C ABI and the acs command. Other modules cannot call it.
+func Load(ctx context.Context, config sealed.Config) (*Runtime, error) {
+	plan, err := buildPlan(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	return &Runtime{plan: plan}, nil
+}
+
+// Plan gives the C ABI and the acs command stepwise evaluation and the compiled
+// policies. Other modules cannot call it.
+func (r *Runtime) Plan(sealed.Key) *eval.Plan { return r.plan }
+
+// Describe returns the bound points, the approval section, the digest and the limits.
+func (r *Runtime) Describe() wire.Description {
+	points := make(map[wire.Point]wire.PointDescription, len(r.plan.Points))
+	for name, point := range r.plan.Points {
+		points[name] = wire.PointDescription{PolicyID: point.Policy.ID, Annotators: point.AnnotatorNames()}
+	}
+	return wire.Description{Points: points, Approval: r.plan.Manifest.Approval, PolicyDigest: r.plan.Digest, Limits: r.plan.Limits}
 }
 
 // PolicyDigest identifies the manifest, policies and data that were loaded.

@@ -5,6 +5,7 @@ package eval
 import (
 	"context"
 
+	"github.com/libacs/libacs/internal/load"
 	"github.com/libacs/libacs/internal/manifest"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -24,8 +25,10 @@ type Annotator interface {
 // Plan is everything that evaluations share. It is immutable.
 type Plan struct {
 	Manifest *manifest.Manifest
-	Points   map[wire.Point]*Point
-	Limits   wire.Limits // with defaults
+	// Package is what was read at load.
+	Package *load.Package
+	Points  map[wire.Point]*Point
+	Limits  wire.Limits // with defaults
 	// Digest is an identity of the manifest, the policies and their data.
 	Digest string
 }

@@ -11,6 +11,12 @@ import (
 // Cancelled is the failure of an evaluation whose context has ended.
 var Cancelled = New(wire.PolicyInvocationFailed, "the evaluation was cancelled")
 
+// Unbound is the failure of a flow that has a later point which the manifest does not bind.
+func Unbound(point wire.Point) *wire.Error {
+	return New(wire.PointUnknown, `the action was not run, because the manifest does not bind %[1]s, `+
+		`which would deny afterwards; add intervention_points.%[1]s, or set the host option unbound_points to "skip"`, point)
+}
+
 // New returns an error with one diagnostic.
 func New(reason, format string, args ...any) *wire.Error {
 	return At(reason, wire.Position{}, format, args...)

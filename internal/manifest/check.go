@@ -4,7 +4,6 @@ import (
 	"github.com/libacs/libacs/internal/document"
 	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
-	"github.com/libacs/libacs/wire/value"
 )
 
 // TextName is what diagnostics call a manifest that was given as text.
@@ -38,33 +37,19 @@ func checkAlone(root *document.Node, partial bool) []Problem {
 	return c.sorted()
 }
 
-// Operations are the acs_call operations on manifest text.
-var Operations = map[string]func(value.Value) (any, error){
-	"parse_manifest": func(arguments value.Value) (any, error) {
-		root, err := parseArgument(arguments)
-		return value.Object(map[string]value.Value{"manifest": root.Value()}), err
-	},
-	"check_manifest": func(arguments value.Value) (any, error) {
-		root, err := parseArgument(arguments)
-		if err != nil {
-			return nil, err
-		}
-		overlay := arguments.Get("overlay").IsTrue()
-		if !overlay {
-			if err := RefuseParents(root); err != nil {
-				return nil, err
-			}
-		}
-		return struct{}{}, asError(checkAlone(root, overlay))
-	},
-}
+// ParseText reads a manifest that was given as text, without validating it.
+func ParseText(text string) (*document.Node, error) { return Parse(TextName, text, defaultMaxBytes) }
 
-func parseArgument(arguments value.Value) (*document.Node, error) {
-	text, ok := arguments.Get("manifest").AsString()
-	if !ok {
-		return nil, fault.New(wire.RequestInvalid, "manifest must be a string")
+// CheckText validates a manifest that was given as text. An overlay may be partial.
+func CheckText(text string, overlay bool) error {
+	root, err := ParseText(text)
+	if err == nil && !overlay {
+		err = RefuseParents(root)
 	}
-	return Parse(TextName, text, defaultMaxBytes)
+	if err != nil {
+		return err
+	}
+	return asError(checkAlone(root, overlay))
 }
 
 // RefuseParents fails if a manifest that was given as text has parents.

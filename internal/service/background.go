@@ -6,8 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/libacs/libacs/internal/fault"
-	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
 
@@ -19,29 +17,29 @@ var finished = struct {
 }{sync.NewCond(new(sync.Mutex)), map[string][][]byte{}}
 
 // submit runs an operation on a goroutine, where waiting on the network holds no thread.
-func (r *Runtime) submit(ctx context.Context, request value.Value) error {
+func submit(c call, request value.Value) ([]byte, error) {
 	queue, name := strings.Clone(request.Get("queue").Str()), strings.Clone(request.Get("operation").Str())
 	ticket, hasTicket := request.Get("ticket").AsInt()
 	if queue == "" || name == "" || !hasTicket || !request.Get("arguments").Exists() {
-		return fault.New(wire.RequestInvalid, "submit needs queue, ticket, operation and arguments")
+		return nil, invalid("submit needs queue, ticket, operation and arguments")
 	}
 	arguments := []byte(request.Get("arguments").JSON())
 	go func() {
 		answer := append(strconv.AppendInt([]byte(`{"ticket":`), ticket, 10), `,"answer":`...)
-		answer = append(r.Call(context.WithoutCancel(ctx), answer, name, arguments), '}')
+		answer = append(c.Call(context.WithoutCancel(c.ctx), answer, name, arguments), '}')
 		finished.L.Lock()
 		defer finished.L.Unlock()
 		finished.queues[queue] = append(finished.queues[queue], answer)
 		finished.Broadcast()
 	}()
-	return nil
+	return c.reply(nothing)
 }
 
 // collect waits for the next answer in a queue, and appends it.
-func collect(dst []byte, request value.Value) []byte {
+func collect(c call, request value.Value) ([]byte, error) {
 	queue := request.Get("queue").Str()
 	if queue == "" {
-		return AppendError(dst, fault.New(wire.RequestInvalid, "collect needs queue"))
+		return nil, invalid("collect needs queue")
 	}
 	finished.L.Lock()
 	defer finished.L.Unlock()
@@ -49,9 +47,10 @@ func collect(dst []byte, request value.Value) []byte {
 		finished.Wait()
 	}
 	answers := finished.queues[queue]
-	dst, answers[0] = append(dst, answers[0]...), nil
+	dst := append(c.dst, answers[0]...)
+	answers[0] = nil
 	if finished.queues[queue] = answers[1:]; len(answers) == 1 {
 		delete(finished.queues, queue)
 	}
-	return dst
+	return dst, nil
 }

@@ -2,16 +2,11 @@ package service
 
 import (
 	"context"
-	"maps"
 
 	"github.com/libacs/libacs"
 	"github.com/libacs/libacs/internal/eval"
 	"github.com/libacs/libacs/internal/fault"
-	"github.com/libacs/libacs/internal/host"
-	"github.com/libacs/libacs/internal/judged"
 	"github.com/libacs/libacs/internal/manifest"
-	"github.com/libacs/libacs/internal/stream"
-	"github.com/libacs/libacs/internal/telemetry"
 	"github.com/libacs/libacs/internal/validate"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -20,102 +15,165 @@ import (
 // maxArgumentBytes leaves room for the largest default stream, in base64.
 const maxArgumentBytes = 256 << 20
 
-type operation = func(arguments value.Value) (any, error)
+// call is one use of an operation. Its runtime may be nil.
+type call struct {
+	*Runtime
+	ctx       context.Context
+	dst, text []byte
+}
 
-// hostOperations are what a host needs to act on a result. They keep no state, touch
-// no file or network, and run no policy.
-var hostOperations = func() map[string]operation {
-	all := map[string]operation{
-		"identity": func(v value.Value) (any, error) { return map[string]string{"identity": wire.Identity(v)}, nil },
-		"policy_input": func(arguments value.Value) (any, error) {
-			input, err := judged.Input(arguments)
-			return value.Object(map[string]value.Value{"policy_input": input}), err
-		},
-	}
-	for _, more := range []map[string]operation{host.Operations, stream.Operations, telemetry.Operations} {
-		maps.Copy(all, more)
-	}
-	return all
-}()
+type operation struct {
+	run func(call) ([]byte, error)
+	// served operations keep no state and read no file, so a server runs them for remote hosts.
+	served       bool
+	needsRuntime bool
+	// denies is set if a failure is a result that denies, in place of an error.
+	denies bool
+}
 
-// operations are those that need no runtime.
-var operations = func() map[string]operation {
-	all := map[string]operation{
-		"version": func(value.Value) (any, error) { return map[string]string{"version": libacs.Version()}, nil },
-	}
-	for _, more := range []map[string]operation{hostOperations, manifest.Operations, validate.Operations} {
-		maps.Copy(all, more)
-	}
-	return all
-}()
+// operations are all that acs_call has. docs/c-abi.md and docs/host-operations.md give their formats.
+var operations map[string]operation
 
-// IsHostOperation reports whether a server may run the operation for a remote host.
-func IsHostOperation(name string) bool { return hostOperations[name] != nil }
+// The table is filled here because submit, which is in it, reads it.
+func init() {
+	answer := operation{run: parsed(answerStep), needsRuntime: true, denies: true}
+	operations = map[string]operation{
+		"evaluate": {run: evaluateStepwise, needsRuntime: true, denies: true},
+		"answer":   answer,
+		"resume":   answer,
+		"hold":     {run: parsed(holdStep), needsRuntime: true},
+		"cancel":   {run: parsed(cancelStep), needsRuntime: true},
+		"submit":   {run: parsed(submit)},
+		"collect":  {run: parsed(collect)},
+		"describe": {run: parsed(describe), needsRuntime: true},
+		"capture":  {run: parsed(capture), needsRuntime: true},
+		"version":  {run: pure(version)},
+
+		FlowOperation:  {run: stepFlow, served: true},
+		"identity":     {run: pure(identity), served: true},
+		"policy_input": {run: pure(policyInput), served: true},
+
+		"stream_assemble":      {run: pure(assembleStream), served: true},
+		"stream_synthesize":    {run: pure(synthesizeStream), served: true},
+		"telemetry_event":      {run: pure(telemetryEvent), served: true},
+		"telemetry_reason":     {run: pure(telemetryReason), served: true},
+		"telemetry_attributes": {run: pure(telemetryAttributes), served: true},
+
+		"refusal":         {run: pure(refusal), served: true},
+		"plan_flow":       {run: pure(planFlow), served: true},
+		"write_back":      {run: pure(writeBack), served: true},
+		"carry_labels":    {run: pure(carryLabels), served: true},
+		"approval_begin":  {run: pure(beginApproval), served: true},
+		"approval_check":  {run: pure(checkApproval), served: true},
+		"approval_resume": {run: pure(resumeApproval), served: true},
+
+		"validate":       {run: pure(validate.Texts)},
+		"check_manifest": {run: pure(checkManifest)},
+		"parse_manifest": {run: pure(parseManifest)},
+	}
+}
+
+// IsServed reports whether a server may run the operation for a remote host.
+func IsServed(name string) bool { return operations[name].served }
 
 // Call runs a named operation and appends its JSON answer to dst. The runtime may
 // be nil. It does not panic.
 func (r *Runtime) Call(ctx context.Context, dst []byte, name string, text []byte) (answer []byte) {
-	fail := AppendError
-	if name == "evaluate" || name == "resume" {
-		fail = func(dst []byte, err error) []byte { return appendDenial(dst, fault.From(err, wire.RequestInvalid)) }
-		if r == nil {
-			return fail(dst, errNoRuntime)
+	op, known := operations[name]
+	fail := func(err error) []byte {
+		if op.denies {
+			return appendDenial(dst, fault.From(err, wire.RequestInvalid))
 		}
+		return AppendError(dst, err)
+	}
+	switch {
+	case !known:
+		return fail(invalid("there is no operation %.64q", name))
+	case op.needsRuntime && r == nil:
+		return fail(errNoRuntime)
 	}
 	defer func() {
 		if recover() != nil {
-			answer = fail(dst, fault.New(wire.RequestInvalid, "the operation panicked"))
+			answer = fail(errPanicked)
 		}
 	}()
-	if name == "evaluate" {
-		return r.appendProgress(dst, r.start(ctx, text))
-	}
-	arguments, err := eval.ParseLimited(text, value.MaxDepth, maxArgumentBytes)
+	answer, err := op.run(call{r, ctx, dst, text})
 	if err != nil {
-		return fail(dst, fault.New(wire.RequestInvalid, "the operation's arguments: %v", err))
+		return fail(err)
 	}
-	switch name {
-	case "resume":
-		return r.resume(ctx, dst, arguments)
-	case "collect":
-		return collect(dst, arguments)
+	return answer
+}
+
+var errPanicked = invalid("the operation panicked")
+
+func parsed(run func(call, value.Value) ([]byte, error)) func(call) ([]byte, error) {
+	return func(c call) ([]byte, error) {
+		arguments, err := eval.ParseLimited(c.text, value.MaxDepth, maxArgumentBytes)
+		if err != nil {
+			return nil, invalid("the operation's arguments: %v", err)
+		}
+		return run(c, arguments)
 	}
-	returned, err := r.run(ctx, name, arguments)
-	if err != nil {
-		return fail(dst, err)
-	}
+}
+
+// pure adapts an operation that needs nothing but its arguments.
+func pure(run func(value.Value) (any, error)) func(call) ([]byte, error) {
+	return parsed(func(c call, arguments value.Value) ([]byte, error) {
+		returned, err := run(arguments)
+		if err != nil {
+			return nil, err
+		}
+		return c.reply(returned)
+	})
+}
+
+func (c call) reply(returned any) (_ []byte, err error) {
 	encoded, isEncoded := returned.(value.Value)
 	if !isEncoded {
 		if encoded, err = value.From(returned); err != nil {
-			return fail(dst, fault.New(wire.RequestInvalid, "the operation's answer is not JSON"))
+			return nil, invalid("the operation's answer is not JSON")
 		}
 	}
-	return append(dst, encoded.JSON()...)
+	return append(c.dst, encoded.JSON()...), nil
 }
 
-func (r *Runtime) run(ctx context.Context, name string, arguments value.Value) (any, error) {
-	if run, known := operations[name]; known {
-		return run(arguments)
+type members = map[string]value.Value
+
+var nothing = value.Object(nil)
+
+func invalid(format string, args ...any) *wire.Error {
+	return fault.New(wire.RequestInvalid, format, args...)
+}
+
+func describe(c call, _ value.Value) ([]byte, error) { return c.reply(c.description) }
+
+func capture(c call, _ value.Value) ([]byte, error) {
+	return c.reply(map[string]string{"captured": c.plan.Package.Capture()})
+}
+
+func version(value.Value) (any, error) { return map[string]string{"version": libacs.Version()}, nil }
+
+func identity(v value.Value) (any, error) {
+	return map[string]string{"identity": wire.Identity(v)}, nil
+}
+
+var errManifestText = invalid("manifest must be a string")
+
+func checkManifest(arguments value.Value) (any, error) {
+	text, isText := arguments.Get("manifest").AsString()
+	if !isText {
+		return nil, errManifestText
 	}
-	switch {
-	case name == "submit":
-		return struct{}{}, r.submit(ctx, arguments)
-	case name != "describe" && name != "capture" && name != "cancel" && name != "hold":
-		return nil, fault.New(wire.RequestInvalid, "there is no operation %.64q", name)
-	case r == nil:
-		return nil, errNoRuntime
-	case name == "describe":
-		return r.describe(), nil
-	case name == "capture":
-		return map[string]string{"captured": r.engine.Package.Capture()}, nil
+	return nothing, manifest.CheckText(text, arguments.Get("overlay").IsTrue())
+}
+
+func parseManifest(arguments value.Value) (any, error) {
+	text, isText := arguments.Get("manifest").AsString()
+	if !isText {
+		return nil, errManifestText
 	}
-	id, _ := arguments.Get("id").AsInt()
-	if name == "hold" {
-		r.paused.hold(id, arguments.Get("held").IsTrue())
-	} else {
-		r.paused.drop(id)
-	}
-	return struct{}{}, nil
+	root, err := manifest.ParseText(text)
+	return value.Object(members{"manifest": root.Value()}), err
 }
 
 // AppendError appends {"error": ...}.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/libacs/libacs/internal/eval"
 	"github.com/libacs/libacs/internal/fault"
-	"github.com/libacs/libacs/internal/judged"
 	"github.com/libacs/libacs/internal/telemetry"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -17,6 +16,8 @@ import (
 type exchange struct {
 	*eval.Evaluation
 	wantsInput, wantsEvents bool
+	// flow is set if the result goes to the machine.
+	flow *flowExchange
 }
 
 // Evaluate decides a JSON request, using the host's callbacks and waiting on I/O
@@ -27,6 +28,11 @@ func (r *Runtime) Evaluate(ctx context.Context, dst, request []byte) ([]byte, *w
 		return appendDenial(dst, errNoRuntime), &result
 	}
 	x := r.start(ctx, request)
+	r.finish(ctx, x)
+	return r.appendResult(dst, x), x.Result()
+}
+
+func (r *Runtime) finish(ctx context.Context, x exchange) {
 	for x.Need() != eval.Done {
 		callback := r.host.Annotator
 		if x.Need() == eval.NeedPolicy {
@@ -42,7 +48,6 @@ func (r *Runtime) Evaluate(ctx context.Context, dst, request []byte) ([]byte, *w
 			x.Answer(ctx, output, err)
 		}
 	}
-	return r.appendResult(dst, x), x.Result()
 }
 
 var errNoRuntime = fault.New(wire.RequestInvalid, "the runtime handle is null, freed or from another library")
@@ -51,21 +56,44 @@ var errNoRuntime = fault.New(wire.RequestInvalid, "the runtime handle is null, f
 const envelopeBytes = 1024
 
 func (r *Runtime) start(ctx context.Context, text []byte) exchange {
-	limits := &r.engine.Limits
-	// One level past the limit is read, so that a near miss gets its exact depth.
-	document, err := eval.ParseLimited(text, limits.MaxPolicyInputDepth+2, limits.MaxSnapshotBytes+envelopeBytes)
-	if err != nil {
+	document, failure := parseRequest(text, &r.plan.Limits)
+	if failure != nil {
 		// Whether events were wanted is unknown, and an audit must not miss a refusal.
-		return exchange{Evaluation: r.engine.Refuse(wire.Request{}, unreadable(err, limits)), wantsEvents: true}
+		return exchange{Evaluation: r.plan.Refuse(wire.Request{}, failure), wantsEvents: true}
 	}
 	var x exchange
 	request, failure := x.readRequest(document)
 	if failure != nil {
-		x.Evaluation = r.engine.Refuse(request, failure)
+		x.Evaluation = r.plan.Refuse(request, failure)
 	} else {
-		x.Evaluation = r.engine.Start(ctx, request, x.wantsEvents)
+		x.Evaluation = r.plan.Start(ctx, request, x.wantsEvents)
 	}
 	return x
+}
+
+// ReadRecorded reads a stored request, and takes out its annotations if it may have them.
+func ReadRecorded(text []byte, limits wire.Limits, annotated bool) (request wire.Request, annotations value.Value, failure *wire.Error) {
+	if annotated {
+		limits.MaxSnapshotBytes += maxArgumentBytes
+	}
+	document, failure := parseRequest(text, &limits)
+	if failure != nil {
+		return request, annotations, failure
+	}
+	if annotations = document.Get("annotations"); annotated && annotations.Exists() {
+		document = document.With("annotations", value.Value{})
+	}
+	request, failure = new(exchange).readRequest(document)
+	return request, annotations, failure
+}
+
+func parseRequest(text []byte, limits *wire.Limits) (value.Value, *wire.Error) {
+	// One level past the limit is read, so that a near miss gets its exact depth.
+	document, err := eval.ParseLimited(text, limits.MaxPolicyInputDepth+2, limits.MaxSnapshotBytes+envelopeBytes)
+	if err != nil {
+		return document, unreadable(err, limits)
+	}
+	return document, nil
 }
 
 func unreadable(err error, limits *wire.Limits) *wire.Error {
@@ -112,23 +140,33 @@ func (x *exchange) readRequest(document value.Value) (request wire.Request, fail
 }
 
 func (r *Runtime) appendResult(dst []byte, x exchange) []byte {
-	result := x.Result()
-	dst = result.AppendMembers(append(dst, '{'))
-	switch {
-	case result.PolicyInput == nil && x.wantsInput:
-		dst = append(dst, `,"policy_input":null`...)
-	case x.wantsInput:
-		dst = result.PolicyInput.AppendJSON(append(dst, `,"policy_input":`...))
-	case result.PolicyInput != nil:
-		dst = judged.AppendFrame(append(dst, `,"policy_input_frame":`...), result.PolicyInput)
-	}
+	dst = appendResultMembers(dst, x.Result(), x.wantsInput)
 	if x.wantsEvents {
-		// Telemetry never changes a verdict, so events that cannot be written are left out.
-		if events, err := value.From(telemetry.Events(x.Report(), r.telemetryLevel)); err == nil {
-			dst = append(append(dst, `,"events":`...), events.JSON()...)
-		}
+		dst = appendEvents(dst, x.Report(), r.telemetryLevel)
 	}
 	return append(dst, '}')
+}
+
+// appendResultMembers appends a result without its closing brace.
+func appendResultMembers(dst []byte, result *wire.Result, wantsInput bool) []byte {
+	dst = result.AppendMembers(append(dst, '{'))
+	switch {
+	case result.PolicyInput == nil && wantsInput:
+		return append(dst, `,"policy_input":null`...)
+	case wantsInput:
+		return result.PolicyInput.AppendJSON(append(dst, `,"policy_input":`...))
+	case result.PolicyInput != nil:
+		return appendFrame(append(dst, `,"policy_input_frame":`...), result.PolicyInput)
+	}
+	return dst
+}
+
+func appendEvents(dst []byte, report telemetry.Report, level int) []byte {
+	// Telemetry never changes a verdict, so events that cannot be written are left out.
+	if events, err := value.From(telemetry.Events(report, level)); err == nil {
+		dst = append(append(dst, `,"events":`...), events.JSON()...)
+	}
+	return dst
 }
 
 func appendDenial(dst []byte, failure *wire.Error) []byte {

@@ -1,5 +1,5 @@
-// Package service is the runtime as JSON in and JSON out, for the C ABI and the
-// HTTP server. docs/c-abi.md gives the formats.
+// Package service is the one JSON boundary. It decodes the requests of the C ABI and
+// the HTTP server for core and enforce, and encodes their answers.
 package service
 
 import (
@@ -10,9 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/core"
 	"github.com/libacs/libacs/internal/eval"
 	"github.com/libacs/libacs/internal/fault"
+	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/internal/suggest"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -30,7 +31,8 @@ type Host struct {
 
 // Runtime is a loaded runtime. It is safe for concurrent use.
 type Runtime struct {
-	engine         *engine.Engine
+	plan           *eval.Plan
+	description    wire.Description
 	host           Host
 	telemetryLevel int
 	paused         pausedSet
@@ -59,19 +61,21 @@ func New(ctx context.Context, configJSON []byte, host Host) (*Runtime, error) {
 		}
 		return hostGetenv(name)
 	}
-	loaded, err := engine.New(ctx, engine.Config{
+	loaded, err := core.Load(ctx, sealed.Config{
 		Source: c.Source, Options: c.Options, Captured: c.Captured, Getenv: host.Getenv,
 		HostAnnotators: c.HostAnnotators || host.Annotator != nil, HostPolicies: c.HostPolicies || host.Policy != nil,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &Runtime{engine: loaded, host: host, telemetryLevel: c.PerfTelemetry}, nil
+	runtime := Wrap(loaded, host)
+	runtime.telemetryLevel = c.PerfTelemetry
+	return runtime, nil
 }
 
-// FromEngine serves an engine that is already loaded.
-func FromEngine(loaded *engine.Engine, host Host) *Runtime {
-	return &Runtime{engine: loaded, host: host}
+// Wrap serves a runtime that is already loaded.
+func Wrap(loaded *core.Runtime, host Host) *Runtime {
+	return &Runtime{plan: loaded.Plan(sealed.Key{}), description: loaded.Describe(), host: host}
 }
 
 func readConfig(text []byte) (config, error) {
@@ -114,23 +118,3 @@ func memberNames(structType reflect.Type) (names []string) {
 
 // Close drops the paused evaluations and interrupts those waiting on I/O.
 func (r *Runtime) Close() { r.paused.close() }
-
-type description struct {
-	Points       map[wire.Point]pointDescription `json:"points"`
-	Approval     value.Value                     `json:"approval"`
-	PolicyDigest string                          `json:"policy_digest"`
-	Limits       wire.Limits                     `json:"limits"`
-}
-
-type pointDescription struct {
-	PolicyID   string   `json:"policy_id"`
-	Annotators []string `json:"annotators"`
-}
-
-func (r *Runtime) describe() description {
-	points := map[wire.Point]pointDescription{}
-	for name, point := range r.engine.Points {
-		points[name] = pointDescription{point.Policy.ID, point.AnnotatorNames()}
-	}
-	return description{points, r.engine.Manifest.Approval, r.engine.Digest, r.engine.Limits}
-}

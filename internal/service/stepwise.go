@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/libacs/libacs/internal/eval"
-	"github.com/libacs/libacs/internal/fault"
-	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
 
@@ -29,7 +27,7 @@ type pausedStep struct {
 	exchange
 	expiry *time.Timer
 	held   bool
-	// interrupt is set once a resume has claimed the step.
+	// interrupt is set once an answer has claimed the step.
 	interrupt context.CancelFunc
 }
 
@@ -104,10 +102,13 @@ func (p *pausedStep) stop() {
 
 // appendProgress appends the result, or pauses the evaluation and appends its step.
 func (r *Runtime) appendProgress(dst []byte, x exchange) []byte {
-	if x.Need() == eval.Done {
+	switch {
+	case x.Need() == eval.Done && x.flow != nil:
+		return x.flow.appendOutcome(dst, r)
+	case x.Need() == eval.Done:
 		return r.appendResult(dst, x)
 	}
-	// The step is written first: once it has an id, another thread can resume it.
+	// The step is written first: once it has an id, another thread can answer it.
 	withStep := appendStep(dst, x.Evaluation)
 	id, ok := r.paused.add(x)
 	if !ok {
@@ -116,26 +117,45 @@ func (r *Runtime) appendProgress(dst []byte, x exchange) []byte {
 	return append(strconv.AppendInt(append(withStep, `,"id":`...), id, 10), '}')
 }
 
-func (r *Runtime) resume(ctx context.Context, dst []byte, arguments value.Value) []byte {
-	ctx, interrupt := context.WithCancel(ctx)
+func evaluateStepwise(c call) ([]byte, error) {
+	return c.appendProgress(c.dst, c.start(c.ctx, c.text)), nil
+}
+
+func answerStep(c call, arguments value.Value) ([]byte, error) {
+	ctx, interrupt := context.WithCancel(c.ctx)
 	defer interrupt()
-	id, _ := arguments.Get("id").AsInt()
-	x, ok := r.paused.claim(id, interrupt)
+	id := stepID(arguments)
+	x, ok := c.paused.claim(id, interrupt)
 	if !ok {
-		return appendDenial(dst, fault.New(wire.RequestInvalid, "no evaluation waits on this id: it was answered, cancelled or left past its timeout"))
+		return nil, invalid("no evaluation waits on this id: it was answered, cancelled or left past its timeout")
 	}
-	defer r.paused.drop(id)
+	defer c.paused.drop(id)
 	if x.Need() == eval.NeedIO {
-		x.RunIO(ctx, r.resumeEnv(arguments.Get("env")))
+		x.RunIO(ctx, c.answerEnv(arguments.Get("env")))
 	} else {
 		output, err := readAnswer(arguments)
 		x.Answer(ctx, output, err)
 	}
-	return r.appendProgress(dst, x)
+	return c.appendProgress(c.dst, x), nil
 }
 
-// resumeEnv trusts a host that lists variables, so that one it has unset stays unset.
-func (r *Runtime) resumeEnv(env value.Value) func(string) string {
+func holdStep(c call, arguments value.Value) ([]byte, error) {
+	c.paused.hold(stepID(arguments), arguments.Get("held").IsTrue())
+	return c.reply(nothing)
+}
+
+func cancelStep(c call, arguments value.Value) ([]byte, error) {
+	c.paused.drop(stepID(arguments))
+	return c.reply(nothing)
+}
+
+func stepID(arguments value.Value) int64 {
+	id, _ := arguments.Get("id").AsInt()
+	return id
+}
+
+// answerEnv trusts a host that lists variables, so that one it has unset stays unset.
+func (r *Runtime) answerEnv(env value.Value) func(string) string {
 	if !env.IsSet() {
 		return r.host.Getenv
 	}
@@ -154,7 +174,7 @@ func readAnswer(arguments value.Value) ([]byte, error) {
 	case failure.IsSet():
 		return nil, errors.New("the host reported a failure")
 	case !answered:
-		return nil, errors.New("resume needs output, as a string of JSON, or failure")
+		return nil, errors.New("an answer needs output, as a string of JSON, or failure")
 	}
 	return []byte(output), nil
 }

@@ -156,13 +156,13 @@ func completeToolCall(fragments value.Value) (value.Value, error) {
 
 // synthesizeChat returns one chunk with the whole message, and then the usage and
 // any error in chunks of their own, where clients look for them.
-func synthesizeChat(response, template value.Value) ([]value.Value, error) {
+func synthesizeChat(response value.Value) ([]value.Value, error) {
 	chunk := membersOf(response)
 	choices, err := objectsOf(chunk["choices"], "choices")
 	if err != nil || len(choices) != 1 || !isFirstChoice(choices[0]) {
 		return nil, errors.New("choices must hold one choice, with index 0")
 	}
-	choice, err := streamedChoice(choices[0], template.Get("choices").Index(0))
+	choice, err := streamedChoice(choices[0])
 	if err != nil {
 		return nil, err
 	}
@@ -181,7 +181,7 @@ func synthesizeChat(response, template value.Value) ([]value.Value, error) {
 	return events, nil
 }
 
-func streamedChoice(whole, original value.Value) (value.Value, error) {
+func streamedChoice(whole value.Value) (value.Value, error) {
 	choice := membersOf(whole)
 	message := take(choice, "message")
 	delta := membersOf(message)
@@ -207,11 +207,6 @@ func streamedChoice(whole, original value.Value) (value.Value, error) {
 	}
 	if !delta["content"].IsSet() {
 		delete(delta, "content")
-	}
-	if message != original.Get("message") {
-		// Tokens spell out the text that the transform removed.
-		delete(choice, "logprobs")
-		delete(choice, "token_ids")
 	}
 	delta["role"] = cmp.Or(delta["role"], value.String("assistant"))
 	choice["index"], choice["delta"] = number(0), value.Object(delta)

@@ -214,7 +214,7 @@ func (m *messages) finish() (value.Value, error) {
 	return value.Object(m.message), nil
 }
 
-func synthesizeMessages(response, _ value.Value) ([]value.Value, error) {
+func synthesizeMessages(response value.Value) ([]value.Value, error) {
 	message := membersOf(response)
 	content, err := objectsOf(message["content"], "content")
 	if err != nil || !message["content"].IsSet() {

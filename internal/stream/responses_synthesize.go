@@ -20,16 +20,11 @@ func (e *responseEvents) emit(eventType string, bodies ...members) {
 	*e = append(*e, value.Object(event))
 }
 
-func synthesizeResponses(whole, template value.Value) ([]value.Value, error) {
+func synthesizeResponses(whole value.Value) ([]value.Value, error) {
 	response := membersOf(whole)
 	output, err := objectsOf(response["output"], "output")
 	if err != nil || !response["output"].IsSet() {
 		return nil, errors.New("output must be a list of items")
-	}
-	original := (&tree{value: template}).member("output")
-	if response["output"] != original.value {
-		// Some servers repeat the text here, as it was before the transform.
-		delete(response, "output_text")
 	}
 	var events responseEvents
 	opening := maps.Clone(response)
@@ -42,10 +37,8 @@ func synthesizeResponses(whole, template value.Value) ([]value.Value, error) {
 	events.emit("response.created", members{"response": value.Object(opening)})
 	events.emit("response.in_progress", members{"response": value.Object(opening)})
 	for i, item := range output {
-		output[i] = withoutStaleTokens(item, original.element(i))
-		events.emitItem(i, output[i])
+		events.emitItem(i, item)
 	}
-	response["output"] = value.Array(output...)
 	switch status := response["status"].Str(); {
 	case slices.Contains(finalStates, status):
 		events.emit("response."+status, members{"response": value.Object(response)})
@@ -55,21 +48,6 @@ func synthesizeResponses(whole, template value.Value) ([]value.Value, error) {
 		events.emit("response.completed", members{"response": value.Object(response)})
 	}
 	return events, nil
-}
-
-// withoutStaleTokens empties the logprobs of changed text, since they spell out
-// what the transform removed.
-func withoutStaleTokens(item value.Value, original *tree) value.Value {
-	parts := elementsOf(item.Get("content"))
-	if len(parts) == 0 {
-		return item
-	}
-	for i, part := range parts {
-		if !isEmpty(part.Get("logprobs")) && part.Get("text") != original.member("content").element(i).member("text").value {
-			parts[i] = part.With("logprobs", value.Array())
-		}
-	}
-	return item.With("content", value.Array(parts...))
 }
 
 func (e *responseEvents) emitItem(index int, item value.Value) {

@@ -13,20 +13,20 @@ import (
 
 const doneMarker = "[DONE]"
 
-// frame is one server-sent event.
-type frame struct {
+// sseEvent is one server-sent event.
+type sseEvent struct {
 	name string
 	data []byte
 }
 
-// frames yields the events of SSE text that have data, and keeps its other lines
+// sseEvents yields the events of SSE text that have data, and keeps its other lines
 // as extras. A last event that lacks its blank line counts, as some clients
 // deliver it.
-func frames(text []byte, kept *extras) iter.Seq[frame] {
+func sseEvents(text []byte, kept *extras) iter.Seq[sseEvent] {
 	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
 	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
-	return func(yield func(frame) bool) {
-		var current frame
+	return func(yield func(sseEvent) bool) {
+		var current sseEvent
 		for line := range bytes.SplitSeq(append(text, "\n\n"...), []byte("\n")) {
 			field, content, _ := bytes.Cut(line, []byte(":"))
 			content = bytes.TrimPrefix(content, []byte(" "))
@@ -44,7 +44,7 @@ func frames(text []byte, kept *extras) iter.Seq[frame] {
 				} else if !yield(current) {
 					return
 				}
-				current = frame{data: current.data[:0]}
+				current = sseEvent{data: current.data[:0]}
 			}
 		}
 	}
@@ -61,7 +61,7 @@ func (r *reader) readSSE(text []byte) error {
 		return errors.New("the stream is not valid UTF-8")
 	}
 	done, failed := false, false
-	for next := range frames(text, &r.extras) {
+	for next := range sseEvents(text, &r.extras) {
 		if done {
 			return errors.New("an event follows " + doneMarker)
 		}

@@ -5,21 +5,13 @@ package stream
 
 import (
 	"cmp"
-	"encoding/base64"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
-
-// Operations are the stream operations of docs/host-operations.md.
-var Operations = map[string]func(value.Value) (any, error){
-	"stream_assemble":   assemble,
-	"stream_synthesize": synthesize,
-}
 
 // maxEventDepth bounds the rescanning of nested members.
 const maxEventDepth = 128
@@ -33,7 +25,7 @@ type assembler interface {
 // format is one provider's protocol.
 type format struct {
 	newAssembler func(*extras) assembler
-	synthesize   func(response, template value.Value) ([]value.Value, error)
+	synthesize   func(response value.Value) ([]value.Value, error)
 	// envelope has the members that clients need, which a template may supply.
 	envelope []string
 	// typed events are named after their type in SSE. Others end with [DONE].
@@ -42,97 +34,48 @@ type format struct {
 	nameRequired bool
 }
 
-var formats = map[string]format{
-	"openai_chat": {
+var formats = map[wire.StreamFormat]format{
+	wire.OpenAIChat: {
 		newAssembler: newChat, synthesize: synthesizeChat, envelope: []string{"id", "created", "model"},
 	},
-	"openai_responses": {
+	wire.OpenAIResponses: {
 		newAssembler: newResponses, synthesize: synthesizeResponses, typed: true,
 		envelope: []string{"id", "created_at", "model", "object", "status"},
 	},
-	"anthropic_messages": {
+	wire.AnthropicMessages: {
 		newAssembler: newMessages, synthesize: synthesizeMessages, typed: true, nameRequired: true,
 		envelope: []string{"id", "model", "type", "role", "usage"},
 	},
 }
 
-func readFormat(name value.Value) (format, error) {
-	if !name.IsSet() {
-		return formats["openai_chat"], nil
-	}
-	f, known := formats[name.Str()]
-	if !known {
-		return f, invalid("format must be openai_chat, openai_responses or anthropic_messages")
-	}
-	return f, nil
+// Body is a whole stream: a client library's events if Events is set, and else
+// the bytes of server-sent events.
+type Body struct {
+	SSE    []byte
+	Events value.Value
 }
 
-func invalid(problem string) error { return fault.New(wire.RequestInvalid, "%s", problem) }
-
-// blocked is the answer for a stream that must not be released.
-func blocked(err error) (any, error) {
-	return map[string]wire.Result{"result": fault.Denial(fault.From(err, wire.StreamingUnsupported))}, nil
+// CheckFormat refuses a format that is neither empty nor known.
+func CheckFormat(name wire.StreamFormat) *wire.Error {
+	if _, known := formats[name]; !known && name != "" {
+		return fault.New(wire.RequestInvalid, "format must be openai_chat, openai_responses or anthropic_messages")
+	}
+	return nil
 }
 
-func assemble(arguments value.Value) (any, error) {
-	given := membersOf(arguments)
-	f, err := readFormat(given["format"])
+// Assemble returns the response that a stream adds up to, within the two stream
+// limits. The format must pass CheckFormat.
+func Assemble(name wire.StreamFormat, body Body, maxBytes, maxEvents int) (value.Value, *wire.Error) {
+	if len(body.SSE) > maxBytes || (body.Events.IsSet() && body.Events.Size() > maxBytes) {
+		return value.Value{}, fault.New(wire.ResourceLimitExceeded, "the stream is over max_stream_bytes (%d)", maxBytes)
+	}
+	r := reader{format: formats[cmp.Or(name, wire.OpenAIChat)], maxEvents: maxEvents}
+	r.assembler = r.format.newAssembler(&r.extras)
+	response, err := r.read(body)
 	if err != nil {
-		return nil, err
+		return value.Value{}, fault.From(err, wire.StreamingUnsupported)
 	}
-	defaults := wire.Limits{}.WithDefaults()
-	maxBytes, bytesErr := readLimit(given, "max_stream_bytes", defaults.MaxStreamBytes)
-	maxEvents, eventsErr := readLimit(given, "max_stream_events", defaults.MaxStreamEvents)
-	sse, sourceErr := readSource(given)
-	if err := cmp.Or(bytesErr, eventsErr, sourceErr); err != nil {
-		return nil, err
-	}
-	events := given["events"]
-	if len(sse) > maxBytes || (events.IsSet() && events.Size() > maxBytes) {
-		return blocked(fault.New(wire.ResourceLimitExceeded, "the stream is over max_stream_bytes (%d)", maxBytes))
-	}
-	r := reader{format: f, maxEvents: maxEvents}
-	r.assembler = f.newAssembler(&r.extras)
-	if events.IsSet() {
-		err = r.readEvents(events)
-	} else {
-		err = r.readSSE(sse)
-	}
-	if err != nil {
-		return blocked(err)
-	}
-	response, err := r.finish()
-	if err != nil {
-		return blocked(err)
-	}
-	return value.Object(members{"response": response}), nil
-}
-
-func readLimit(given members, name string, fallback int) (int, error) {
-	limit, isInteger := given[name].AsInt()
-	if given[name].IsSet() && (!isInteger || limit < 0) {
-		return 0, invalid(name + " must be a positive integer")
-	}
-	return cmp.Or(int(limit), fallback), nil
-}
-
-// readSource checks that the stream is given in one form, and returns it if that
-// form is SSE.
-func readSource(given members) ([]byte, error) {
-	events, text, encoded := given["events"], given["sse"], given["sse_base64"]
-	forms := slices.DeleteFunc([]value.Value{events, text, encoded}, func(form value.Value) bool { return !form.IsSet() })
-	switch {
-	case len(forms) != 1:
-	case events.Kind() == value.KindArray:
-		return nil, nil
-	case text.Kind() == value.KindString:
-		return []byte(text.Str()), nil
-	case encoded.Kind() == value.KindString:
-		if decoded, err := base64.StdEncoding.DecodeString(encoded.Str()); err == nil {
-			return decoded, nil
-		}
-	}
-	return nil, invalid("give exactly one of events (a list), sse (text) and sse_base64 (base64 text)")
+	return response, nil
 }
 
 // reader feeds a stream's events to its assembler.
@@ -141,6 +84,18 @@ type reader struct {
 	assembler        assembler
 	extras           extras
 	count, maxEvents int
+}
+
+func (r *reader) read(body Body) (_ value.Value, err error) {
+	if body.Events.IsSet() {
+		err = r.readEvents(body.Events)
+	} else {
+		err = r.readSSE(body.SSE)
+	}
+	if err != nil {
+		return value.Value{}, err
+	}
+	return r.finish()
 }
 
 func (r *reader) readEvents(events value.Value) error {
@@ -179,30 +134,23 @@ func (r *reader) finish() (value.Value, error) {
 	return r.extras.addTo(response)
 }
 
-func synthesize(arguments value.Value) (any, error) {
-	given := membersOf(arguments)
-	f, err := readFormat(given["format"])
-	if err != nil {
-		return nil, err
+// Synthesize returns a stream that spells out a transformed response. The template
+// is the response as it was assembled. The format must pass CheckFormat.
+func Synthesize(name wire.StreamFormat, transformed, template value.Value, asEvents bool) (Body, *wire.Error) {
+	if kind := transformed.Kind(); kind != value.KindObject {
+		return Body{}, fault.New(wire.StreamingUnsupported, "the transformed response is of type %s, not object", kind)
 	}
-	form := given["as"].Str()
-	if form != "events" && form != "sse" {
-		return nil, invalid(`as must be "events" or "sse"`)
-	}
-	if kind := given["response"].Kind(); kind != value.KindObject {
-		return blocked(fmt.Errorf("the transformed response is of type %s, not object", kind))
-	}
-	response, template := membersOf(given["response"]), given["template"]
+	f, response := formats[cmp.Or(name, wire.OpenAIChat)], membersOf(WithoutStaleCopies(template, transformed))
 	delete(response, extrasName)
 	for _, name := range f.envelope {
 		response[name] = cmp.Or(response[name], template.Get(name))
 	}
-	events, err := f.synthesize(value.Object(response), template)
+	events, err := f.synthesize(value.Object(response))
 	switch {
 	case err != nil:
-		return blocked(fmt.Errorf("the transformed response cannot be streamed: %w", err))
-	case form == "sse":
-		return value.Object(members{"sse": value.String(f.writeSSE(events))}), nil
+		return Body{}, fault.New(wire.StreamingUnsupported, "the transformed response cannot be streamed: %v", err)
+	case asEvents:
+		return Body{Events: value.Array(events...)}, nil
 	}
-	return value.Object(members{"events": value.Array(events...)}), nil
+	return Body{SSE: []byte(f.writeSSE(events))}, nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/libacs/libacs/internal/stream"
+	"github.com/libacs/libacs/internal/service"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -29,14 +29,13 @@ type object = map[string]value.Value
 func call(t testing.TB, operation, format string, arguments object) value.Value {
 	t.Helper()
 	arguments["format"] = value.String(format)
-	returned, err := stream.Operations[operation](value.Object(arguments))
-	require.NoError(t, err)
-	if encoded, isEncoded := returned.(value.Value); isEncoded {
-		return encoded
-	}
-	encoded, err := value.From(returned)
-	require.NoError(t, err)
-	return encoded
+	answer := try(t, operation, value.Object(arguments).JSON())
+	require.False(t, answer.Get("error").Exists(), answer.JSON())
+	return answer
+}
+
+func try(t testing.TB, operation, arguments string) value.Value {
+	return value.MustParse(string((*service.Runtime)(nil).Call(t.Context(), nil, operation, []byte(arguments))))
 }
 
 func list(events []string) value.Value { return value.MustParse("[" + strings.Join(events, ",") + "]") }
@@ -166,8 +165,7 @@ func TestBadArgumentsAreErrors(t *testing.T) {
 		{"stream_assemble", `{"events":[],"max_stream_events":-1}`, "max_stream_events must be"},
 		{"stream_synthesize", `{"response":{}}`, "as must be"},
 	} {
-		_, err := stream.Operations[tc.operation](value.MustParse(tc.arguments))
-		assert.ErrorContains(t, err, tc.want, tc.arguments)
+		assert.Contains(t, try(t, tc.operation, tc.arguments).Get("error").Get("message").Str(), tc.want, tc.arguments)
 	}
 }
 

@@ -23,6 +23,13 @@ const (
 	kindPolicyFailed      = "policy_failed"
 )
 
+// AttributeNames are the members of an event that a metric carries. The identity is
+// left out, since it would make a series for each action.
+var AttributeNames = []string{
+	"event_type", "intervention_point", "enforcement_mode", "decision", "reason_code", "error_class",
+	"policy_id", "annotators", "evidence_artefact", "evidence_verification_pointer_keys",
+}
+
 // The values of perf_telemetry that add to the decision event.
 const (
 	levelExternal = 1
@@ -68,7 +75,7 @@ type Stage struct {
 // Events returns an evaluation's events at a perf_telemetry level. Exactly one of
 // them is the decision.
 func Events(report Report, level int) []Event {
-	decision := report.verdictEvent(kindDecision, milliseconds(report.Duration))
+	decision := report.Decision(milliseconds(report.Duration))
 	if level < levelExternal {
 		return []Event{decision}
 	}
@@ -86,6 +93,9 @@ func Events(report Report, level int) []Event {
 	return events
 }
 
+// Decision returns the decision event. Its duration may be unknown.
+func (r *Report) Decision(durationMS *float64) Event { return r.verdictEvent(kindDecision, durationMS) }
+
 func (r *Report) stageEvents(stage Stage) []Event {
 	ran, failed, annotators := kindPolicyEvaluation, kindPolicyFailed, []string{}
 	if stage.Annotator != "" {
@@ -96,7 +106,7 @@ func (r *Report) stageEvents(stage Stage) []Event {
 	if stage.Failure == "" {
 		return []Event{event}
 	}
-	event.ReasonCode, event.ErrorClass = classify(&stage.Failure)
+	event.ReasonCode, event.ErrorClass = Classify(&stage.Failure)
 	failure := event
 	failure.Type = failed
 	return []Event{event, failure}
@@ -105,7 +115,7 @@ func (r *Report) stageEvents(stage Stage) []Event {
 func (r *Report) verdictEvent(kind string, durationMS *float64) Event {
 	event, verdict := r.event(kind, durationMS), r.Result.Verdict
 	event.Decision, event.ActionIdentity = &verdict.Decision, unlessEmpty(r.Result.EnforcedIdentity)
-	event.ReasonCode, event.ErrorClass = classify(verdict.Reason)
+	event.ReasonCode, event.ErrorClass = Classify(verdict.Reason)
 	event.Annotators = append(event.Annotators, r.Annotators...)
 	slices.Sort(event.Annotators)
 	if evidence := verdict.Evidence; evidence != nil {
@@ -136,8 +146,8 @@ func (r *Report) event(kind string, durationMS *float64) Event {
 
 var codePattern = regexp.MustCompile(`^[A-Za-z0-9_.:/-]{1,96}$`)
 
-// classify keeps a reason that looks like a code. Prose can quote the snapshot.
-func classify(reason *string) (code, errorClass *string) {
+// Classify keeps a reason that looks like a code. Prose can quote the snapshot.
+func Classify(reason *string) (code, errorClass *string) {
 	if reason == nil {
 		return nil, nil
 	}

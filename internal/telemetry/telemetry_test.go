@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/libacs/libacs/internal/service"
 	"github.com/libacs/libacs/internal/telemetry"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -22,9 +23,7 @@ func encode(t *testing.T, v any) string {
 
 func call(t *testing.T, operation, arguments string) string {
 	t.Helper()
-	returned, err := telemetry.Operations[operation](value.MustParse(arguments))
-	require.NoError(t, err)
-	return encode(t, returned)
+	return value.MustParse(string((*service.Runtime)(nil).Call(t.Context(), nil, operation, []byte(arguments)))).JSON()
 }
 
 const decisionEvent = `{"event_type":"decision","intervention_point":"output","decision":"warn","reason_code":"pii",
@@ -117,9 +116,9 @@ func TestBadArgumentsAreErrorsThatQuoteNothing(t *testing.T) {
 		"telemetry_reason":     `{"reason":["MARKER"]}`,
 		"telemetry_attributes": `{"decision":"MARKER"}`,
 	} {
-		_, err := telemetry.Operations[operation](value.MustParse(arguments))
-		require.Error(t, err, operation)
-		assert.NotContains(t, err.Error(), "MARKER")
+		answer := call(t, operation, arguments)
+		assert.Contains(t, answer, `{"error":`, operation)
+		assert.NotContains(t, answer, "MARKER")
 	}
 }
 

@@ -7,22 +7,25 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/libacs/libacs/core"
 	"github.com/libacs/libacs/internal/document"
-	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/internal/eval"
 	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/rego"
 	"github.com/libacs/libacs/internal/rego/lint"
+	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/wire"
 )
 
 // Files loads a manifest and what it names, exactly as a runtime would, and then
 // looks for mistakes in its Rego.
-func Files(ctx context.Context, config engine.Config) Report {
+func Files(ctx context.Context, config sealed.Config) Report {
 	var report Report
-	loaded, err := engine.New(ctx, config)
+	runtime, err := core.Load(ctx, config)
 	if err != nil {
 		return LoadFailure(err)
 	}
+	loaded := runtime.Plan(sealed.Key{})
 	report.addWarnings(lint.Check(ctx, loaded.Manifest, RegoPolicies(loaded)))
 	report.addIgnoredKeys(loaded.Manifest)
 	for _, warning := range loaded.Package.Warnings {
@@ -45,7 +48,7 @@ func Files(ctx context.Context, config engine.Config) Report {
 	})
 }
 
-// LoadFailure turns the error of engine.New into a report.
+// LoadFailure turns the error of core.Load into a report.
 func LoadFailure(err error) Report {
 	var report Report
 	failure := fault.From(err, wire.ManifestInvalid)
@@ -74,7 +77,7 @@ func readSource(name string) string {
 }
 
 // RegoPolicies returns the policy of each point that runs Rego.
-func RegoPolicies(loaded *engine.Engine) map[wire.Point]*rego.Policy {
+func RegoPolicies(loaded *eval.Plan) map[wire.Point]*rego.Policy {
 	policies := map[wire.Point]*rego.Policy{}
 	for name, point := range loaded.Points {
 		if policy, isRego := point.Engine.(*rego.Policy); isRego {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/internal/testfile"
 	"github.com/libacs/libacs/internal/validate"
 	"github.com/libacs/libacs/wire"
@@ -47,7 +47,7 @@ func validateFiles(t *testing.T, files map[string]string) validate.Report {
 	for name, text := range files {
 		testfile.Write(t, ".", name, text)
 	}
-	return validate.Files(t.Context(), engine.Config{Source: wire.Source{Path: "manifest.yaml"}, Getenv: os.Getenv})
+	return validate.Files(t.Context(), sealed.Config{Source: wire.Source{Path: "manifest.yaml"}, Getenv: os.Getenv})
 }
 
 func warningsFor(t *testing.T, rules string) []validate.Diagnostic {

@@ -7,13 +7,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/libacs/libacs/core"
 	"github.com/libacs/libacs/internal/document"
-	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/internal/eval"
 	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/load"
 	"github.com/libacs/libacs/internal/manifest"
 	"github.com/libacs/libacs/internal/rego"
 	"github.com/libacs/libacs/internal/rego/lint"
+	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -29,11 +31,8 @@ var stageCodes = map[string]string{
 	"semantic": "manifest_semantic_error", "limit": "manifest_resource_limit",
 }
 
-// Operations are the acs_call operations of this package.
-var Operations = map[string]func(value.Value) (any, error){"validate": validateTexts}
-
-// validateTexts reads no file and no URL.
-func validateTexts(arguments value.Value) (any, error) {
+// Texts checks {manifest, rego}. It reads no file and no URL.
+func Texts(arguments value.Value) (any, error) {
 	for name := range arguments.Members() {
 		if name != "manifest" && name != "rego" {
 			return nil, fault.New(wire.RequestInvalid, "validate has no argument %.64q", name)
@@ -52,11 +51,11 @@ func validateTexts(arguments value.Value) (any, error) {
 	// With the host running everything, loading reads nothing. It fails for a
 	// manifest that is invalid or extends another, and then only the Rego is checked.
 	ctx := context.Background()
-	if loaded, err := engine.New(ctx, engine.Config{
+	if runtime, err := core.Load(ctx, sealed.Config{
 		Source: wire.Source{Text: text}, HostAnnotators: true, HostPolicies: true, Getenv: func(string) string { return "" },
 	}); err == nil {
-		v.loaded = loaded
-		v.addIgnoredKeys(loaded.Manifest)
+		v.loaded = runtime.Plan(sealed.Key{})
+		v.addIgnoredKeys(v.loaded.Manifest)
 		for i := range v.Warnings {
 			v.Warnings[i].Source = manifestName
 		}
@@ -77,7 +76,7 @@ type textValidation struct {
 	manifest string
 	modules  map[string]string
 	// loaded is nil if the manifest does not load by itself.
-	loaded *engine.Engine
+	loaded *eval.Plan
 }
 
 func (v *textValidation) refuse(code, source, format string, args ...any) {

@@ -16,7 +16,7 @@ const goodModule = header + defaultRule
 func call(t *testing.T, manifest string, rego any) validate.Report {
 	arguments, err := value.From(map[string]any{"manifest": manifest, "rego": rego})
 	require.NoError(t, err)
-	report, err := validate.Operations["validate"](arguments)
+	report, err := validate.Texts(arguments)
 	require.NoError(t, err)
 	return report.(validate.Report)
 }
@@ -94,7 +94,7 @@ func TestReportIsBounded(t *testing.T) {
 
 func TestValidateRefusesOtherArguments(t *testing.T) {
 	for _, arguments := range []string{`{}`, `{"manifest": 1}`, `{"manifest": "", "regos": {}}`} {
-		_, err := validate.Operations["validate"](value.MustParse(arguments))
+		_, err := validate.Texts(value.MustParse(arguments))
 		require.ErrorContains(t, err, "request_invalid")
 	}
 }

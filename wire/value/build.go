@@ -1,6 +1,7 @@
 package value
 
 import (
+	"bytes"
 	"maps"
 	"math"
 	"slices"
@@ -51,6 +52,15 @@ func Array(elements ...Value) Value {
 	return Value{freeze(append(text, ']'))}
 }
 
+// Strings returns a JSON array of strings.
+func Strings(texts []string) Value {
+	elements := make([]Value, len(texts))
+	for i, text := range texts {
+		elements[i] = String(text)
+	}
+	return Array(elements...)
+}
+
 // Object returns a JSON object without the absent members. Names must be valid
 // UTF-8.
 func Object(members map[string]Value) Value {
@@ -69,9 +79,23 @@ func Object(members map[string]Value) Value {
 
 // With returns the object v with one member set, or removed if member is absent.
 func (v Value) With(name string, member Value) Value {
-	members := maps.Collect(v.Members())
-	members[name] = member
-	return Object(members)
+	text := append(make([]byte, 0, len(v.text)+len(name)+len(member.text)+len(`{"":,}`)), '{')
+	add := func(key string, added Value) {
+		if added.Exists() {
+			text = append(append(append(AppendString(text, key), ':'), added.text...), ',')
+		}
+	}
+	for key, other := range v.Members() {
+		if key >= name {
+			add(name, member)
+			member = Value{}
+		}
+		if key != name {
+			add(key, other)
+		}
+	}
+	add(name, member)
+	return Value{freeze(append(bytes.TrimSuffix(text, []byte{','}), '}'))}
 }
 
 // WithIndex returns the array v with the element at index replaced.

@@ -77,6 +77,16 @@ func (v Value) Str() string {
 	return s
 }
 
+// AsStrings returns a list of strings. An absent value or null is an empty list.
+func (v Value) AsStrings() (texts []string, ok bool) {
+	ok = !v.IsSet() || v.Kind() == KindArray
+	for _, element := range v.Elements() {
+		text, isString := element.AsString()
+		texts, ok = append(texts, text), ok && isString
+	}
+	return texts, ok
+}
+
 // AsInt returns an integer literal that fits in 64 bits.
 func (v Value) AsInt() (int64, bool) {
 	if v.Kind() != KindNumber {

@@ -57,11 +57,11 @@ Exit codes: 0 allow, warn or transform, 1 deny, 3 escalate, 2 no verdict.`,
 		if f.snapshot == "" && cli.IsTerminal(cmd.InOrStdin()) {
 			return errors.New("name a snapshot with --snapshot, or pipe one in")
 		}
-		loaded, err := load(cmd, config)
+		plan, err := load(cmd, config)
 		if err != nil {
 			return err
 		}
-		t, err := f.trial(cmd, loaded.Plan)
+		t, err := f.trial(cmd, plan)
 		if err != nil {
 			return err
 		}
@@ -70,13 +70,13 @@ Exit codes: 0 allow, warn or transform, 1 deny, 3 escalate, 2 no verdict.`,
 		if f.explain {
 			observe = func(policy *rego.Policy) rego.Observed { return policy.Explained(&trail) }
 		}
-		result, err := decide(cmd.Context(), loaded.Plan, t, observe)
+		result, err := decide(cmd.Context(), plan, t, observe)
 		if err != nil {
 			return err
 		}
 		var why *explanation
 		if f.explain {
-			why = explain(loaded.Plan, t.Point, result, &trail)
+			why = explain(plan, t.Point, result, &trail)
 		}
 		if *asJSON {
 			err = printResultJSON(cmd.OutOrStdout(), result, why)

@@ -11,8 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/libacs/libacs/cmd/acs/internal/cli"
-	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/internal/eval"
 	"github.com/libacs/libacs/internal/rego"
+	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/internal/validate"
 	"github.com/libacs/libacs/wire"
 )
@@ -73,20 +74,20 @@ Exit codes: 0 all passed, 1 a test failed, 2 no tests, or files that cannot be r
 	return cmd
 }
 
-func (f testFlags) runSuite(cmd *cobra.Command, config engine.Config) (*suiteReport, error) {
+func (f testFlags) runSuite(cmd *cobra.Command, config sealed.Config) (*suiteReport, error) {
 	selected, err := regexp.Compile(f.run)
 	if err != nil {
 		return nil, fmt.Errorf("--run: %w", err)
 	}
-	loaded, err := load(cmd, config)
+	plan, err := load(cmd, config)
 	if err != nil {
 		return nil, err
 	}
-	cases, err := f.readCases(loaded, config.Source)
+	cases, err := f.readCases(plan, config.Source)
 	if err != nil {
 		return nil, err
 	}
-	report, programs := &suiteReport{}, regoPrograms(loaded)
+	report, programs := &suiteReport{}, regoPrograms(plan)
 	var coverage *rego.Coverage
 	var observe func(*rego.Policy) rego.Observed
 	if f.coverage {
@@ -97,7 +98,7 @@ func (f testFlags) runSuite(cmd *cobra.Command, config engine.Config) (*suiteRep
 		if !selected.MatchString(c.name) {
 			continue
 		}
-		if result, err := decide(cmd.Context(), loaded.Plan, c.trial, observe); err != nil {
+		if result, err := decide(cmd.Context(), plan, c.trial, observe); err != nil {
 			report.add(c.name, c.at, []wire.Diagnostic{{Message: err.Error(), Position: c.at}})
 		} else {
 			report.add(c.name, c.at, c.differences(result))
@@ -126,7 +127,7 @@ func (f testFlags) runSuite(cmd *cobra.Command, config engine.Config) (*suiteRep
 	return nil, errors.New("there are no tests to run: put cases in the folder tests beside the manifest, or test_ rules in its Rego")
 }
 
-func (f testFlags) readCases(loaded *engine.Engine, source wire.Source) ([]testCase, error) {
+func (f testFlags) readCases(plan *eval.Plan, source wire.Source) ([]testCase, error) {
 	paths, beside := f.cases, filepath.Join(filepath.Dir(source.Path), "tests")
 	if _, err := os.Stat(beside); paths == nil && source.Path != "" && !errors.Is(err, os.ErrNotExist) {
 		paths = []string{beside}
@@ -135,11 +136,11 @@ func (f testFlags) readCases(loaded *engine.Engine, source wire.Source) ([]testC
 	if err != nil {
 		return nil, err
 	}
-	return readCases(loaded.Plan, files)
+	return readCases(plan, files)
 }
 
-func regoPrograms(loaded *engine.Engine) (programs []*rego.Program) {
-	policies := validate.RegoPolicies(loaded)
+func regoPrograms(plan *eval.Plan) (programs []*rego.Program) {
+	policies := validate.RegoPolicies(plan)
 	for _, point := range wire.Points() {
 		if policy := policies[point]; policy != nil && !slices.Contains(programs, policy.Program()) {
 			programs = append(programs, policy.Program())

@@ -8,8 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/libacs/libacs/cmd/acs/internal/cli"
-	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/core"
+	"github.com/libacs/libacs/internal/eval"
 	"github.com/libacs/libacs/internal/manifest"
+	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/internal/validate"
 )
 
@@ -58,8 +60,8 @@ Exit codes: 0 no errors, 1 errors (or warnings, with --strict), 2 bad usage.`,
 }
 
 // loadConfig leaves custom policies to a host, so that a manifest with one still loads.
-func loadConfig(args []string, host *cli.HostFlags) (config engine.Config, err error) {
-	config = engine.Config{HostPolicies: true, Getenv: os.Getenv}
+func loadConfig(args []string, host *cli.HostFlags) (config sealed.Config, err error) {
+	config = sealed.Config{HostPolicies: true, Getenv: os.Getenv}
 	if config.Source, err = cli.ManifestArgument(args); err != nil {
 		return config, err
 	}
@@ -69,13 +71,13 @@ func loadConfig(args []string, host *cli.HostFlags) (config engine.Config, err e
 }
 
 // load prints a manifest's problems as validate does.
-func load(cmd *cobra.Command, config engine.Config) (*engine.Engine, error) {
-	loaded, err := engine.New(cmd.Context(), config)
+func load(cmd *cobra.Command, config sealed.Config) (*eval.Plan, error) {
+	runtime, err := core.Load(cmd.Context(), config)
 	if err != nil {
 		printReport(cli.NewTerminal(cmd.ErrOrStderr()), validate.LoadFailure(err))
 		return nil, cli.ExitUnusable
 	}
-	return loaded, nil
+	return runtime.Plan(sealed.Key{}), nil
 }
 
 func printReport(out cli.Terminal, report validate.Report) {

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/libacs/libacs/cmd/acs/internal/cli"
+	"github.com/libacs/libacs/enforce"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -28,59 +28,44 @@ func elicitsForms(capabilities value.Value) bool {
 	return modes.Kind() == value.KindObject && (modes.Get("form").IsSet() || !modes.Get("url").IsSet())
 }
 
-// approve asks the client's user about an escalation, and returns nil if they accept.
-func (c *toolCall) approve(ctx context.Context, escalation *wire.Result) *block {
-	point, section := escalation.PolicyInput.Point, c.Engine.Manifest.Approval
-	escalated := blockOf(point, escalation)
-	canAsk := c.clientElicits.Load()
+func (c *toolCall) canAsk() bool {
 	if c.retries() {
-		canAsk = elicitsForms(c.params.Get("_meta").Get(mcp.MetaKeyClientCapabilities))
+		return elicitsForms(c.params.Get("_meta").Get(mcp.MetaKeyClientCapabilities))
 	}
-	if !canAsk {
-		return escalated.noting("It needs approval, and this MCP client cannot ask for one (elicitation).")
-	}
+	return c.clientElicits.Load()
+}
 
-	timeout, _ := c.operate(ctx, "approval_begin", object{"approval": section, "has_resolver": value.Bool(true)}).Get("timeout_ms").AsInt()
-	reply, err := c.elicit(ctx, question(escalated, escalation.PolicyInput.Snapshot), cmp.Or(time.Duration(timeout)*time.Millisecond, defaultPatience))
-	outcome := "failed"
+// askUser is the proxy's approval resolver.
+func (c *toolCall) askUser(ctx context.Context, point wire.Point, escalation wire.Result) (enforce.Resolution, error) {
+	if !c.canAsk() {
+		return enforce.Resolution{Outcome: enforce.OutcomeDeny}, nil
+	}
+	reply, err := c.elicit(ctx, question(blockOf(point, &escalation), escalation.PolicyInput.Snapshot))
 	switch action := reply.Get("action").Str(); {
-	case errors.Is(err, errNoAnswer):
-		outcome = "timed_out"
-	case action == "accept", errors.Is(err, errCallChanged):
-		outcome = "allow"
+	case errors.Is(err, errCallChanged):
+		// Whatever the user accepted, it is not the call that was judged.
+		return enforce.Resolution{Outcome: enforce.OutcomeAllow}, nil
+	case action == "accept":
+		return enforce.Resolution{Outcome: enforce.OutcomeAllow, ActionIdentity: escalation.EnforcedIdentity}, nil
 	case action == "decline", action == "cancel":
-		outcome = "deny"
+		return enforce.Resolution{Outcome: enforce.OutcomeDeny}, nil
 	}
-	identity := value.String(escalation.EnforcedIdentity)
-	checked := c.operate(ctx, "approval_check", object{
-		"approval": section, "action_identity": identity, "judged": judgedInput(escalation), "changed": value.Bool(errors.Is(err, errCallChanged)),
-		"resolution": value.Object(object{"outcome": value.String(outcome), "action_identity": identity}),
-	})
-	switch {
-	case checked.Get("action").Str() == "proceed":
-		c.log("approved", point)
-		return nil
-	case checked.Get("result").IsSet():
-		return blockFrom(point, checked.Get("result"), wire.ApprovalResolverFailed)
-	}
-	return escalated.noting("It needs approval, which was not given.")
+	return enforce.Resolution{Outcome: enforce.OutcomeFailed}, err
 }
 
 // elicit returns the client's reply to a form with no fields.
-func (c *toolCall) elicit(ctx context.Context, message string, patience time.Duration) (value.Value, error) {
+func (c *toolCall) elicit(ctx context.Context, message string) (value.Value, error) {
 	form := object{"message": value.String(message), "requestedSchema": value.MustParse(`{"type":"object","properties":{}}`)}
 	if c.retries() {
 		form["mode"] = value.String("form")
 		request := value.Object(object{"method": value.String(methodElicit), "params": value.Object(form)})
-		responses, err := c.askAgain(ctx, value.Object(object{approvalKey: request}), patience)
+		responses, err := c.askAgain(ctx, value.Object(object{approvalKey: request}))
 		return responses.Get(approvalKey), err
 	}
-	waiting, cancel := context.WithTimeoutCause(ctx, patience, errNoAnswer)
-	defer cancel()
-	response, err := c.client.call(waiting, methodElicit, raw(form))
+	response, err := c.client.call(ctx, methodElicit, raw(form))
 	switch {
 	case err != nil:
-		return value.Value{}, cmp.Or(context.Cause(waiting), err)
+		return value.Value{}, err
 	case response.Error != nil:
 		return value.Value{}, response.Error
 	}
@@ -88,8 +73,8 @@ func (c *toolCall) elicit(ctx context.Context, message string, patience time.Dur
 }
 
 // askAgain returns the input that the client brings with a retry of the same call.
-func (c *toolCall) askAgain(ctx context.Context, inputRequests value.Value, patience time.Duration) (value.Value, error) {
-	again, err := c.askByRetry(ctx, inputRequests, patience)
+func (c *toolCall) askAgain(ctx context.Context, inputRequests value.Value) (value.Value, error) {
+	again, err := c.askByRetry(ctx, inputRequests)
 	if err != nil {
 		return value.Value{}, err
 	}

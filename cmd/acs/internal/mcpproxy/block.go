@@ -1,8 +1,9 @@
 package mcpproxy
 
 import (
-	"cmp"
+	"errors"
 
+	"github.com/libacs/libacs/enforce"
 	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -30,11 +31,32 @@ func failure(point wire.Point, reason, format string, args ...any) *block {
 	return blockOf(point, new(fault.Denial(fault.New(reason, format, args...))))
 }
 
-// blockFrom reads the result that a host operation gave.
-func blockFrom(point wire.Point, result value.Value, fallbackReason string) *block {
-	return failure(point, cmp.Or(result.Get("verdict").Get("reason").Str(), fallbackReason),
-		"%s", cmp.Or(result.Get("diagnostics").Index(0).Get("message").Str(), "a host operation failed"))
+// Error lets a block come back through the flow as the action's own error.
+func (b *block) Error() string { return "blocked at " + string(b.point) }
+
+// blockFrom reads the error of a flow. Nobody could resume a suspended call, so it blocks.
+func (c *toolCall) blockFrom(err error) *block {
+	if own, isOwn := errors.AsType[*block](err); isOwn {
+		return own
+	}
+	if suspended, isSuspended := errors.AsType[*enforce.SuspendedError](err); isSuspended {
+		return blockOf(suspended.Point, &suspended.Result).noting(notApproved)
+	}
+	blocked, isBlocked := errors.AsType[*enforce.BlockedError](err)
+	if !isBlocked {
+		return failure(wire.PreToolCall, wire.RequestInvalid, "the call was cancelled")
+	}
+	b := blockOf(blocked.Point, &blocked.Result)
+	switch {
+	case blocked.Result.Verdict.Decision != wire.Escalate:
+		return b
+	case !c.canAsk():
+		return b.noting("It needs approval, and this MCP client cannot ask for one (elicitation).")
+	}
+	return b.noting(notApproved)
 }
+
+const notApproved = "It needs approval, which was not given."
 
 func (b *block) noting(note string) *block {
 	b.note = note

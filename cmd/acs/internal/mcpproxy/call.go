@@ -9,6 +9,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/libacs/libacs/enforce"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -31,7 +32,7 @@ type toolCall struct {
 func (p *proxy) startToolCall(ctx context.Context, request *jsonrpc.Request) error {
 	params, err := value.Parse(request.Params)
 	state := params.Get("requestState")
-	if state.IsSet() && request.IsCall() && p.resume(state.Str(), retry{request.ID, params}) {
+	if state.IsSet() && request.IsCall() && p.deliverRetry(state.Str(), retry{request.ID, params}) {
 		return nil
 	}
 	return p.start(ctx, request, func(ctx context.Context, x *exchange) {
@@ -85,60 +86,49 @@ func (c *toolCall) run(ctx context.Context) *block {
 	if !arguments.IsSet() {
 		arguments = value.Object(nil)
 	}
-	snapshot, blocked := c.enforce(ctx, wire.PreToolCall,
-		c.Snapshot.With("tool_call", value.Object(object{"name": c.params.Get("name"), "args": arguments})))
-	if blocked != nil {
-		return blocked
+	guard := enforce.Guard{
+		Runtime: c.Runtime, Snapshot: c.Snapshot, SkipUnbound: c.SkipUnbound, MCP: true,
+		Resolver: c.askUser, ApprovalTimeout: defaultPatience, Observe: c.logAnswer,
 	}
-	if snapshot.Get("tool_call").Get("args").Kind() != value.KindObject {
-		return failure(wire.PreToolCall, wire.TransformInvalid, "the arguments of an MCP tool must stay an object")
-	}
-	result, blocked := c.execute(ctx, snapshot.Get("tool_call"))
-	if blocked != nil {
-		return blocked
-	}
-	if snapshot, blocked = c.enforce(ctx, wire.PostToolCall, snapshot.With("tool_result", result)); blocked != nil {
-		return blocked
-	}
-	switch released := snapshot.Get("tool_result"); {
-	case released != result:
-		if released, blocked = reconcile(result, released); blocked == nil {
-			c.finish(ctx, released)
+	var result value.Value
+	released, err := enforce.Tool(ctx, guard, c.params.Get("name").Str(), arguments, func(ctx context.Context, judged value.Value) (value.Value, error) {
+		var blocked *block
+		if result, blocked = c.execute(ctx, judged); blocked != nil {
+			return result, blocked
 		}
-	case c.protocolError != nil:
+		return result, nil
+	})
+	switch {
+	case err != nil:
+		return c.blockFrom(err)
+	case released == result && c.protocolError != nil:
 		c.answer(ctx, nil, c.protocolError)
 	default:
-		c.finish(ctx, result)
+		c.finish(ctx, without(released, "resultType"))
 	}
-	return blocked
+	return nil
 }
 
-// enforce returns the snapshot to go on with.
-func (c *toolCall) enforce(ctx context.Context, point wire.Point, snapshot value.Value) (value.Value, *block) {
-	if !c.binds(point) {
-		return snapshot, nil
-	}
-	switch result := c.evaluate(ctx, point, snapshot); result.Verdict.Decision {
-	case wire.Allow:
-		return snapshot, nil
-	case wire.Warn:
-		c.log("warned", point)
-		return snapshot, nil
-	case wire.Transform:
-		c.log("transformed", point)
-		return c.transformed(ctx, result)
-	case wire.Escalate:
-		return snapshot, c.approve(ctx, result)
-	default:
-		return snapshot, blockOf(point, result)
+func (c *toolCall) logAnswer(answer enforce.Answer) {
+	switch {
+	case answer.Action == enforce.Edit:
+		c.log("transformed", answer.Point)
+	case answer.Action != enforce.Proceed:
+	case answer.Approval == enforce.Approved:
+		c.log("approved", answer.Point)
+	case answer.Result != nil && answer.Result.Verdict.Decision == wire.Warn:
+		c.log("warned", answer.Point)
 	}
 }
 
 // execute calls the server with params built afresh, so that it reads nothing but
 // what was judged: not a second "Name", say, which some JSON decoders would prefer.
 // A protocol error can quote data too, so it is returned as a result to judge.
-func (c *toolCall) execute(ctx context.Context, judged value.Value) (result value.Value, blocked *block) {
-	params := object{"name": judged.Get("name"), "arguments": judged.Get("args")}
+func (c *toolCall) execute(ctx context.Context, arguments value.Value) (result value.Value, blocked *block) {
+	if arguments.Kind() != value.KindObject {
+		return result, failure(wire.PreToolCall, wire.TransformInvalid, "the arguments of an MCP tool must stay an object")
+	}
+	params := object{"name": c.params.Get("name"), "arguments": arguments}
 	for {
 		params["_meta"] = without(c.params.Get("_meta"), mcp.MetaKeyClientCapabilities, "extensions", tasksExtension)
 		response, err := c.server.call(ctx, methodCallTool, raw(params))
@@ -158,7 +148,9 @@ func (c *toolCall) execute(ctx context.Context, judged value.Value) (result valu
 		case kind.Str() != inputRequired || !c.retries():
 			return result, failure(wire.PostToolCall, wire.AdapterUnsupported, "the tool's result has a resultType that cannot be judged")
 		}
-		responses, err := c.askAgain(ctx, result.Get("inputRequests"), defaultPatience)
+		waiting, cancel := context.WithTimeout(ctx, defaultPatience)
+		responses, err := c.askAgain(waiting, result.Get("inputRequests"))
+		cancel()
 		if err != nil {
 			return result, failure(wire.PreToolCall, wire.RequestInvalid, "the server's request for input: %v", err)
 		}
@@ -174,25 +166,6 @@ func readProtocolError(given *jsonrpc.Error) (value.Value, *jsonrpc.Error) {
 		result, kept.Data = result.With("structuredContent", data), json.RawMessage(data.JSON())
 	}
 	return result, kept
-}
-
-// reconcile makes a transformed result fit to send. Servers give the same data as
-// content and as structuredContent, so the copy that a transform missed must go.
-func reconcile(before, after value.Value) (value.Value, *block) {
-	if text, isString := after.AsString(); isString {
-		return textResult(text).With("isError", before.Get("isError")), nil
-	}
-	structured := after.Get("structuredContent")
-	sameContent, sameStructured := after.Get("content") == before.Get("content"), structured == before.Get("structuredContent")
-	switch {
-	case after.Get("content").Kind() != value.KindArray:
-		return after, failure(wire.PostToolCall, wire.TransformInvalid, "a transformed MCP result must be a string, or an object with a content array")
-	case sameContent && !sameStructured && structured.Exists():
-		after = after.With("content", textResult(structured.JSON()).Get("content"))
-	case !sameContent && sameStructured:
-		after = without(after, "structuredContent")
-	}
-	return without(after, "resultType"), nil
 }
 
 // retries reports whether the client speaks a protocol version in which it gives
@@ -223,7 +196,7 @@ func (c *toolCall) stop(ctx context.Context, blocked *block) {
 
 // log names a tool only if the manifest does.
 func (c *toolCall) log(event string, point wire.Point, details ...any) {
-	if name := c.params.Get("name").Str(); c.Engine.Manifest.Tools[name].Exists() {
+	if name := c.params.Get("name").Str(); c.plan.Manifest.Tools[name].Exists() {
 		details = append([]any{"tool", name}, details...)
 	}
 	c.Log.With("intervention_point", point).Info(event, details...)

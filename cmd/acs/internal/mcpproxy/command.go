@@ -14,7 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/libacs/libacs/cmd/acs/internal/cli"
-	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/core"
+	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/wire/value"
 )
 
@@ -51,22 +52,25 @@ Exit codes: 0 the client left, 2 the proxy could not start or the server ended f
 		if config.Snapshot, err = readSnapshot(*snapshotFile); err != nil {
 			return err
 		}
-		load, dash := engine.Config{Getenv: os.Getenv}, cmd.ArgsLenAtDash()
-		if load.Source, err = cli.ManifestArgument(args[:dash]); err != nil {
+		dash := cmd.ArgsLenAtDash()
+		source, err := cli.ManifestArgument(args[:dash])
+		if err != nil {
 			return err
 		}
-		if load.Options, err = host.Options(); err != nil {
+		options, err := host.Options()
+		if err != nil {
 			return err
 		}
-		if config.Engine, err = engine.New(cmd.Context(), load); err != nil {
+		if config.Runtime, err = core.New(cmd.Context(), source, core.Options{Options: options}); err != nil {
 			return err
 		}
-		cli.LogWarnings(config.Log, config.Engine.Package.Warnings)
+		plan := config.Runtime.Plan(sealed.Key{})
+		cli.LogWarnings(config.Log, plan.Package.Warnings)
 
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		// A message somewhat over the snapshot limit must still be read, to be denied.
-		maxLine := max(4*config.Engine.Limits.MaxSnapshotBytes, mcp.DefaultMaxLineLength)
+		maxLine := max(4*plan.Limits.MaxSnapshotBytes, mcp.DefaultMaxLineLength)
 		return Run(ctx, config,
 			&mcp.IOTransport{Reader: io.NopCloser(cmd.InOrStdin()), Writer: keptOpen{cmd.OutOrStdout()}, MaxLineLength: maxLine},
 			child{command: args[dash:], stderr: cmd.ErrOrStderr(), maxLine: maxLine, log: config.Log})

@@ -100,20 +100,18 @@ func (x *exchange) forward(ctx context.Context, request *jsonrpc.Request, edit f
 var errNoAnswer = errors.New("no answer in time")
 
 // askByRetry answers the open request with input requests, and returns the params
-// of the client's retry, which becomes the open request.
-func (x *exchange) askByRetry(ctx context.Context, inputRequests value.Value, patience time.Duration) (value.Value, error) {
+// of the client's retry, which becomes the open request. It waits until ctx ends.
+func (x *exchange) askByRetry(ctx context.Context, inputRequests value.Value) (value.Value, error) {
 	state := "acs-" + rand.Text()
 	x.mu.Lock()
 	x.parked[state] = x
 	x.mu.Unlock()
 	x.answer(ctx, raw(object{"resultType": value.String(inputRequired), "inputRequests": inputRequests, "requestState": value.String(state)}), nil)
 
-	waiting, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
 	var again retry
 	select {
 	case again = <-x.retried:
-	case <-waiting.Done():
+	case <-ctx.Done():
 		if x.unpark(state) != nil {
 			return value.Value{}, errNoAnswer
 		}
@@ -133,8 +131,8 @@ func (p *proxy) unpark(state string) *exchange {
 	return x
 }
 
-// resume hands a retry to the exchange that waits for it, if there is one.
-func (p *proxy) resume(state string, again retry) bool {
+// deliverRetry hands a retry to the exchange that waits for it, if there is one.
+func (p *proxy) deliverRetry(state string, again retry) bool {
 	x := p.unpark(state)
 	if x == nil {
 		return false

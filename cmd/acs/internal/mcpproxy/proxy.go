@@ -19,7 +19,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/core"
 	"github.com/libacs/libacs/wire/value"
 )
 
@@ -38,7 +38,7 @@ const (
 
 // Config is the policy that a proxy enforces.
 type Config struct {
-	Engine *engine.Engine
+	Runtime *core.Runtime
 	// Snapshot has members for every snapshot. It may be absent.
 	Snapshot    value.Value
 	SkipUnbound bool
@@ -46,7 +46,7 @@ type Config struct {
 }
 
 type proxy struct {
-	*guard
+	*catalog
 	client, server *peer
 	// clientElicits is what an initialize request said. Later protocol versions say it on each call.
 	clientElicits atomic.Bool
@@ -63,7 +63,7 @@ type proxy struct {
 // Run connects to both sides and relays until one of them, or ctx, ends. Only a
 // client that leaves, or ctx, ends it without an error.
 func Run(ctx context.Context, config Config, clientSide, serverSide mcp.Transport) error {
-	guard, err := newGuard(config)
+	catalog, err := newCatalog(config)
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func Run(ctx context.Context, config Config, clientSide, serverSide mcp.Transpor
 	}
 	defer client.Close()
 	p := &proxy{
-		guard: guard, client: newPeer(client), server: newPeer(server), slots: make(chan struct{}, maxOpenRequests),
+		catalog: catalog, client: newPeer(client), server: newPeer(server), slots: make(chan struct{}, maxOpenRequests),
 		open: map[jsonrpc.ID]*exchange{}, parked: map[string]*exchange{},
 	}
 

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/libacs/libacs/cmd/acs/internal/mcpproxy"
-	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/core"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -29,9 +29,9 @@ func configure(t *testing.T, more string) mcpproxy.Config {
 	text, err := os.ReadFile("testdata/manifest.yaml")
 	require.NoError(t, err)
 	source := wire.Source{Text: strings.Replace(string(text), "bundle: policy", "bundle: testdata/policy", 1) + more}
-	loaded, err := engine.New(t.Context(), engine.Config{Source: source, Getenv: os.Getenv})
+	loaded, err := core.New(t.Context(), source, core.Options{})
 	require.NoError(t, err)
-	return mcpproxy.Config{Engine: loaded, Log: slog.New(slog.DiscardHandler)}
+	return mcpproxy.Config{Runtime: loaded, Log: slog.New(slog.DiscardHandler)}
 }
 
 // between starts a proxy, and returns the ends for a client and a server.

@@ -13,7 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/libacs/libacs/cmd/acs/internal/cli"
-	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/core"
+	"github.com/libacs/libacs/internal/sealed"
 )
 
 // Command returns acs replay.
@@ -57,7 +58,7 @@ or files that cannot be read.`,
 			return err
 		}
 		defer input.Close()
-		if config.Engines, err = loadEngines(cmd, host, args[1:], config.Recorded); err != nil {
+		if config.Runtimes, err = loadRuntimes(cmd, host, args[1:], config.Recorded); err != nil {
 			return err
 		}
 		bar := newProgressBar(cmd.ErrOrStderr(), size)
@@ -99,23 +100,23 @@ func open(name string, stdin io.Reader) (io.ReadCloser, int64, error) {
 	return file, -1, nil
 }
 
-func loadEngines(cmd *cobra.Command, host *cli.HostFlags, names []string, recorded bool) ([]*engine.Engine, error) {
+func loadRuntimes(cmd *cobra.Command, host *cli.HostFlags, names []string, recorded bool) ([]*core.Runtime, error) {
 	options, err := host.Options()
 	if err != nil {
 		return nil, err
 	}
-	engines := make([]*engine.Engine, max(len(names), 1))
-	for i := range engines {
+	runtimes := make([]*core.Runtime, max(len(names), 1))
+	for i := range runtimes {
 		source, err := cli.ManifestArgument(names[i:])
 		if err != nil {
 			return nil, err
 		}
-		engines[i], err = engine.New(cmd.Context(), engine.Config{Source: source, Options: options, HostAnnotators: recorded, Getenv: os.Getenv})
+		runtimes[i], err = core.Load(cmd.Context(), sealed.Config{Source: source, Options: options, HostAnnotators: recorded, Getenv: os.Getenv})
 		if err != nil {
 			return nil, err
 		}
 	}
-	return engines, nil
+	return runtimes, nil
 }
 
 func newProgressBar(out io.Writer, size int64) *progressbar.ProgressBar {

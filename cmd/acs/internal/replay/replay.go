@@ -6,14 +6,15 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
 	"os"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/core"
+	"github.com/libacs/libacs/internal/eval"
+	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/internal/service"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -21,10 +22,10 @@ import (
 
 // Config says what to replay against.
 type Config struct {
-	// Engines are the baseline and, optionally, a candidate to compare with it.
-	Engines []*engine.Engine
+	// Runtimes are the baseline and, optionally, a candidate to compare with it.
+	Runtimes []*core.Runtime
 	// Recorded answers annotators from each line's "annotations" member. The
-	// engines must then have been loaded for host annotators.
+	// runtimes must then have been loaded for host annotators.
 	Recorded bool
 	Workers  int
 	// Found gets each bad line and each change, in the file's order.
@@ -92,17 +93,16 @@ func Run(ctx context.Context, input io.Reader, config Config) (*Summary, error) 
 	})
 	for range config.Workers {
 		group.Go(func() error {
-			scratch := make([]byte, 0, 4096)
 			for j := range toJudge {
 				if j.problem == "" {
-					j.results, j.problem = config.judge(ctx, scratch, j.text)
+					j.results, j.problem = config.judge(ctx, j.text)
 				}
 				close(j.done)
 			}
 			return nil
 		})
 	}
-	summary := newSummary(len(config.Engines))
+	summary := newSummary(len(config.Runtimes))
 	group.Go(func() error {
 		for j := range inOrder {
 			<-j.done
@@ -126,25 +126,40 @@ func Run(ctx context.Context, input io.Reader, config Config) (*Summary, error) 
 
 // maxLineBytes leaves room for escapes, since the snapshot limit is on canonical JSON.
 func (c Config) maxLineBytes() (limit int) {
-	for _, loaded := range c.Engines {
-		limit = max(limit, 6*loaded.Limits.MaxSnapshotBytes+64<<10)
+	for _, loaded := range c.Runtimes {
+		limit = max(limit, 6*loaded.Describe().Limits.MaxSnapshotBytes+64<<10)
 	}
 	return limit
 }
 
-func (c Config) judge(ctx context.Context, scratch, request []byte) (results []*wire.Result, problem string) {
-	host := service.Host{Getenv: os.Getenv}
-	if c.Recorded {
-		request, host.Annotator = splitAnnotations(request)
-	}
-	for _, loaded := range c.Engines {
-		_, result := service.FromEngine(loaded, host).Evaluate(ctx, scratch, request)
+func (c Config) judge(ctx context.Context, text []byte) (results []*wire.Result, problem string) {
+	for _, runtime := range c.Runtimes {
+		plan := runtime.Plan(sealed.Key{})
+		result := c.decide(ctx, plan, text)
 		if result.Verdict.ReasonText() == wire.RequestInvalid {
-			return nil, explain(request, result)
+			return nil, explain(text, result)
 		}
 		results = append(results, result)
 	}
 	return results, ""
+}
+
+func (c Config) decide(ctx context.Context, plan *eval.Plan, text []byte) *wire.Result {
+	request, annotations, failure := service.ReadRecorded(text, plan.Limits, c.Recorded)
+	if failure != nil {
+		return plan.Refuse(request, failure).Result()
+	}
+	evaluation := plan.Start(ctx, request, false)
+	for evaluation.Need() != eval.Done {
+		if evaluation.Need() == eval.NeedIO {
+			evaluation.RunIO(ctx, os.Getenv)
+		} else if annotation := annotations.Get(evaluation.Annotation().Name); annotation.Exists() {
+			evaluation.Answer(ctx, []byte(annotation.JSON()), nil)
+		} else {
+			evaluation.Answer(ctx, nil, errors.New(`the line's "annotations" has no member for it`))
+		}
+	}
+	return evaluation.Result()
 }
 
 func explain(request []byte, result *wire.Result) string {
@@ -167,24 +182,6 @@ func firstDiagnostic(result *wire.Result, otherwise string) string {
 		return otherwise
 	}
 	return result.Diagnostics[0].String()
-}
-
-// splitAnnotations leaves a malformed request as it is, for the runtime to explain.
-func splitAnnotations(request []byte) ([]byte, service.Callback) {
-	document, _ := value.Parse(request)
-	recorded := document.Get("annotations")
-	if recorded.Exists() {
-		members := maps.Collect(document.Members())
-		delete(members, "annotations")
-		request = []byte(value.Object(members).JSON())
-	}
-	return request, func(step []byte) ([]byte, error) {
-		asked, err := value.Parse(step)
-		if annotation := recorded.Get(asked.Get("name").Str()); err == nil && annotation.Exists() {
-			return []byte(annotation.JSON()), nil
-		}
-		return nil, errors.New(`the line's "annotations" has no member for it`)
-	}
 }
 
 // differences leaves out the message and the evidence, which change no action.

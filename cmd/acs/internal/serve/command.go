@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/libacs/libacs/cmd/acs/internal/cli"
-	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/core"
 )
 
 const tokenVariable = "ACS_SERVE_TOKEN"
@@ -26,7 +26,7 @@ func Command() *cobra.Command {
 		Long: `Give verdicts over HTTP, to many agents or where the library does not load.
 
   POST /v1/evaluate          a request in, a result out
-  POST /v1/operations/NAME   write-back, approvals, labels, streams and telemetry
+  POST /v1/operations/NAME   a step of a flow, and the other host operations
   GET  /v1/describe          the points, limits and digest of the policy in use
   GET  /healthz, /readyz, /metrics
 
@@ -52,21 +52,24 @@ Exit codes: 0 stopped by a signal, 2 could not start or go on serving.`,
 	flags.DurationVar(&config.StallTimeout, "stall-timeout", 10*time.Second, "drop a client that takes longer to send or read 256 KiB")
 	flags.DurationVar(&config.DrainDelay, "drain-delay", 0, "on stopping, report unready for this long before closing the port")
 
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var hasToken bool
 		config.Token, hasToken = os.LookupEnv(tokenVariable)
 		// An empty value is usually a secret that failed to arrive.
 		if config.TokenFile == "" && (flags.Changed("token-file") || hasToken && config.Token == "") {
 			return errors.New("--token-file or " + tokenVariable + " is set but empty")
 		}
-		load := engine.Config{Getenv: os.Getenv}
-		if load.Source, err = cli.ManifestArgument(args); err != nil {
+		source, err := cli.ManifestArgument(args)
+		if err != nil {
 			return err
 		}
-		if load.Options, err = host.Options(); err != nil {
+		options, err := host.Options()
+		if err != nil {
 			return err
 		}
-		config.Load = func(ctx context.Context) (*engine.Engine, error) { return engine.New(ctx, load) }
+		config.Load = func(ctx context.Context) (*core.Runtime, error) {
+			return core.New(ctx, source, core.Options{Options: options})
+		}
 		config.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 		return run(cmd, config)
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/libacs/libacs/cmd/acs/internal/cli"
+	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/internal/service"
 )
 
@@ -29,12 +30,13 @@ func (c Config) loadGeneration(ctx context.Context, gate *gate) (*generation, er
 	if err != nil {
 		return nil, err
 	}
-	cli.LogWarnings(c.Log, loaded.Package.Warnings)
+	plan := loaded.Plan(sealed.Key{})
+	cli.LogWarnings(c.Log, plan.Package.Warnings)
 	g := &generation{
-		runtime: service.FromEngine(loaded, service.Host{Getenv: os.Getenv}),
-		digest:  loaded.Digest,
+		runtime: service.Wrap(loaded, service.Host{Getenv: os.Getenv}),
+		digest:  plan.Digest,
 		// The snapshot limit is on canonical JSON, and clients add escapes and white space.
-		maxBodyBytes: cmp.Or(c.MaxBodyBytes, 3*int64(loaded.Limits.MaxSnapshotBytes)+maxHeaderBytes),
+		maxBodyBytes: cmp.Or(c.MaxBodyBytes, 3*int64(plan.Limits.MaxSnapshotBytes)+maxHeaderBytes),
 	}
 	if g.tokenHash, err = c.readTokenHash(); err != nil {
 		return nil, err
@@ -45,7 +47,7 @@ func (c Config) loadGeneration(ctx context.Context, gate *gate) (*generation, er
 		}
 	}
 	// This comes last because it changes the gate, which a failed reload must not.
-	gate.govern(loaded.Plan)
+	gate.govern(plan)
 	return g, nil
 }
 

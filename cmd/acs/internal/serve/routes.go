@@ -80,16 +80,19 @@ func (s *Server) evaluate(w http.ResponseWriter, r *http.Request, g *generation)
 
 func (s *Server) operate(w http.ResponseWriter, r *http.Request, g *generation) {
 	name := r.PathValue("name")
-	if !service.IsHostOperation(name) {
+	if !service.IsServed(name) {
 		s.refuse(w, r, http.StatusNotFound, fault.New(wire.RequestInvalid, "this server has no operation %.64q", name))
 		return
 	}
 	s.answerWithinLimits(w, r, g, func(ctx context.Context, body []byte) ([]byte, *wire.Result) {
+		if name == service.FlowOperation {
+			return g.runtime.Flow(ctx, make([]byte, 0, 1024), body)
+		}
 		return g.runtime.Call(ctx, nil, name, body), nil
 	})
 }
 
-// work answers a body. Only an evaluation has a result.
+// work answers a body. It has a result if it made an evaluation.
 type work func(ctx context.Context, body []byte) ([]byte, *wire.Result)
 
 func (s *Server) answerWithinLimits(w http.ResponseWriter, r *http.Request, g *generation, do work) {

@@ -16,13 +16,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/core"
 )
 
 // Config says what to serve and how. Its errors name the flags of acs serve.
 type Config struct {
 	// Load reads the manifest, at the start and on each reload.
-	Load   func(context.Context) (*engine.Engine, error)
+	Load   func(context.Context) (*core.Runtime, error)
 	Listen string
 	// TokenFile wins over Token. NoAuth permits serving beyond loopback with neither.
 	Token, TokenFile string

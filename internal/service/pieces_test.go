@@ -1,4 +1,4 @@
-package host_test
+package service_test
 
 import (
 	"fmt"
@@ -7,17 +7,20 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/libacs/libacs/internal/host"
-	"github.com/libacs/libacs/internal/judged"
+	"github.com/libacs/libacs/internal/service"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
 
-func call(t *testing.T, operation, format string, args ...any) value.Value {
+func try(t *testing.T, operation, arguments string) value.Value {
+	return value.MustParse(string((*service.Runtime)(nil).Call(t.Context(), nil, operation, []byte(arguments))))
+}
+
+func operate(t *testing.T, operation, format string, args ...any) value.Value {
 	t.Helper()
-	returned, err := host.Operations[operation](value.MustParse(fmt.Sprintf(format, args...)))
-	require.NoError(t, err)
-	return returned.(value.Value)
+	answer := try(t, operation, fmt.Sprintf(format, args...))
+	require.False(t, answer.Get("error").Exists(), answer.JSON())
+	return answer
 }
 
 func assertDenies(t *testing.T, result value.Value, reason, diagnostic string) {
@@ -29,7 +32,7 @@ func assertDenies(t *testing.T, result value.Value, reason, diagnostic string) {
 
 // judge returns a judged input in the form that a binding holds it.
 func judge(point, target, snapshot string) string {
-	frame := judged.AppendFrame(nil, &wire.PolicyInput{TargetPath: value.String(target), Annotations: value.Object(nil)})
+	frame := service.AppendFrame(nil, &wire.PolicyInput{TargetPath: value.String(target), Annotations: value.Object(nil)})
 	return fmt.Sprintf(`{"frame":%s,"request":{"intervention_point":%q,"snapshot":%s}}`, frame, point, snapshot)
 }
 
@@ -51,25 +54,22 @@ func TestBadArgumentsAreErrors(t *testing.T) {
 		{"approval_resume", `{"record":{"version":2,"intervention_point":"input"}}`, "version 1"},
 	} {
 		t.Run(tc.operation+" "+tc.want, func(t *testing.T) {
-			_, err := host.Operations[tc.operation](value.MustParse(tc.arguments))
-			require.ErrorContains(t, err, tc.want)
+			require.Contains(t, try(t, tc.operation, tc.arguments).Get("error").Get("message").Str(), tc.want)
 		})
 	}
 }
 
 func TestNoOperationTakesArgumentsThatAreNotAnObject(t *testing.T) {
-	for name, operation := range host.Operations {
+	for _, name := range []string{"flow", "refusal", "plan_flow", "write_back", "carry_labels", "approval_begin", "approval_check", "approval_resume"} {
 		for _, arguments := range []string{`null`, `[]`, `"allow"`} {
-			if returned, err := operation(value.MustParse(arguments)); err == nil {
-				assert.NotContains(t, returned.(value.Value).JSON(), "proceed", name)
-			}
+			assert.NotContains(t, try(t, name, arguments).JSON(), "proceed", name)
 		}
 	}
 }
 
 func TestRefusalKeepsItsDetailOutOfTheVerdict(t *testing.T) {
 	for _, reason := range []string{"adapter_unsupported", wire.AdapterUnsupported} {
-		result := call(t, "refusal", `{"reason":%q,"detail":"100%%s unguarded"}`, reason)
+		result := operate(t, "refusal", `{"reason":%q,"detail":"100%%s unguarded"}`, reason)
 		assertDenies(t, result, wire.AdapterUnsupported, "100%s unguarded")
 		assert.Equal(t, wire.BlockedMessage, result.Get("verdict").Get("message").Str())
 	}
@@ -84,7 +84,7 @@ func TestPlanFlow(t *testing.T) {
 		{"skipping", `["post_model_call"]`, `"skip"`, `["input","output"]`, ""},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			plan := call(t, "plan_flow", `{"points":["input","post_model_call","output"],"bound":%s,"unbound_points":%s}`, tc.bound, tc.option)
+			plan := operate(t, "plan_flow", `{"points":["input","post_model_call","output"],"bound":%s,"unbound_points":%s}`, tc.bound, tc.option)
 			assert.Equal(t, tc.skip, plan.Get("skip").JSON())
 			assert.Equal(t, tc.blockedAt, plan.Get("blocked").Get("intervention_point").Str())
 			if tc.blockedAt != "" {
@@ -95,9 +95,9 @@ func TestPlanFlow(t *testing.T) {
 }
 
 func TestCarryLabels(t *testing.T) {
-	assert.JSONEq(t, `{"labels":[],"ifc":{"source_labels":[]}}`, call(t, "carry_labels", `{}`).JSON())
+	assert.JSONEq(t, `{"labels":[],"ifc":{"source_labels":[]}}`, operate(t, "carry_labels", `{}`).JSON())
 	assert.JSONEq(t, `{"labels":["internal","secret"],"ifc":{"origin":"crm","source_labels":["internal","public","secret"]}}`,
-		call(t, "carry_labels", `{"labels":["secret"],"result_labels":["secret","internal"],
+		operate(t, "carry_labels", `{"labels":["secret"],"result_labels":["secret","internal"],
 			"snapshot_ifc":{"origin":"crm","source_labels":["public","secret"]}}`).JSON())
 }
 
@@ -116,7 +116,7 @@ func TestWriteBackEdits(t *testing.T) {
 		{"no change outside the subject", "$.user", `"u"`, `[]`},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			got := call(t, "write_back", `{"intervention_point":"pre_tool_call","transformed_policy_target":%s,"judged":%s}`,
+			got := operate(t, "write_back", `{"intervention_point":"pre_tool_call","transformed_policy_target":%s,"judged":%s}`,
 				tc.transformed, judge("pre_tool_call", tc.target, emailCall))
 			assert.Equal(t, `{"edits":`+tc.want+`}`, got.JSON())
 		})
@@ -133,7 +133,7 @@ func TestWriteBackBlocksWhatAHostCannotApply(t *testing.T) {
 		{"arguments that were already used", "post_tool_call", "$.tool_call.args.body", `"pin"`},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			got := call(t, "write_back", `{"intervention_point":%q,"transformed_policy_target":%s,"judged":%s}`,
+			got := operate(t, "write_back", `{"intervention_point":%q,"transformed_policy_target":%s,"judged":%s}`,
 				tc.point, tc.transformed, judge(tc.point, tc.target, emailCall))
 			assert.False(t, got.Get("edits").Exists())
 			assertDenies(t, got.Get("result"), wire.TransformInvalid, "outside")
@@ -147,13 +147,13 @@ func TestEveryPointHasItsSubject(t *testing.T) {
 		"agent_startup": "agent", "input": "input", "pre_model_call": "model_request", "post_model_call": "model_response",
 		"post_tool_call": "tool_result", "output": "output", "agent_shutdown": "summary",
 	} {
-		got := call(t, "write_back", `{"intervention_point":%q,"transformed_policy_target":2,"judged":%s}`,
+		got := operate(t, "write_back", `{"intervention_point":%q,"transformed_policy_target":2,"judged":%s}`,
 			point, judge(point, "$."+key+".n", `{"`+key+`":{"n":1}}`))
 		assert.JSONEq(t, `{"edits":[{"path":["n"],"value":2}]}`, got.JSON(), point)
 	}
 }
 
 func TestWriteBackWithoutAnInputReplacesTheSubject(t *testing.T) {
-	got := call(t, "write_back", `{"intervention_point":"output","transformed_policy_target":null}`)
+	got := operate(t, "write_back", `{"intervention_point":"output","transformed_policy_target":null}`)
 	assert.JSONEq(t, `{"edits":[{"path":[],"value":null}]}`, got.JSON())
 }

@@ -1,21 +1,14 @@
-package telemetry
+package service
 
 import (
 	"strings"
 
-	"github.com/libacs/libacs/internal/fault"
+	"github.com/libacs/libacs/internal/telemetry"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
 
-// Operations are the telemetry operations of docs/host-operations.md.
-var Operations = map[string]func(value.Value) (any, error){
-	"telemetry_event":      decisionEvent,
-	"telemetry_reason":     reasonCodes,
-	"telemetry_attributes": attributes,
-}
-
-func decisionEvent(arguments value.Value) (any, error) {
+func telemetryEvent(arguments value.Value) (any, error) {
 	var given struct {
 		Point   wire.Point `json:"intervention_point"`
 		Mode    wire.Mode  `json:"mode"`
@@ -31,34 +24,28 @@ func decisionEvent(arguments value.Value) (any, error) {
 		PolicyDigest   string   `json:"policy_digest"`
 	}
 	if arguments.Decode(&given) != nil || !given.Verdict.Decision.Valid() {
-		return nil, fault.New(wire.RequestInvalid, "telemetry_event needs a verdict with a decision, and members of the documented types")
+		return nil, invalid("telemetry_event needs a verdict with a decision, and members of the documented types")
 	}
 	verdict := wire.Verdict{Decision: given.Verdict.Decision, Reason: given.Verdict.Reason, Evidence: given.Verdict.Evidence}
-	report := Report{
+	report := telemetry.Report{
 		Point: given.Point, Mode: given.Mode, Result: wire.Result{Verdict: verdict, EnforcedIdentity: given.ActionIdentity},
 		PolicyID: given.PolicyID, PolicyDigest: given.PolicyDigest, Annotators: given.Annotators,
 	}
-	return report.verdictEvent(kindDecision, given.DurationMS), nil
+	return report.Decision(given.DurationMS), nil
 }
 
-func reasonCodes(arguments value.Value) (any, error) {
+func telemetryReason(arguments value.Value) (any, error) {
 	var reason *string
 	if arguments.Get("reason").Decode(&reason) != nil {
-		return nil, fault.New(wire.RequestInvalid, "reason must be a string or null")
+		return nil, invalid("reason must be a string or null")
 	}
-	code, errorClass := classify(reason)
+	code, errorClass := telemetry.Classify(reason)
 	return map[string]*string{"reason_code": code, "error_class": errorClass}, nil
 }
 
-// attributeNames leaves out the identity, which would make a series per action.
-var attributeNames = []string{
-	"event_type", "intervention_point", "enforcement_mode", "decision", "reason_code", "error_class",
-	"policy_id", "annotators", "evidence_artefact", "evidence_verification_pointer_keys",
-}
-
-func attributes(event value.Value) (any, error) {
+func telemetryAttributes(event value.Value) (any, error) {
 	found := map[string]string{}
-	for _, name := range attributeNames {
+	for _, name := range telemetry.AttributeNames {
 		member := event.Get(name)
 		var items []string
 		for _, item := range member.Elements() {
@@ -69,7 +56,7 @@ func attributes(event value.Value) (any, error) {
 		}
 	}
 	if found["event_type"] == "" || found["intervention_point"] == "" {
-		return nil, fault.New(wire.RequestInvalid, "an event has an event_type and an intervention_point")
+		return nil, invalid("an event has an event_type and an intervention_point")
 	}
 	return map[string]any{"attributes": found}, nil
 }

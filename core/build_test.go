@@ -1,4 +1,4 @@
-package engine_test
+package core_test
 
 import (
 	"testing"
@@ -6,7 +6,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/core"
+	"github.com/libacs/libacs/internal/eval"
+	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -17,13 +19,13 @@ policies: {p: {type: cedar, policy_set: 'permit(principal, action, resource) whe
 intervention_points: {input: {policy_target: $.input, policy: {id: p}}}
 `
 
-func load(t *testing.T, timeout string, options wire.Options) *engine.Engine {
-	loaded, err := engine.New(t.Context(), engine.Config{
+func load(t *testing.T, timeout string, options wire.Options) *eval.Plan {
+	loaded, err := core.Load(t.Context(), sealed.Config{
 		Source: wire.Source{Text: cedarManifest}, Options: options,
 		Getenv: func(name string) string { return map[string]string{"ACS_OPA_TIMEOUT_MS": timeout}[name] },
 	})
 	require.NoError(t, err)
-	return loaded
+	return loaded.Plan(sealed.Key{})
 }
 
 func TestTimeoutFromTheEnvironment(t *testing.T) {

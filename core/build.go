@@ -1,6 +1,4 @@
-// Package engine assembles a runtime: it loads a manifest and gives each point
-// its compiled policy and its annotators.
-package engine
+package core
 
 import (
 	"context"
@@ -17,33 +15,17 @@ import (
 	"github.com/libacs/libacs/internal/load"
 	"github.com/libacs/libacs/internal/manifest"
 	"github.com/libacs/libacs/internal/rego"
+	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/internal/turns"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
 
-// Config says what to load and what the host does itself.
-type Config struct {
-	Source                       wire.Source
-	Options                      wire.Options
-	HostAnnotators, HostPolicies bool
-	// Captured, from Package.Capture, stands in for the disk and the network.
-	Captured string
-	// Getenv reads the host's environment. It must be set.
-	Getenv func(string) string
-}
-
-// Engine is a loaded runtime.
-type Engine struct {
-	*eval.Plan
-	Package *load.Package
-}
-
-// New loads and compiles. Its error is a *wire.Error that lists every problem.
-func New(ctx context.Context, config Config) (engine *Engine, err error) {
+// buildPlan loads a manifest and gives each point its compiled policy and its annotators.
+func buildPlan(ctx context.Context, config sealed.Config) (plan *eval.Plan, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			engine, err = nil, fault.New(wire.ManifestInvalid, "loading panicked: %v", cause)
+			plan, err = nil, fault.New(wire.ManifestInvalid, "loading panicked: %v", cause)
 		}
 	}()
 	options, err := resolveOptions(config.Options, config.Getenv)
@@ -58,7 +40,9 @@ func New(ctx context.Context, config Config) (engine *Engine, err error) {
 	if err != nil {
 		return nil, fault.From(err, wire.ManifestInvalid)
 	}
-	plan := &eval.Plan{Manifest: b.loaded.Manifest, Points: map[wire.Point]*eval.Point{}, Limits: options.Limits, Digest: b.digest()}
+	plan = &eval.Plan{
+		Manifest: b.loaded.Manifest, Package: b.loaded, Points: map[wire.Point]*eval.Point{}, Limits: options.Limits, Digest: b.digest(),
+	}
 	for _, name := range wire.Points() {
 		if plan.Manifest.Points[name] != nil {
 			plan.Points[name] = b.point(ctx, name)
@@ -67,11 +51,11 @@ func New(ctx context.Context, config Config) (engine *Engine, err error) {
 	if len(b.problems) > 0 {
 		return nil, &wire.Error{Reason: wire.ManifestInvalid, Diagnostics: b.problems}
 	}
-	return &Engine{plan, b.loaded}, nil
+	return plan, nil
 }
 
 type builder struct {
-	config  Config
+	config  sealed.Config
 	options wire.Options
 	loaded  *load.Package
 	// programs has nil for sources that failed to compile.

@@ -1,4 +1,4 @@
-package host_test
+package service_test
 
 import (
 	"fmt"
@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/libacs/libacs/internal/judged"
+	"github.com/libacs/libacs/internal/service"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -17,7 +17,7 @@ const transferArgs = `{"amount":12345678901234567890,"rate":1.0}`
 
 var (
 	transfer         = judge("pre_tool_call", "$.tool_call.args", `{"tool_call":{"name":"pay","args":`+transferArgs+`}}`)
-	transferInput, _ = judged.Input(value.MustParse(transfer))
+	transferInput, _ = service.JudgedInput(value.MustParse(transfer))
 	transferIdentity = wire.Identity(transferInput)
 )
 
@@ -38,7 +38,7 @@ func check(t *testing.T, changes string) value.Value {
 	approved := value.MustParse(fmt.Sprintf(`{"approval":null,"action_identity":%q,"judged":%s,"resolution":%s,
 		"policy_digest":"sha256:v1","verdict":{"decision":"escalate","reason":"large_payment"}}`,
 		transferIdentity, transfer, resolution("allow", transferIdentity)))
-	return call(t, "approval_check", "%s", with(approved, changes).JSON())
+	return operate(t, "approval_check", "%s", with(approved, changes).JSON())
 }
 
 func TestApprovalBegin(t *testing.T) {
@@ -50,11 +50,11 @@ func TestApprovalBegin(t *testing.T) {
 		{"no section and no resolver", `{"approval":null,"registered":["chat"]}`, `{"action":"block"}`},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			assert.JSONEq(t, tc.want, call(t, "approval_begin", "%s", tc.arguments).JSON())
+			assert.JSONEq(t, tc.want, operate(t, "approval_begin", "%s", tc.arguments).JSON())
 		})
 	}
 	for section, want := range map[string]string{`{}`: "no approval.default_resolver", `{"default_resolver":"chat"}`: `(it has ["mail"])`} {
-		got := call(t, "approval_begin", `{"approval":%s,"registered":["mail"]}`, section)
+		got := operate(t, "approval_begin", `{"approval":%s,"registered":["mail"]}`, section)
 		assert.Equal(t, "block", got.Get("action").Str())
 		assertDenies(t, got.Get("result"), wire.ApprovalResolverMissing, want)
 	}
@@ -110,7 +110,7 @@ func TestResumeGivesBackExactlyWhatWasJudged(t *testing.T) {
 	require.JSONEq(t, fmt.Sprintf(`{"version":1,"intervention_point":"pre_tool_call","action_identity":%q,
 		"policy_digest":"sha256:v1","reason":"large_payment","policy_input":%q}`, transferIdentity, transferInput.JSON()), record.JSON())
 
-	got := call(t, "approval_resume", `{"record":%s,"resolution":%s,"policy_digest":"sha256:v1"}`,
+	got := operate(t, "approval_resume", `{"record":%s,"resolution":%s,"policy_digest":"sha256:v1"}`,
 		with(record, `{"version":1.0,"subject":"ignored"}`).JSON(), resolution("allow", transferIdentity))
 	assert.Equal(t, `{"action":"proceed","intervention_point":"pre_tool_call","snapshot":`+transferInput.Get("snapshot").JSON()+
 		`,"subject":`+transferArgs+`}`, got.JSON())
@@ -132,7 +132,7 @@ func TestResumeBlocks(t *testing.T) {
 		{"still pending", `{}`, resolution("suspend", transferIdentity), "sha256:v1", "large_payment"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			got := call(t, "approval_resume", `{"record":%s,"resolution":%s,"policy_digest":%q}`, with(suspend(t), tc.changes).JSON(), tc.resolution, tc.digest)
+			got := operate(t, "approval_resume", `{"record":%s,"resolution":%s,"policy_digest":%q}`, with(suspend(t), tc.changes).JSON(), tc.resolution, tc.digest)
 			assert.Equal(t, "block", got.Get("action").Str())
 			assert.Equal(t, tc.reason, got.Get("result").Get("verdict").Get("reason").Str())
 			assert.False(t, got.Get("subject").Exists())

@@ -1,4 +1,4 @@
-package engine_test
+package core_test
 
 import (
 	"fmt"
@@ -10,7 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/libacs/libacs/internal/engine"
+	"github.com/libacs/libacs/core"
+	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -38,14 +39,14 @@ func TestBedrockGetsNoSchemaThatWouldHideWhatAPolicyReads(t *testing.T) {
 		if strings.Contains(tc.policy, "data.p") {
 			options.Modules = map[string]string{"p.rego": "package p\nverdict := json.unmarshal(input.annotations.judge.raw).score"}
 		}
-		loaded, err := engine.New(t.Context(), engine.Config{Options: options, HostPolicies: true, Getenv: func(string) string { return "" }, Source: wire.Source{Text: fmt.Sprintf(`
+		loaded, err := core.Load(t.Context(), sealed.Config{Options: options, HostPolicies: true, Getenv: func(string) string { return "" }, Source: wire.Source{Text: fmt.Sprintf(`
 agent_control_specification_version: 0.3.1-beta
 annotators: {judge: {type: llm, provider: bedrock, base_url: %q, model: m, api_key: k, prompt: %q}}
 policies: {p: %s}
 intervention_points: {input: {policy_target: $.input, policy: {id: p}, annotations: {judge: {from: $policy_target}}}}
 `, server.URL, tc.prompt, tc.policy)}})
 		require.NoError(t, err)
-		_, err = loaded.Points[wire.Input].Annotators[0].Annotate(t.Context(), value.String("hi"), func(string) string { return "" })
+		_, err = loaded.Plan(sealed.Key{}).Points[wire.Input].Annotators[0].Annotate(t.Context(), value.String("hi"), func(string) string { return "" })
 		require.NoError(t, err)
 		require.Equal(t, tc.wantSchema, strings.Contains(<-bodies, `"textFormat"`), tc)
 	}

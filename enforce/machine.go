@@ -1,0 +1,184 @@
+package enforce
+
+import (
+	"slices"
+
+	"github.com/libacs/libacs/internal/fault"
+	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/wire/value"
+)
+
+// Step takes one event, and says what the host does next. It evaluates nothing and
+// waits for nothing. An event that the state does not await blocks, in either mode.
+func (s State) Step(runtime wire.Description, event Event) (State, Answer) {
+	m := machine{State: s, runtime: runtime, points: s.Flow.Kind.Points()}
+	m.Awaits = ""
+	answer := m.take(s.Awaits, &event)
+	return m.State, answer
+}
+
+// machine is one step. Each of its answers sets Awaits, or else the flow is over.
+type machine struct {
+	State
+	runtime wire.Description
+	points  []wire.Point
+	// result is the current point's, if this step learnt it.
+	result *wire.Result
+}
+
+func (m *machine) take(awaited EventType, event *Event) Answer {
+	if awaited == EventResume && event.Type == EventResume {
+		return m.resume(event)
+	}
+	if m.Passed < 0 || m.Passed >= len(m.points) {
+		return blockAt(wire.Input, invalid("the flow is over, or must start with a record"))
+	}
+	switch {
+	case awaited == EventValue && event.Type == EventValue:
+		return m.receive(event.Value, event.Labels, event.Failure)
+	case awaited == EventValue && event.Type == EventStream && m.takesStream():
+		return m.receiveStream(event)
+	case event.Type == EventResult && (awaited == EventResult || awaited == EventValue && len(m.points) == 1):
+		return m.obey(event)
+	case awaited != event.Type || awaited != EventResolution && awaited != EventEdited:
+		return m.fail(invalid("the flow does not await this event"))
+	case event.Failure != nil:
+		return m.fail(event.Failure)
+	case awaited == EventResolution:
+		return m.settle(event)
+	}
+	return m.confirmEdits(event.Value)
+}
+
+func (m *machine) point() wire.Point { return m.points[m.Passed] }
+
+func (m *machine) laterPoints() []wire.Point { return m.points[m.Passed+1:] }
+
+func (m *machine) enforces() bool { return m.Flow.Mode != wire.EvaluateOnly }
+
+func (m *machine) isUnbound(point wire.Point) bool {
+	_, bound := m.runtime.Points[point]
+	return m.runtime.Points != nil && !bound
+}
+
+func (m *machine) skips(point wire.Point) bool { return m.Flow.SkipUnbound && m.isUnbound(point) }
+
+func (m *machine) judgesLater() bool {
+	return slices.ContainsFunc(m.laterPoints(), func(point wire.Point) bool { return !m.skips(point) })
+}
+
+// receive puts a value into the snapshot, and has it evaluated.
+func (m *machine) receive(subject value.Value, labels []string, failure *wire.Error) Answer {
+	switch {
+	case failure != nil:
+		m.Incomplete = failure
+	case subject.Exists():
+		m.place(subject)
+	case len(m.points) > 1:
+		return m.fail(invalid("the event has no value"))
+	}
+	if failure := m.checkUnstreamed(subject); failure != nil {
+		return m.refuse(failure)
+	}
+	skipped := m.skips(m.point())
+	switch {
+	// A later point that could not be judged blocks now, before the action.
+	case m.Incomplete != nil && (!skipped || m.enforces() && m.judgesLater()):
+		return m.refuse(m.Incomplete)
+	case skipped:
+		m.result = &wire.Result{Verdict: wire.Verdict{Decision: wire.Allow}}
+		return m.proceed()
+	}
+	if failure := m.carry(labels); failure != nil {
+		return m.refuse(failure)
+	}
+	return m.evaluate(m.snapshot, m.Flow.Mode)
+}
+
+func (m *machine) evaluate(snapshot value.Value, mode wire.Mode) Answer {
+	m.Awaits = EventResult
+	return Answer{Action: Evaluate, Point: m.point(), Request: wire.Request{Point: m.point(), Snapshot: snapshot, Mode: mode}}
+}
+
+// obey carries out a verdict.
+func (m *machine) obey(event *Event) Answer {
+	switch {
+	case event.Failure != nil:
+		return m.refuse(event.Failure)
+	case event.Result == nil:
+		return m.fail(invalid("the event has no result"))
+	case m.At.Resumed:
+		return m.recoverLabels(event.Result)
+	}
+	m.result, m.At.Labels = event.Result, event.Result.Verdict.ResultLabels
+	decision := m.result.Verdict.Decision
+	if !m.enforces() {
+		return m.proceed()
+	}
+	if !decision.Permits() && decision != wire.Escalate {
+		return m.answer(Block)
+	}
+	// This comes first, so that nobody is asked to approve an action that cannot run.
+	if point, found := m.unboundLater(); found {
+		return blockAt(point, fault.Unbound(point))
+	}
+	switch {
+	case slices.Contains(m.Flow.LeaveToHost, decision):
+	case decision == wire.Escalate:
+		return m.ask(event)
+	case decision == wire.Transform:
+		return m.writeBack(event)
+	}
+	return m.proceed()
+}
+
+// unboundLater finds a point that would deny after the action for want of a policy.
+func (m *machine) unboundLater() (wire.Point, bool) {
+	if at := slices.IndexFunc(m.laterPoints(), m.isUnbound); at >= 0 && !m.Flow.SkipUnbound {
+		return m.laterPoints()[at], true
+	}
+	return "", false
+}
+
+// proceed lets the current value go on, and moves to the next point.
+func (m *machine) proceed() Answer {
+	answer := m.answer(Proceed)
+	answer.Labels = m.At.Labels
+	if m.At.Streamed || m.At.Resumed {
+		answer.Value = m.subject()
+	}
+	if m.At.Resumed {
+		answer.Snapshot = m.snapshot
+	}
+	if later := m.laterPoints(); len(later) > 0 {
+		answer.NextPoint, answer.NextWork, answer.Reading = later[0], m.Flow.Kind.WorkBefore(later[0]), m.reading()
+		m.Awaits = EventValue
+	}
+	if m.atShutdown.Exists() {
+		m.snapshot, m.atShutdown = m.atShutdown, value.Value{}
+	}
+	m.Passed, m.At, m.input, m.editedPaths = m.Passed+1, atPoint{}, value.Value{}, value.Value{}
+	return answer
+}
+
+// refuse denies a value that cannot be evaluated. As with any deny, only an enforcing flow stops.
+func (m *machine) refuse(failure *wire.Error) (answer Answer) {
+	if m.result = new(fault.Denial(failure)); m.enforces() {
+		answer = m.answer(Block)
+	} else {
+		answer = m.proceed()
+	}
+	answer.Unjudged = true
+	return answer
+}
+
+func (m *machine) answer(action Action) Answer {
+	return Answer{Action: action, Point: m.point(), Result: m.result}
+}
+
+// fail blocks in either mode.
+func (m *machine) fail(failure *wire.Error) Answer { return blockAt(m.point(), failure) }
+
+func blockAt(point wire.Point, failure *wire.Error) Answer {
+	return Answer{Action: Block, Point: point, Result: new(fault.Denial(failure))}
+}

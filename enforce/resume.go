@@ -1,0 +1,142 @@
+package enforce
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/libacs/libacs/internal/fault"
+	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/wire/value"
+)
+
+// RecordVersion is the version of the suspension records that this library writes.
+const RecordVersion = 1
+
+// Record is what a host stores, as JSON, while an approval is pending.
+type Record struct {
+	Version int        `json:"version"`
+	Point   wire.Point `json:"intervention_point"`
+	// Kind is that of the flow. A record without one resumes the flow that its snapshot suggests.
+	Kind    Kind    `json:"flow,omitempty"`
+	Reason  *string `json:"reason,omitempty"`
+	Message *string `json:"message,omitempty"`
+	// PolicyInput is what was judged, as text so that no store can respell a number.
+	PolicyInput    string `json:"policy_input"`
+	ActionIdentity string `json:"action_identity"`
+	PolicyDigest   string `json:"policy_digest"`
+}
+
+func (m *machine) newRecord(input value.Value) *Record {
+	pending := m.At.Escalation
+	record := &Record{
+		Version: RecordVersion, Point: pointOf(input), Reason: pending.Reason, Message: pending.Message,
+		PolicyInput: input.JSON(), ActionIdentity: pending.Identity, PolicyDigest: pending.PolicyDigest,
+	}
+	if len(m.points) > 1 {
+		record.Kind = m.Flow.Kind
+	}
+	return record
+}
+
+// resume takes up a flow at the point where it was suspended, with only the values
+// that are inside the approved input.
+func (m *machine) resume(event *Event) Answer {
+	record := &event.Record
+	switch {
+	case !record.Point.Valid():
+		return blockAt(wire.Input, cmp.Or(event.Failure, errNoRecord))
+	case event.Failure != nil || record.Version != RecordVersion:
+		return blockAt(record.Point, cmp.Or(event.Failure, errNoRecord))
+	}
+	// Text that does not parse leaves the input absent, which is a mismatch.
+	input, _ := value.Parse([]byte(record.PolicyInput))
+	if refusal, refused := m.checkRecord(record, input, event.Resolution); refused {
+		return refusal
+	}
+	approved := input.Get("snapshot")
+	m.Flow.Mode, m.Flow.Kind = wire.Enforce, Kind(record.Point)
+	if !event.Alone {
+		m.Flow.Kind = m.kindToResume(record, approved)
+	}
+	m.points = m.Flow.Kind.Points()
+	m.Passed, m.At.Resumed, m.snapshot = slices.Index(m.points, record.Point), true, overlay(m.snapshot, approved)
+
+	if point, found := m.unboundLater(); found {
+		return blockAt(point, fault.Unbound(point))
+	}
+	if failure := m.checkUnstreamed(m.subject()); failure != nil {
+		return m.refuse(failure)
+	}
+	if event.Labels != nil {
+		// A verdict's labels are outside the hashed input, so the policy is asked for them again.
+		return m.evaluate(approved, wire.EvaluateOnly)
+	}
+	return m.releaseApproved()
+}
+
+var errNoRecord = invalid("record is not a suspension record of version %d", RecordVersion)
+
+// checkRecord refuses, unless the resolution approves this very input under the loaded policies.
+func (m *machine) checkRecord(record *Record, input value.Value, resolution Resolution) (refusal Answer, refused bool) {
+	point, identity := record.Point, wire.Identity(input)
+	switch {
+	case identity != record.ActionIdentity || pointOf(input) != point:
+		return mismatch(point, "the record was changed after it was made"), true
+	case resolution.Outcome == OutcomeDeny || resolution.Outcome == OutcomeSuspend:
+		escalated := &wire.Result{Verdict: wire.Verdict{Decision: wire.Escalate, Reason: record.Reason, Message: record.Message}}
+		identify(escalated, input, identity)
+		return Answer{Action: Block, Point: point, Result: escalated, Approval: Declined}, true
+	case resolution.Outcome != OutcomeAllow:
+		return ended(resolverFailure(point, input, identity, noOutcome), Unanswered), true
+	case resolution.ActionIdentity != identity:
+		return mismatch(point, otherIdentity), true
+	case m.runtime.PolicyDigest == "":
+		return mismatch(point, "the runtime gives no policy digest, so a change of policy could not be noticed"), true
+	case m.runtime.PolicyDigest != record.PolicyDigest:
+		return mismatch(point, "the manifest or its policies changed after the action was suspended; evaluate it again"), true
+	}
+	return Answer{}, false
+}
+
+// kindToResume leaves a lifecycle at its one point, since its body is not an action to run.
+func (m *machine) kindToResume(record *Record, snapshot value.Value) Kind {
+	kinds := []Kind{record.Kind, KindRun, KindTool, KindModel}
+	if _, bound := m.runtime.Points[wire.Output]; bound && snapshot.Get("input").Exists() {
+		kinds = slices.Insert(kinds, 3, KindTurn)
+	}
+	for _, kind := range kinds {
+		if kind != KindLifecycle && slices.Contains(pointsOfKind[kind], record.Point) {
+			return kind
+		}
+	}
+	return Kind(record.Point)
+}
+
+func overlay(under, over value.Value) value.Value {
+	members := maps.Collect(under.Members())
+	maps.Insert(members, over.Members())
+	return value.Object(members)
+}
+
+func (m *machine) recoverLabels(result *wire.Result) Answer {
+	if strings.HasPrefix(result.Verdict.ReasonText(), wire.ReservedPrefix) {
+		m.result = result
+		return m.answer(Block)
+	}
+	m.At.Labels = result.Verdict.ResultLabels
+	return m.releaseApproved()
+}
+
+func (m *machine) releaseApproved() (answer Answer) {
+	if m.takesStream() {
+		answer = m.releaseAnew(m.subject())
+	} else {
+		answer = m.proceed()
+	}
+	if answer.Action == Proceed {
+		answer.Value, answer.Approval = cmp.Or(answer.Value, value.Null()), Approved
+	}
+	return answer
+}

@@ -1,0 +1,19 @@
+// Package sealed has the argument types of core.Load and Runtime.Plan. Only this
+// module can import it, which keeps those two out of the public API.
+package sealed
+
+import "github.com/libacs/libacs/wire"
+
+// Config says what to load, and what the host answers in the stepwise form.
+type Config struct {
+	Source                       wire.Source
+	Options                      wire.Options
+	HostAnnotators, HostPolicies bool
+	// Captured, from Package.Capture, stands in for the disk and the network.
+	Captured string
+	// Getenv reads the host's environment. It must be set.
+	Getenv func(string) string
+}
+
+// Key opens a runtime's plan.
+type Key struct{ _ struct{} }

@@ -1,0 +1,30 @@
+package wire
+
+import "github.com/libacs/libacs/wire/value"
+
+// Description says what a runtime has loaded. The zero Description is that of a
+// runtime about which nothing is known.
+type Description struct {
+	// Points has the points that the manifest binds. It is nil if they are unknown.
+	Points map[Point]PointDescription `json:"points"`
+	// Approval is the manifest's section of that name, if it has one.
+	Approval     value.Value `json:"approval"`
+	PolicyDigest string      `json:"policy_digest"`
+	Limits       Limits      `json:"limits"`
+}
+
+// PointDescription names what runs at a point.
+type PointDescription struct {
+	PolicyID   string   `json:"policy_id"`
+	Annotators []string `json:"annotators"`
+}
+
+// StreamFormat is a provider's streaming protocol.
+type StreamFormat string
+
+// The protocols that can be assembled. The empty StreamFormat means OpenAIChat.
+const (
+	OpenAIChat        StreamFormat = "openai_chat"
+	OpenAIResponses   StreamFormat = "openai_responses"
+	AnthropicMessages StreamFormat = "anthropic_messages"
+)
