@@ -49,6 +49,7 @@ paths:
           required: true
           schema:
             enum:
+              - flow
               - refusal
               - plan_flow
               - write_back

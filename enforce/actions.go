@@ -43,6 +43,19 @@ func Lifecycle[A, S any](ctx context.Context, g Guard, agent A, body func(contex
 	return startAround(ctx, g, KindLifecycle, agent, body)
 }
 
+// Point judges and enforces one point by itself, for a framework that has a hook
+// there. It returns the value to go on with. A tool's points need Tool.
+func Point[T any](ctx context.Context, g Guard, point wire.Point, subject T) (passed T, err error) {
+	if !point.Valid() || point.IsTool() {
+		return passed, errors.New("enforce: Point takes an intervention point that is not a tool's")
+	}
+	p, err := g.start(ctx, Flow{Kind: Kind(point)}, value.Value{})
+	if err != nil {
+		return passed, err
+	}
+	return at(p, 0, given(subject))()
+}
+
 // Turn is a model call inside a run. build makes the request from the input that passed,
 // and pick makes the output from the response that passed.
 func Turn[I, Q, R, O any](ctx context.Context, g Guard, input I, build func(I) Q, call func(context.Context, Q) (R, error), pick func(R) O) (output O, err error) {

@@ -3,7 +3,7 @@ GO_SOURCES := VERSION version.go go.mod go.sum include/acs.h \
 GO_RELEASE_FLAGS := -trimpath -tags netgo,osusergo
 GOLANGCI_LINT := $(TOOLS)/bin/golangci-lint
 
-.PHONY: library test-go lint-go
+.PHONY: generate library test-go lint-go
 build: library
 test: test-go
 lint: lint-go
@@ -17,6 +17,10 @@ $(LIBRARY): $(GO_SOURCES)
 		-ldflags "-s -w -extldflags \"$(LIBRARY_LDFLAGS)\"" -o $@ ./capi
 	rm -f $(basename $@).h
 	$(if $(SONAME),ln -sf $(@F) $(@D)/$(SONAME))
+
+# A Go test fails while a generated file is stale.
+generate: ## Write the SDKs' constants from the Go core
+	go run ./internal/generate
 
 test-go:
 	go test -race ./...

@@ -23,6 +23,11 @@ const (
 	kindPolicyFailed      = "policy_failed"
 )
 
+// EventTypes are the values of an event's event_type.
+var EventTypes = []string{
+	kindDecision, kindAnnotatorDispatch, kindPolicyEvaluation, kindEvaluationTiming, kindTransformed, kindAnnotatorFailed, kindPolicyFailed,
+}
+
 // AttributeNames are the members of an event that a metric carries. The identity is
 // left out, since it would make a series for each action.
 var AttributeNames = []string{

@@ -13,13 +13,14 @@ import (
 
 func TestOperationsAnswerAsTheLibraryDoes(t *testing.T) {
 	s := start(t, versioned(t, t.TempDir(), 1))
-	page, _, _ := strings.Cut(string(read(t, "docs/host-operations.md")), "## Validation")
-	_, page, _ = strings.Cut(page, "## Flows")
+	page := regexp.MustCompile(`(?s)^.*
+## Streams|## Validation.*?
+## `).ReplaceAllString(string(read(t, "docs/host-operations.md")), "")
 	names := []string{"policy_input", "identity"}
 	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\|").FindAllStringSubmatch(page, -1) {
 		names = append(names, row[1])
 	}
-	require.Contains(t, names, "telemetry_attributes")
+	require.Subset(t, names, []string{"telemetry_attributes", "approval_resume"})
 
 	var noRuntime *service.Runtime
 	for _, name := range names {
