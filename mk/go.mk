@@ -1,5 +1,5 @@
 GO_SOURCES := VERSION version.go go.mod go.sum include/acs.h \
-	$(shell find capi cmd core internal wire -type f ! -name '*_test.go' ! -path '*/testdata/*' 2>/dev/null)
+	$(shell find capi cmd core enforce internal wire -type f ! -name '*_test.go' ! -path '*/testdata/*' 2>/dev/null)
 GO_RELEASE_FLAGS := -trimpath -tags netgo,osusergo
 GOLANGCI_LINT := $(TOOLS)/bin/golangci-lint
 
