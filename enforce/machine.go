@@ -124,6 +124,10 @@ func (m *machine) obey(event *Event) Answer {
 	}
 	switch {
 	case slices.Contains(m.Flow.LeaveToHost, decision):
+		if decision == wire.Escalate {
+			// Only the host will know whether the action went ahead.
+			m.At.Labels = nil
+		}
 	case decision == wire.Escalate:
 		return m.ask(event)
 	case decision == wire.Transform:

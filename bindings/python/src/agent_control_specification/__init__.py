@@ -21,6 +21,13 @@ from ._errors import (
     AgentControlInterruption,
     AgentControlSuspended,
 )
+from ._generated import (
+    ApprovalOutcome,
+    Decision,
+    EnforcementMode,
+    InterventionPoint,
+    TelemetryEventType,
+)
 from ._guards import (
     FullCoverageAgentAdapter,
     ModelInterventionPointMiddleware,
@@ -55,17 +62,12 @@ from ._telemetry import (
     MultiSink,
     OtelMetricsTelemetrySink,
     TelemetryEvent,
-    TelemetryEventType,
     TelemetrySink,
 )
 from ._types import (
-    ApprovalOutcome,
     ApprovalResolution,
-    Decision,
     Diagnostic,
-    EnforcementMode,
     Evidence,
-    InterventionPoint,
     InterventionPointRequest,
     JsonObject,
     JsonValue,

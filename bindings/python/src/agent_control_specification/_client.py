@@ -5,19 +5,20 @@ from __future__ import annotations
 import copy
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from typing import Any, Self, Unpack
 
-from ._concurrency import in_thread
 from ._json import encode
-from ._library import AgentControlError, operate_on
+from ._library import AgentControlError
 from ._protocols import AnnotatorDispatcher, PolicyDispatcher, RuntimeOptions
-from ._results import InterventionPointResult, denial_for, read_result, refusal, unencodable
-from ._runtime import Handle, Runtime, manifest_text
-from ._steps import answer_steps
+from ._results import InterventionPointResult, denial_for, read_result, unencodable
+from ._runtime import Runtime, manifest_text
+from ._steps import PAUSED, answer_steps
 from ._types import InterventionPointRequest, JsonObject, JsonValue, PerfTelemetry
 
 Manifest = Mapping[str, JsonValue] | str | bytes
+Reply = bytes | Coroutine[Any, Any, bytes]
+"""An operation's answer, or what is left to wait for."""
 
 
 class DescribedClient(ABC):
@@ -27,7 +28,13 @@ class DescribedClient(ABC):
         self, request: InterventionPointRequest
     ) -> InterventionPointResult:
         """Decides one request. Any failure is a result that denies."""
-        return await self._evaluate(wire_request(request))
+        return await self._evaluate(
+            {
+                "intervention_point": request.intervention_point,
+                "mode": request.mode,
+                "snapshot": request.snapshot,
+            }
+        )
 
     @abstractmethod
     async def _evaluate(self, request: JsonObject) -> InterventionPointResult: ...
@@ -36,23 +43,9 @@ class DescribedClient(ABC):
     async def _describe(self) -> JsonObject:
         """Returns the answer of the `describe` operation, or raises AgentControlError."""
 
-    async def _operate(self, name: str, arguments: bytes) -> JsonObject:
-        """Returns the answer of a host operation, or raises AgentControlError."""
-        return await operate_in_process(name, arguments)
-
-
-async def operate_in_process(name: str, arguments: bytes) -> JsonObject:
-    if name == "stream_assemble":  # The only one whose input can be far larger than a snapshot.
-        return await in_thread(lambda: operate_on(name, arguments))
-    return operate_on(name, arguments)
-
-
-def wire_request(request: InterventionPointRequest) -> JsonObject:
-    return {
-        "intervention_point": request.intervention_point,
-        "mode": request.mode,
-        "snapshot": request.snapshot,
-    }
+    @abstractmethod
+    def _call(self, operation: bytes, arguments: bytes, point: object = None) -> Reply:
+        """Runs an operation where the runtime is. Raises AgentControlError if it gets no answer."""
 
 
 class _Source(dict[str, object]):
@@ -96,12 +89,6 @@ class NativeRuntimeClient(DescribedClient):
                 "perf_telemetry": int(perf_telemetry),
             }
         )
-        policies_wait = policy_dispatcher is not None or bool(options.get("allow_builtins"))
-        self._waiting_points = {
-            name
-            for name, point in self._runtime.description["points"].items()
-            if policies_wait or point["annotators"]
-        }
 
     @classmethod
     def from_path(
@@ -191,23 +178,34 @@ class NativeRuntimeClient(DescribedClient):
         try:
             text = encode(request)
         except Exception as error:
-            return unencodable(error)
+            return denial_for(unencodable(error))
+        try:
+            reply = self._call(b"evaluate", text)
+        except AgentControlError as error:
+            return denial_for(error)
+        if isinstance(reply, bytes):
+            return read_result(reply, "request", text)
+        return _result_after(reply, text)
+
+    def _call(self, operation: bytes, arguments: bytes, point: object = None) -> Reply:
         handle = self._runtime.handle
         if handle.library.inherited:
             try:
                 handle = self._runtime.rebuild()
             except AgentControlError as error:
-                return refusal("policy_invocation_failed", f"after a fork: {error}")
-        answer = handle.library.call(handle.id, b"evaluate", text)
-        if answer.startswith(b'{"verdict":'):
-            return read_result(answer, text)
-        return self._finish(handle, answer, text)
+                reason = "runtime_error:policy_invocation_failed"
+                raise AgentControlError(f"after a fork: {error}", reason) from None
+        answer = handle.library.call(handle.id, operation, arguments)
+        return (
+            answer_steps(handle, answer, self._callbacks) if answer.startswith(PAUSED) else answer
+        )
 
-    async def _finish(self, handle: Handle, step: bytes, request: bytes) -> InterventionPointResult:
-        try:
-            return read_result(await answer_steps(handle, step, self._callbacks), request)
-        except AgentControlError as error:
-            return denial_for(error)
+
+async def _result_after(steps: Awaitable[bytes], request: bytes) -> InterventionPointResult:
+    try:
+        return read_result(await steps, "request", request)
+    except AgentControlError as error:
+        return denial_for(error)
 
 
 def _method(dispatcher: object, name: str) -> Callable[..., Any]:

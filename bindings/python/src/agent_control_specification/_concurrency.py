@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from ._threads import Job, Outcome, QueueWatch
 
 _T = TypeVar("_T")
+_LONG_ENOUGH_FOR_A_DEADLINE = 0.001
 
 
 def outcome_future() -> tuple[asyncio.Future[Outcome], Callable[[Outcome], None]]:
@@ -95,6 +96,28 @@ def _code_of(function: Callable[..., Any]) -> int:
 async def settled(value: Awaitable[_T] | _T) -> _T:
     """Awaits what a sync or async function returned."""
     return await value if inspect.isawaitable(value) else value
+
+
+async def notice_cancellation(seconds_busy: float) -> bool:
+    """Lets a cancellation or deadline from the time of a decision land. Says if it waited."""
+    task = asyncio._get_running_loop() and asyncio.current_task()
+    if not task or not (task.cancelling() or seconds_busy > _LONG_ENOUGH_FOR_A_DEADLINE):
+        return False
+    # A timer's cancellation takes several turns to come down through wait_for or a task group.
+    for _ in range(5):
+        await asyncio.sleep(0)
+    return True
+
+
+def finish(work: Coroutine[Any, Any, _T]) -> _T:
+    """Runs a coroutine that awaits only blocking flows. An event loop would cost more."""
+    try:
+        work.send(None)
+    except StopIteration as done:
+        value: _T = done.value
+        return value
+    work.close()
+    raise RuntimeError("a sync call tried to wait for the event loop")
 
 
 def run_sync(coro: Coroutine[Any, Any, _T], *, timeout: float | None = None) -> _T:

@@ -8,13 +8,15 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self, TypedDict, Unpack
+from typing import Any, Literal, NoReturn, Self, TypedDict, Unpack
 
-from ._approvals import Approvals
-from ._client import DescribedClient, Manifest, NativeRuntimeClient, operate_in_process
-from ._flow import LIFE, RUN, TOOL, Flow, blocking_on_error, merged, tool_call, unchanged
+from ._client import DescribedClient, Manifest, NativeRuntimeClient, Reply
+from ._errors import AgentControlBlocked
+from ._flow import Flow, merged, tool_call
+from ._generated import Decision, EnforcementMode, InterventionPoint
 from ._labels import LabelTracker
-from ._library import encode_arguments
+from ._library import NO_RUNTIME, loader
+from ._messages import wire_resolution, written
 from ._protocols import (
     AnnotatorDispatcher,
     ApprovalResolver,
@@ -24,16 +26,8 @@ from ._protocols import (
     RuntimeOptions,
 )
 from ._results import InterventionPointResult, ResumeResult, RunResult, ToolRunResult, refusal
-from ._resume import resume
 from ._telemetry import TelemetrySink, as_sink, report
-from ._types import (
-    ApprovalResolution,
-    EnforcementMode,
-    InterventionPoint,
-    InterventionPointRequest,
-    JsonObject,
-    JsonValue,
-)
+from ._types import ApprovalResolution, InterventionPointRequest, JsonObject, JsonValue
 
 Snapshot = Mapping[str, JsonValue]
 Mode = EnforcementMode | str
@@ -88,11 +82,14 @@ class AgentControl:
         if not isinstance(allow_on_approval_timeout, bool):
             raise TypeError("allow_on_approval_timeout must be True or False")
         self._client = runtime_client
-        self._approvals = Approvals(
-            approval_resolver, dict(approval_resolvers or {}), allow_on_approval_timeout
-        )
+        self._resolver, self._resolvers = approval_resolver, dict(approval_resolvers or {})
         self._sink = as_sink(telemetry_sink)
-        self._unbound_points = unbound_points
+        options = {
+            "resolvers": list(self._resolvers),
+            "allow_on_approval_timeout": allow_on_approval_timeout,
+            "skip_unbound": unbound_points == "skip",
+        }
+        self._flow_options = {name: option for name, option in options.items() if option}
         self._label_tracker = label_tracker
         # The shortcuts below must not bypass an evaluation that the host has replaced.
         evaluate = getattr(runtime_client, "evaluate_intervention_point", None)
@@ -194,10 +191,13 @@ class AgentControl:
     ) -> None:
         """Raises unless the result permits the action or its escalation is approved."""
         point = InterventionPoint(intervention_point)
-        flow = Flow(self, [point], None, mode, approval_resolver)
-        if flow.enforcing:
-            with blocking_on_error(point):
-                await flow.obey(point, result, unchanged)
+        if EnforcementMode(mode) is not ENFORCE or Decision(result.verdict.decision).permits:
+            return
+        if result.verdict.decision != Decision.ESCALATE:
+            raise AgentControlBlocked(point, result)
+        flow = Flow(self, point, None, mode, approval_resolver)
+        flow.tracker = None  # A host that orders its own steps also records its own labels.
+        await flow.obey(result)
 
     async def run(
         self,
@@ -209,8 +209,8 @@ class AgentControl:
         approval_resolver: ApprovalResolver | None = None,
     ) -> RunResult:
         """Guards `execute(input_value)` at `input` and `output`."""
-        flow = Flow(self, RUN, snapshot, mode, approval_resolver)
-        return RunResult(*await flow.around(input_value, execute))
+        flow = Flow(self, "run", snapshot, mode, approval_resolver)
+        return RunResult(await flow.run(input_value, execute), *flow.results)
 
     async def run_tool(
         self,
@@ -224,9 +224,9 @@ class AgentControl:
         approval_resolver: ApprovalResolver | None = None,
     ) -> ToolRunResult:
         """Guards `execute(args)` at `pre_tool_call` and `post_tool_call`."""
-        flow = Flow(self, TOOL, snapshot, mode, approval_resolver)
-        flow.snapshot["tool_call"] = tool_call(tool_name, tool_call_id)
-        return ToolRunResult(*await flow.around(args, execute))
+        tool = tool_call(tool_name, tool_call_id)
+        flow = Flow(self, "tool", snapshot, mode, approval_resolver, tool=tool)
+        return ToolRunResult(await flow.run(args, execute), *flow.results)
 
     def protect_tool(
         self,
@@ -263,8 +263,9 @@ class AgentControl:
         mode: Mode = ENFORCE,
         approval_resolver: ApprovalResolver | None = None,
     ) -> InterventionPointResult:
-        point = InterventionPoint.AGENT_STARTUP
-        return (await Flow(self, [point], snapshot, mode, approval_resolver).judge(point, agent))[1]
+        flow = Flow(self, "agent_startup", snapshot, mode, approval_resolver)
+        await flow.judge(agent)
+        return flow.results[0]
 
     async def agent_shutdown(
         self,
@@ -274,9 +275,9 @@ class AgentControl:
         mode: Mode = ENFORCE,
         approval_resolver: ApprovalResolver | None = None,
     ) -> InterventionPointResult:
-        point = InterventionPoint.AGENT_SHUTDOWN
-        flow = Flow(self, [point], snapshot, mode, approval_resolver)
-        return (await flow.judge(point, summary))[1]
+        flow = Flow(self, "agent_shutdown", snapshot, mode, approval_resolver)
+        await flow.judge(summary)
+        return flow.results[0]
 
     @asynccontextmanager
     async def guard_session(
@@ -288,11 +289,12 @@ class AgentControl:
         approval_resolver: ApprovalResolver | None = None,
     ) -> AsyncIterator[GuardedSession]:
         """Guards a block at `agent_startup` and, unless it raises, at `agent_shutdown`."""
-        flow = Flow(self, LIFE, snapshot, mode, approval_resolver)
-        session = GuardedSession((await flow.judge(InterventionPoint.AGENT_STARTUP, agent))[0])
+        flow = Flow(self, "lifecycle", snapshot, mode, approval_resolver)
+        session = GuardedSession(await flow.judge(agent))
         yield session
-        flow.snapshot = merged(snapshot)
-        session.summary, _ = await flow.judge(InterventionPoint.AGENT_SHUTDOWN, session.summary)
+        # The block may have updated the snapshot, which a flow reads only when it starts.
+        ending = Flow(self, flow.point, snapshot, mode, approval_resolver)
+        session.summary = await ending.judge(session.summary)
 
     async def resume(
         self,
@@ -300,14 +302,29 @@ class AgentControl:
         resolution: ApprovalResolution,
         execute: Execute | None = None,
         *,
+        build_request: Execute | None = None,
+        select_output: Execute | None = None,
         approval_resolver: ApprovalResolver | None = None,
     ) -> ResumeResult:
         """Continues from an `AgentControlSuspended.record`, in any process.
 
-        A record from before an action needs `execute`, whose outcome is then judged. One
-        from after it gives that outcome and runs nothing. Single use is the host's job.
+        A record from before an action needs `execute`; one from after it never runs it again.
+        A turn takes the functions that `run_model_turn` did. Single use is the host's job.
         """
-        return await resume(self, record, resolution, execute, approval_resolver)
+        if not isinstance(record, Mapping):
+            raise TypeError("record must be the mapping from AgentControlSuspended.record")
+        flow = Flow(self, None, None, ENFORCE, approval_resolver)
+        if record.get("intervention_point") in list(InterventionPoint):
+            flow.point = record["intervention_point"]  # Only to label a failure.
+        await flow.drive("resume", written(record=record, resolution=wire_resolution(resolution)))
+        point = InterventionPoint(flow.answer["intervention_point"])
+
+        def no_action(_: object) -> NoReturn:
+            raise TypeError(f"the record is from {point.value}, so resume needs execute")
+
+        turn = {"build_request": build_request, "select_output": select_output}
+        value = await flow.go_on(flow.answer["value"], execute or no_action, **turn)
+        return ResumeResult(value, point, *flow.results[1:][-1:])
 
     async def _ask_client(self, request: JsonObject) -> InterventionPointResult:
         if self._direct is not None:
@@ -325,23 +342,17 @@ class AgentControl:
             InterventionPointRequest(point, dict(snapshot), EnforcementMode(request["mode"]))
         )
 
-    async def _describe(self) -> JsonObject:
-        return await self._client._describe() if isinstance(self._client, DescribedClient) else {}
+    def _call(self, operation: bytes, arguments: bytes, point: object = None) -> Reply:
+        """Runs an operation where the runtime is: on its server, or else in this process."""
+        if self._direct is not None or isinstance(self._client, DescribedClient):
+            return self._client._call(operation, arguments, point)  # type: ignore[attr-defined,no-any-return]
+        return loader.current().call(NO_RUNTIME, operation, arguments)
 
-    async def _operate(
-        self, name: str, arguments: Mapping[str, object], /, **encoded: bytes | None
-    ) -> JsonObject:
-        """Runs a host operation where the runtime is: on its server, or else in this process."""
-        client = self._client
-        run = client._operate if isinstance(client, DescribedClient) else operate_in_process
-        return await run(name, encode_arguments(name, arguments, encoded))
-
-    def _may_wait(self, point: object) -> bool:
-        """Whether an evaluation can give up the event loop before it ends."""
-        evaluate = getattr(self.evaluate_intervention_point, "__func__", None)
-        if self._native is None or evaluate is not AgentControl.evaluate_intervention_point:
-            return True
-        return not isinstance(point, str) or point in self._native._waiting_points
+    def _step_members(self) -> bytes:
+        members = b"" if self._sink is None else b',"telemetry":true'
+        # A flow must not bypass an evaluation that the host has replaced.
+        is_ours = getattr(self.evaluate_intervention_point, "__func__", None) is _OWN_EVALUATION
+        return members if is_ours and self._direct else members + b',"host_evaluates":true'
 
     async def _report(
         self,
@@ -351,4 +362,7 @@ class AgentControl:
         duration_ms: float | None = None,
     ) -> None:
         if self._sink is not None:
-            await report(self._sink, self._client, self._operate, point, mode, result, duration_ms)
+            await report(self._sink, self._client, self._call, point, mode, result, duration_ms)
+
+
+_OWN_EVALUATION = AgentControl.evaluate_intervention_point

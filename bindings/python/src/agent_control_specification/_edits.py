@@ -8,17 +8,27 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ._json import attributes, convert, decode, encode, is_pydantic
+from ._library import AgentControlError
 from ._types import JsonObject
 
 _REMOVED = object()
 
 
-class UnmappableError(Exception):
+class _UnmappableError(Exception):
     """The edited value cannot keep its type."""
 
 
-def apply_edits(value: Any, edits: Sequence[JsonObject], depth: int = 0) -> Any:
+def apply_edits(value: Any, edits: Sequence[JsonObject]) -> Any:
     """Returns a copy along the edited paths. Everything else is the same object as before."""
+    try:
+        return _edited(value, edits, 0)
+    except Exception as error:
+        cause = str(error) if isinstance(error, _UnmappableError) else type(error).__qualname__
+        detail = f"the transform does not fit the {type(value).__qualname__}: {cause}"
+        raise AgentControlError(detail, "runtime_error:transform_invalid") from None
+
+
+def _edited(value: Any, edits: Sequence[JsonObject], depth: int) -> Any:
     below: dict[Any, list[JsonObject]] = defaultdict(list)
     for edit in edits:
         if len(edit["path"]) == depth:
@@ -31,20 +41,20 @@ def apply_edits(value: Any, edits: Sequence[JsonObject], depth: int = 0) -> Any:
     if isinstance(value, dict | list):
         return _edit_members(copy.copy(value), below, depth)
     if getattr(value, "__pydantic_root_model__", False):
-        return value.model_copy(update={"root": apply_edits(value.root, edits, depth)})
+        return value.model_copy(update={"root": _edited(value.root, edits, depth)})
     if not isinstance(value, Mapping) and (fields := attributes(value)) is not None:
         return _with_attributes(value, fields, _edit_members(dict(fields), below, depth))
     if isinstance(value, tuple):
         items = _edit_members(list(value), below, depth)
         return getattr(value, "_make", tuple)(items)
-    edited = apply_edits(convert(value), edits, depth)
+    edited = _edited(convert(value), edits, depth)
     return type(value)(edited) if isinstance(value, set | frozenset) else edited
 
 
 def _edit_members(holder: Any, below: Mapping[Any, list[JsonObject]], depth: int) -> Any:
     if isinstance(holder, list):
         for index, edits in below.items():
-            holder[index] = apply_edits(holder[index], edits, depth + 1)
+            holder[index] = _edited(holder[index], edits, depth + 1)
         return [item for item in holder if item is not _REMOVED]
     # The policy saw a key such as 7 or None as its JSON text.
     keys = dict(zip(decode(encode(dict.fromkeys(holder))), holder, strict=True))
@@ -52,7 +62,7 @@ def _edit_members(holder: Any, below: Mapping[Any, list[JsonObject]], depth: int
     mirror = getattr(holder, "__dict__", {})
     for name, edits in below.items():
         key = keys.get(name, name)
-        new = apply_edits(holder.get(key), edits, depth + 1)
+        new = _edited(holder.get(key), edits, depth + 1)
         for place in (holder, mirror) if key in mirror else (holder,):
             if new is _REMOVED:
                 place.pop(key, None)
@@ -62,11 +72,13 @@ def _edit_members(holder: Any, below: Mapping[Any, list[JsonObject]], depth: int
 
 
 def _with_attributes(record: Any, old: Mapping[str, Any], new: Mapping[str, Any]) -> Any:
+    # A declared field cannot go, but one that is optional can be emptied.
+    new = {**dict.fromkeys(_optional_fields(record) & old.keys()), **new}
     changed = {name: item for name, item in new.items() if old.get(name, _REMOVED) is not item}
     extras = record.__pydantic_extra__ if is_pydantic(record) else None
     removed = old.keys() - new.keys()
     if removed - set(extras or ()) or (extras is None and new.keys() - old.keys()):
-        raise UnmappableError(f"it adds or removes a field of {type(record).__qualname__}")
+        raise _UnmappableError(f"it adds or removes a field of {type(record).__qualname__}")
     if is_pydantic(record):
         edited = record.model_copy(update=changed)
         for name in removed:
@@ -76,3 +88,9 @@ def _with_attributes(record: Any, old: Mapping[str, Any], new: Mapping[str, Any]
     for name, item in changed.items():
         object.__setattr__(edited, name, item)
     return edited
+
+
+def _optional_fields(record: Any) -> set[str]:
+    kind = type(record)
+    fields = getattr(kind, "model_fields", None) or getattr(kind, "__dataclass_fields__", {})
+    return {name for name, field in fields.items() if field.default is None}

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from ._generated import InterventionPoint
 from ._results import InterventionPointResult, refusal
-from ._types import Diagnostic, InterventionPoint, JsonObject, JsonValue, Verdict
+from ._types import Diagnostic, JsonObject, JsonValue, Verdict
 
 
 class AgentControlInterruption(RuntimeError):

@@ -1,186 +1,265 @@
-"""Takes an action through its intervention points and obeys each verdict."""
+"""The one loop over the enforcement machine's answers. docs/host-operations.md has its protocol."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+import contextlib
+import time
+from collections.abc import Callable, Collection, Coroutine, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from ._concurrency import settled
-from ._edits import UnmappableError, apply_edits
-from ._errors import AgentControlBlocked
-from ._json import encode
-from ._library import AgentControlError, encode_arguments
+from ._arguments import written_arguments
+from ._client import DescribedClient, NativeRuntimeClient
+from ._concurrency import call_host, in_thread, notice_cancellation, run_sync, settled
+from ._edits import apply_edits
+from ._errors import AgentControlBlocked, AgentControlInterruption, AgentControlSuspended
+from ._generated import FLOWS, Decision, EnforcementMode, InterventionPoint
+from ._library import AgentControlError
+from ._messages import FAILURE, Step, failure, read_step, resolution_of, written, written_result
 from ._protocols import ApprovalResolver, Execute
-from ._results import InterventionPointResult, denial_for, judged_input, refusal, result_from
-from ._types import Decision, EnforcementMode, InterventionPoint, JsonObject, JsonValue, Verdict
+from ._results import InterventionPointResult, denial_for, refusal
+from ._telemetry import forward
+from ._threads import NoThreadError, Outcome
+from ._types import JsonObject, JsonValue, Verdict
 
 if TYPE_CHECKING:
     from ._control import AgentControl
 
-Point = InterventionPoint
-RUN = (Point.INPUT, Point.OUTPUT)
-TOOL = (Point.PRE_TOOL_CALL, Point.POST_TOOL_CALL)
-MODEL = (Point.PRE_MODEL_CALL, Point.POST_MODEL_CALL)
-TURN = (Point.INPUT, *MODEL, Point.OUTPUT)
-LIFE = (Point.AGENT_STARTUP, Point.AGENT_SHUTDOWN)
-
-# Where each point's snapshot holds the value that the host acts on, or its `args` does.
-_SUBJECT_KEYS = {
-    Point.AGENT_STARTUP: "agent",
-    Point.INPUT: "input",
-    Point.PRE_MODEL_CALL: "model_request",
-    Point.POST_MODEL_CALL: "model_response",
-    Point.PRE_TOOL_CALL: "tool_call",
-    Point.POST_TOOL_CALL: "tool_result",
-    Point.OUTPUT: "output",
-    Point.AGENT_SHUTDOWN: "summary",
-}
-
-_SKIPPED = InterventionPointResult(Verdict(Decision.ALLOW))
+_T = TypeVar("_T")
+_NO_VALUE = object()
+_CHANGED = "the value changed while it was being judged"
 
 
 class Flow:
-    """One guarded action. Each subject that passes stays in the snapshot of later points."""
+    """One guarded action.
+
+    A blocking flow never suspends, so `finish` runs it for a sync caller. `options` are
+    members of the protocol's `flow`, and `kind` is None to resume.
+    """
 
     def __init__(
         self,
         control: AgentControl,
-        points: Sequence[InterventionPoint],
+        kind: str | None,
         snapshot: Mapping[str, JsonValue] | None = None,
         mode: EnforcementMode | str = EnforcementMode.ENFORCE,
-        approval_resolver: ApprovalResolver | None = None,
+        resolver: ApprovalResolver | None = None,
+        *,
+        tool: JsonObject | None = None,
+        blocking: bool = False,
+        **options: JsonValue,
     ) -> None:
-        self.enforcing = EnforcementMode(mode) is EnforcementMode.ENFORCE
-        self.snapshot: JsonObject = dict(snapshot or {})
-        self.description: JsonObject = {}
-        self.operate = control._operate
-        self._control, self._points = control, points
-        self._mode, self._resolver = mode, approval_resolver
-        self._plan: JsonObject | None = None
-
-    async def around(
-        self, subject: Any, execute: Execute
-    ) -> tuple[Any, InterventionPointResult, InterventionPointResult]:
-        """Runs an action between a flow's two points."""
-        before, after = self._points
-        subject, first = await self.judge(before, subject)
-        outcome, last = await self.judge(after, await settled(execute(subject)))
-        return outcome, first, last
-
-    async def judge(
-        self, point: InterventionPoint, subject: Any
-    ) -> tuple[Any, InterventionPointResult]:
-        """Returns the subject to act on, after any transform, or raises an interruption."""
-        with blocking_on_error(point):
-            plan = self._plan if self._plan is not None else await self.prepare()
-            self._place(point, subject)
-            result = _SKIPPED
-            if point not in plan.get("skip", ()):
-                subject, result = await self._evaluate(point, subject)
-                self._place(point, subject)
-            self.require_later_points()
-            if self._control._label_tracker is not None:
-                self._control._label_tracker.record(result)
-        return subject, result
-
-    async def prepare(self) -> JsonObject:
-        """Learns what the runtime has loaded, and what to do about unbound points."""
-        control, points = self._control, self._points
-        plan: JsonObject = {}
-        try:
-            self.description = await control._describe()
-            bound = self.description.get("points", points)
-            if not all(point in bound for point in points):
-                unbound = control._unbound_points
-                arguments = {"points": points, "bound": list(bound), "unbound_points": unbound}
-                plan = await self.operate("plan_flow", arguments)
-        except AgentControlError as error:
-            if self.enforcing:
-                denial = denial_for(error)
-                await control._report(points[0], self._mode, denial)
-                raise AgentControlBlocked(points[0], denial) from None
-        self._plan = plan
-        return plan
-
-    def require_later_points(self) -> None:
-        """Blocks before the action if its outcome could not be judged."""
-        if self.enforcing and self._plan and (blocked := self._plan.get("blocked")):
-            raise AgentControlBlocked(blocked["intervention_point"], result_from(blocked["result"]))
-
-    async def obey(
-        self,
-        point: InterventionPoint,
-        result: InterventionPointResult,
-        has_changed: Callable[[], bool],
-    ) -> None:
-        """Raises unless the verdict permits the action or an approver does."""
-        if result.verdict.decision == Decision.ESCALATE:
-            if self._plan is None:
-                await self.prepare()
-            # Nobody is asked to approve an action that would then be blocked.
-            self.require_later_points()
-            await self._control._approvals.settle(
-                self.operate, point, result, self.description, self._resolver, has_changed
-            )
-        elif not Decision(result.verdict.decision).permits:
-            raise AgentControlBlocked(point, result)
-
-    async def _evaluate(
-        self, point: InterventionPoint, subject: Any
-    ) -> tuple[Any, InterventionPointResult]:
-        control, tracker = self._control, self._control._label_tracker
-        snapshot = dict(self.snapshot)
-        if tracker is not None:
-            try:
-                snapshot = await tracker._apply_with(self.operate, snapshot)
-            except AgentControlError as error:
-                denial = denial_for(error)
-                await control._report(point, self._mode, denial)
-                if self.enforcing:
-                    raise AgentControlBlocked(point, denial) from None
-                return subject, denial
-        # Other tasks can change the subject only while this one waits.
-        has_changed = _watch(subject) if self.enforcing and control._may_wait(point) else None
-        result = await control.evaluate_intervention_point(point, snapshot, self._mode)
+        self.control, self.blocking, self.tracker = control, blocking, control._label_tracker
+        self._kind, self._mode = kind or "", EnforcementMode(mode)
+        self._resolver = control._resolver if resolver is None else resolver
+        self.enforcing = self._mode is EnforcementMode.ENFORCE
+        self._options = {**control._flow_options, "kind": kind, **options}
         if not self.enforcing:
-            return subject, result
-        if has_changed is None and result.verdict.decision == Decision.ESCALATE:
-            has_changed = _watch(subject)
-        await self.obey(point, result, has_changed or unchanged)
-        transforms = result.verdict.decision == Decision.TRANSFORM
-        edits = await self._edits(point, result) if transforms else None
-        # Nothing may wait between this check and the action.
-        if has_changed is not None and has_changed():
-            detail = "the value changed while it was being judged"
-            raise AgentControlBlocked(point, refusal("approval_action_mismatch", detail))
-        return _edited(point, subject, edits) if edits else subject, result
+            self._options["mode"] = self._mode
+        if self._resolver is not None:
+            self._options["has_resolver"] = True
+        self.setting: JsonObject = {"snapshot": dict(snapshot)} if snapshot else {}
+        if tool is not None:
+            self.setting["tool"] = tool
+        self.other_arguments: Mapping[str, Any] = {}
+        self.point = FLOWS[kind][0][0] if kind in FLOWS else kind or "input"
+        self.answer: JsonObject = {}
+        self.results: list[InterventionPointResult] = []
+        self._state = b""
+        self._lost: AgentControlError | None = None
+        self._waited = False
 
-    async def _edits(self, point: InterventionPoint, result: InterventionPointResult) -> Any:
-        target = result.transformed_policy_target
-        if target is None and not result.transformed_policy_target_applied:
-            detail = "the verdict is a transform, but the result has no transformed target"
-            raise AgentControlBlocked(point, refusal("transform_invalid", detail))
-        arguments = {"intervention_point": point, "transformed_policy_target": target}
-        answer = await self.operate("write_back", arguments, judged=self._judged(point, result))
-        if answer.get("result"):
-            raise AgentControlBlocked(point, result_from(answer["result"]))
-        return answer["edits"]
+    async def run(self, value: Any, act: Execute, **turn: Execute | None) -> Any:
+        """Takes a value through every point, and returns what the last one let out."""
+        return await self.go_on(await self.judge(value), act, **turn)
 
-    def _judged(self, point: InterventionPoint, result: InterventionPointResult) -> bytes | None:
-        """A host's own client may give a policy input that has only the target's path, or less."""
-        given = vars(result).get("policy_input")
-        if not isinstance(given, Mapping) or "snapshot" in given:
-            return judged_input(result)
-        if "path" not in (given.get("policy_target") or ()):
-            return None
-        whole = {**given, "intervention_point": point, "snapshot": self.snapshot}
-        return encode_arguments("write_back", {"policy_input": whole}, {})
+    async def go_on(self, value: Any, act: Execute, **turn: Execute | None) -> Any:
+        """Does each piece of work that the machine asks for, and has its outcome judged."""
+        while name := self.answer.get("next_work"):
+            work = act if name == "act" else turn.get(name) or _same
+            value = await self.judge(await settled(work(value)))
+        return value
 
-    def _place(self, point: InterventionPoint, subject: Any) -> None:
-        if point is Point.PRE_TOOL_CALL:
-            subject = {**self.snapshot["tool_call"], "args": subject}
-        self.snapshot[_SUBJECT_KEYS[point]] = subject
+    def judge(self, value: Any) -> Coroutine[Any, Any, Any]:
+        """Returns the value to act on, after any transform, or raises an interruption."""
+        return self.drive("value", written(value=value), value)
+
+    async def obey(self, result: InterventionPointResult) -> None:
+        await self.drive("result", written_result(result), result=result)
+
+    async def drive(
+        self,
+        event: str,
+        content: bytes,
+        value: Any = _NO_VALUE,
+        result: InterventionPointResult | None = None,
+    ) -> Any:
+        """Tells the machine of an event, and does as it says until the value may go on."""
+        state, outcome, started = self._state, Outcome(), time.perf_counter()
+        others = b"" if state else written_arguments(self.other_arguments)
+        judged, self._waited = content, False
+
+        def has_changed() -> bool:
+            # Other code can reach the value only while this flow waits.
+            return (self._waited and self.enforcing and value is not _NO_VALUE) and (
+                written(value=value) != judged
+                or bool(others and written_arguments(self.other_arguments) != others)
+            )
+
+        if self.tracker is not None and event != "result":
+            content += written(labels=self.tracker.labels)
+        try:
+            while True:
+                answer, fresh, state = await self._step(state, event, content, others)
+                self.answer, result = answer, fresh or result
+                self.point = answer.get("intervention_point", self.point)
+                action = answer["action"]
+                if action == "proceed":
+                    break
+                if action == "evaluate":
+                    request = InterventionPoint(self.point), answer["snapshot"], answer["mode"]
+                    result = await self.wait(self.control.evaluate_intervention_point(*request))
+                    event, content = "result", written_result(result)
+                elif action == "edit":
+                    if has_changed():
+                        raise AgentControlError(_CHANGED, "runtime_error:approval_action_mismatch")
+                    value = apply_edits(value, answer["edits"])
+                    event = "edited"
+                    content = judged = written(value=value)
+                elif action == "ask" and result is not None:
+                    identity, shown = result.action_identity, written(input=result.policy_input)
+                    outcome = await self._ask(answer, result)
+                    changed = has_changed() or written(input=result.policy_input) != shown
+                    event = "resolution"
+                    content = written(resolution=resolution_of(outcome, identity), changed=changed)
+                else:
+                    raise self._interruption(result, outcome) from outcome.error
+            if "next_work" in answer and not self.blocking:
+                self._waited |= await notice_cancellation(time.perf_counter() - started)
+            if has_changed():
+                raise AgentControlError(_CHANGED, "runtime_error:approval_action_mismatch")
+        except AgentControlError as error:
+            cause = error if isinstance(error, NoThreadError) else None
+            raise AgentControlBlocked(self.point, denial_for(error)) from cause
+        self._pass(result, state)
+        return value
+
+    async def wait(self, work: Coroutine[Any, Any, _T]) -> _T:
+        self._waited = True
+        return run_sync(work) if self.blocking else await work
+
+    async def bound_points(self) -> Collection[str]:
+        """Returns the points that the manifest binds, or all of them if that is not known."""
+        client = self.control._client
+        with contextlib.suppress(AgentControlError):
+            if isinstance(client, NativeRuntimeClient):
+                return list(client._runtime.description["points"])
+            if isinstance(client, DescribedClient):
+                return list((await self.wait(client._describe()))["points"])
+        return list(InterventionPoint)
+
+    def _pass(self, result: InterventionPointResult | None, state: bytes) -> None:
+        labels = self.answer.get("labels")
+        if result is None:  # The policy's answer to a resumed action gives only its labels.
+            result = InterventionPointResult(Verdict(Decision.ALLOW, result_labels=labels or ()))
+        if self.tracker is not None and labels:
+            self.tracker.record(result)
+        self.results.append(result)
+        # A framework can bring another value to the last point, so that state is kept.
+        if "next_point" in self.answer:
+            self.point, self._state = self.answer["next_point"], state
+
+    async def _step(self, state: bytes, event: str, content: bytes, others: bytes) -> Step:
+        control = self.control
+        head = b'{"event":"%b"%b' % (event.encode(), control._step_members())
+        if state:
+            head, setting = b'%b,"state":%b' % (head, state), b""
+        else:
+            head, setting = head + written(flow=self._options), written(**self.setting) + others
+        # With two failures in a request, it would have a repeated key.
+        rest = setting if setting.startswith(FAILURE) else setting + content
+        for is_last_try in (False, True):
+            if self._lost is not None:
+                break
+            request = b"%b%b}" % (head, rest)
+            try:
+                if event == "stream" and not self.blocking:
+                    text = await self._send_from_thread(request)
+                else:
+                    text = control._call(b"flow", request, self.point)
+                if not isinstance(text, bytes):
+                    text = await self.wait(text)
+            except AgentControlError as error:
+                self._lost = error
+                break
+            try:
+                step = read_step(text, request)
+            except AgentControlError as error:
+                # The machine says what follows from content that it could not take.
+                rest, self._lost = failure(error), error if is_last_try else None
+                continue
+            if control._sink is not None:
+                forward(control._sink, step[0].get("events", ()))
+            return step
+        return await self._step_without_machine()
+
+    async def _send_from_thread(self, request: bytes) -> bytes | Coroutine[Any, Any, bytes]:
+        """A stream can be far larger than a snapshot, and must not stall the event loop."""
+        return await self.wait(in_thread(lambda: self.control._call(b"flow", request, self.point)))
+
+    async def _step_without_machine(self) -> Step:
+        """Blocks, unless the flow only observes. Then an outage must not stop the host."""
+        assert self._lost is not None
+        denial = denial_for(self._lost)
+        await self.control._report(self.point, self._mode, denial)
+        answer = {"action": "block" if self.enforcing else "proceed"}
+        for point, work in FLOWS.get(self._kind, ())[len(self.results) + 1 :][:1]:
+            answer |= {"next_point": point, "next_work": work}
+        return answer, denial, b""
+
+    async def _ask(self, answer: JsonObject, escalation: InterventionPointResult) -> Outcome:
+        name, timeout = answer.get("resolver"), answer.get("timeout_ms", 0) / 1000 or None
+        resolver: Callable[..., Any] = self.control._resolvers[name] if name else self._resolver  # type: ignore[assignment]
+        question = InterventionPoint(self.point), escalation
+        self._waited = True
+        if not self.blocking:
+            outcome = await call_host(resolver, *question, timeout=timeout)
+        else:
+            # A resolver that stalls the borrowed event loop would stall its timer too.
+            try:
+                outcome = run_sync(call_host(resolver, *question, timeout=None), timeout=timeout)
+            except TimeoutError:
+                outcome = Outcome(timed_out=True)
+        if isinstance(outcome.error, AgentControlInterruption):
+            raise outcome.error
+        return outcome
+
+    def _interruption(
+        self, result: InterventionPointResult | None, approver: Outcome
+    ) -> AgentControlInterruption:
+        if result is None or result.verdict.decision not in (Decision.DENY, Decision.ESCALATE):
+            result = refusal("policy_output_invalid", "the runtime's result could not be obeyed")
+        if self.answer["action"] == "suspend":
+            handle = getattr(approver.value, "handle", None)
+            return AgentControlSuspended(self.point, result, handle, self.answer["record"])
+        return AgentControlBlocked(self.point, result)
+
+
+async def result_for_host(
+    control: AgentControl,
+    point: Any,
+    snapshot: Mapping[str, JsonValue],
+    mode: EnforcementMode = EnforcementMode.ENFORCE,
+    **options: Any,
+) -> InterventionPointResult:
+    """Judges a whole snapshot, with its labels, for a host that acts on the result itself."""
+    flow = Flow(control, point, snapshot, mode, leave_to_host=["transform", "escalate"], **options)
+    if point not in list(InterventionPoint):
+        return await flow.wait(control.evaluate_intervention_point(point, snapshot, mode))
+    try:
+        await flow.drive("value", b"")
+    except AgentControlBlocked as block:
+        return block.result
+    return flow.results[0]
 
 
 def tool_call(name: str, call_id: str | None) -> JsonObject:
@@ -200,34 +279,5 @@ def merged(*snapshots: Mapping[str, JsonValue] | None) -> JsonObject:
     return {key: value for snapshot in snapshots for key, value in (snapshot or {}).items()}
 
 
-@contextmanager
-def blocking_on_error(point: InterventionPoint) -> Iterator[None]:
-    """Turns a host operation that fails into a block."""
-    try:
-        yield
-    except AgentControlError as error:
-        raise AgentControlBlocked(point, denial_for(error)) from None
-
-
-def unchanged() -> bool:
-    return False
-
-
-def _watch(subject: Any) -> Callable[[], bool]:
-    def fingerprint() -> object:
-        try:
-            return encode(subject)
-        except Exception:
-            return object()
-
-    before = fingerprint()
-    return lambda: fingerprint() != before
-
-
-def _edited(point: InterventionPoint, subject: Any, edits: Sequence[JsonObject]) -> Any:
-    try:
-        return apply_edits(subject, edits)
-    except Exception as error:
-        cause = str(error) if isinstance(error, UnmappableError) else type(error).__qualname__
-        detail = f"the transform does not fit the {type(subject).__qualname__}: {cause}"
-        raise AgentControlBlocked(point, refusal("transform_invalid", detail)) from None
+def _same(value: Any) -> Any:
+    return value

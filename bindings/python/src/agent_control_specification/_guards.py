@@ -6,12 +6,14 @@ import functools
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Generic, NoReturn, Protocol, TypeVar, cast, runtime_checkable
 
+from ._arguments import SUBJECT, argument_namer
 from ._control import ENFORCE, AgentControl, Mode, Snapshot
 from ._errors import AdapterUnsupportedError
-from ._flow import MODEL, RUN, TOOL, Flow, merged, tool_call
+from ._flow import Flow, merged, tool_call
+from ._generated import EnforcementMode
 from ._protocols import ApprovalResolver
 from ._results import InterventionPointResult
-from ._types import EnforcementMode, InterventionPoint, JsonValue
+from ._types import JsonValue
 
 Guarded = Callable[..., Awaitable[JsonValue]]
 _Agent = TypeVar("_Agent")
@@ -31,8 +33,9 @@ def guard_run(
     mode: Mode = ENFORCE,
     approval_resolver: ApprovalResolver | None = None,
 ) -> Guarded:
-    """Guards a callable at `input` and `output`. Only its first argument is judged."""
-    return _guard(execute, "input_value", _opener(control, RUN, snapshot, mode, approval_resolver))
+    """Guards a callable at `input` and `output`. Its first argument is the input."""
+    open_flow = _opener(control, "run", snapshot, mode, approval_resolver)
+    return _guard(execute, "input_value", open_flow)
 
 
 def guard_model_call(
@@ -43,8 +46,8 @@ def guard_model_call(
     mode: Mode = ENFORCE,
     approval_resolver: ApprovalResolver | None = None,
 ) -> Guarded:
-    """Guards a callable at the two model points. Only its first argument is judged."""
-    open_flow = _opener(control, MODEL, snapshot, mode, approval_resolver)
+    """Guards a callable at the two model points. Its first argument is the request."""
+    open_flow = _opener(control, "model", snapshot, mode, approval_resolver)
     return _guard(execute, "model_request", open_flow)
 
 
@@ -58,13 +61,13 @@ def guard_tool(
     mode: Mode = ENFORCE,
     approval_resolver: ApprovalResolver | None = None,
 ) -> Guarded:
-    """Guards a callable at the two tool points. Only its first argument is judged."""
-    open_flow = _opener(control, TOOL, snapshot, mode, approval_resolver)
+    """Guards a callable at the two tool points. Its first argument is the tool's `args`."""
+    open_flow = _opener(control, "tool", snapshot, mode, approval_resolver)
 
     def open_tool_flow(keywords: dict[str, Any]) -> Flow:
         flow, call_id = open_flow(keywords), keywords.pop(TOOL_CALL_ID_KEYWORD, None)
         call_id = tool_call_id if call_id is None else call_id
-        flow.snapshot["tool_call"] = tool_call(tool_name, call_id)
+        flow.setting["tool"] = tool_call(tool_name, call_id)
         return flow
 
     return _guard(execute, "args_value", open_tool_flow)
@@ -89,8 +92,8 @@ def guard_agent_method(
         raise AdapterUnsupportedError(f"{type(agent).__qualname__} has no method {method_name!r}")
     if isinstance(blocked_methods, str):
         raise TypeError("blocked_methods must be a list of names")
-    open_flow = _opener(control, RUN, snapshot, mode, None)
-    positional = _guard(method, "input_value", open_flow)
+    open_flow = _opener(control, "run", snapshot, mode, None)
+    positional, named = _guard(method, "input_value", open_flow), argument_namer(method)
 
     @functools.wraps(method, updated=())
     async def guarded(*args: Any, **keywords: Any) -> JsonValue:
@@ -99,11 +102,11 @@ def guard_agent_method(
         flow = open_flow(keywords)
         for name in (input_kwarg, *_INPUT_KEYWORDS):
             if name is not None and name in keywords:
-                value, _, _ = await flow.around(keywords.pop(name), by_keyword(name, keywords))
-                return value
+                flow.other_arguments = named((), keywords | {name: SUBJECT})
+                return await flow.run(keywords.pop(name), by_keyword(name, keywords))
         if not keywords:
             raise AdapterUnsupportedError(f"{method_name}() was given no input to judge")
-        return (await flow.around(keywords, with_keywords))[0]
+        return await flow.run(keywords, with_keywords)
 
     def by_keyword(name: str, others: Mapping[str, Any]) -> Callable[[Any], Any]:
         return lambda value: method(**others, **{name: value})
@@ -119,7 +122,7 @@ def guard_agent_method(
 
 def _opener(
     control: AgentControl,
-    points: Sequence[InterventionPoint],
+    kind: str,
     snapshot: Snapshot | None,
     mode: Mode,
     approval_resolver: ApprovalResolver | None,
@@ -129,19 +132,22 @@ def _opener(
 
     def open_flow(keywords: dict[str, Any]) -> Flow:
         given = merged(defaults, keywords.pop(SNAPSHOT_KEYWORD, None))
-        return Flow(control, points, given, mode, approval_resolver)
+        return Flow(control, kind, given, mode, approval_resolver)
 
     return open_flow
 
 
 def _guard(execute: Callable[..., Any], subject_keyword: str, open_flow: _OpenFlow) -> Guarded:
+    named = argument_namer(execute)
+
     @functools.wraps(execute, updated=())
     async def guarded(*args: Any, **keywords: Any) -> JsonValue:
         if not args and subject_keyword not in keywords:
             raise TypeError(f"pass the value to judge as a positional or as {subject_keyword}=")
         subject, *others = args or [keywords.pop(subject_keyword)]
         flow = open_flow(keywords)
-        return (await flow.around(subject, lambda value: execute(value, *others, **keywords)))[0]
+        flow.other_arguments = named((SUBJECT, *others), keywords)
+        return await flow.run(subject, lambda value: execute(value, *others, **keywords))
 
     return guarded
 

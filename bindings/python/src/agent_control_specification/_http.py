@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 from ._client import DescribedClient
 from ._concurrency import call_host
 from ._json import encode
-from ._library import AgentControlError, unless_error
-from ._results import InterventionPointResult, refusal, result_from, unencodable
+from ._library import AgentControlError
+from ._results import InterventionPointResult, denial_for, refusal, result_from, unencodable
 from ._threads import NoThreadError
 from ._types import JsonObject, required
 
@@ -32,18 +32,14 @@ with contextlib.suppress(ImportError):  # Python can be built without OpenSSL.
 _MAX_ANSWER_BYTES = 256 << 20
 _MAX_IDLE_CONNECTIONS = 16
 _FAILED = "runtime_error:policy_invocation_failed"
-
-# A member that each operation's answer has unless it blocks. Without it, an answer of `{}`
-# could be read as "nothing to change".
-_ANSWERS: dict[str, tuple[str, type]] = {
-    "plan_flow": ("skip", list),
-    "write_back": ("edits", list),
-    "carry_labels": ("ifc", dict),
-    "approval_begin": ("action", str),
-    "approval_check": ("action", str),
-    "approval_resume": ("action", str),
-    "stream_assemble": ("response", dict),
+_OPERATIONS = "/v1/operations/"
+_STATUS_CAUSES = {
+    404: "; check the URL, and upgrade the server if it is older than this package",
+    503: "; it is overloaded or stopping",
 }
+
+_Response = tuple[bytes, str | None]
+"""A body, and the digest of the policies that gave it."""
 
 
 class _BadAnswerError(Exception):
@@ -53,7 +49,7 @@ class _BadAnswerError(Exception):
 class HttpRuntimeClient(DescribedClient):
     """Asks an `acs serve` server. Any failure denies with `policy_invocation_failed`.
 
-    The server also runs the flows' operations, so this client needs no native library.
+    The server also runs the enforcement machine, so this client needs no native library.
     It follows no redirect and uses no proxy. `timeout` is in seconds, for a whole request
     from the moment that it has a thread.
     """
@@ -90,9 +86,10 @@ class HttpRuntimeClient(DescribedClient):
             # A frame could come from another version of the library than this process has.
             body = encode({**request, "include_policy_input": True})
         except Exception as error:
-            return unencodable(error)
+            return denial_for(unencodable(error))
         try:
-            members = await self._fetch("POST", "/v1/evaluate", body, request["intervention_point"])
+            answer, digest = await self._fetch("/v1/evaluate", body, request["intervention_point"])
+            members = {**json.loads(answer), "policy_digest": digest}
             result = result_from(members)
         except Exception as error:
             return refusal("policy_invocation_failed", self._explain(error))
@@ -102,23 +99,20 @@ class HttpRuntimeClient(DescribedClient):
     async def _describe(self) -> JsonObject:
         # Never cached, because the server can reload.
         try:
-            description = await self._fetch("GET", "/v1/describe", None)
+            description: JsonObject = json.loads((await self._fetch("/v1/describe", None))[0])
             required(description, "points", dict)
         except Exception as error:
             raise AgentControlError(self._explain(error), _FAILED) from None
         return description
 
-    async def _operate(self, name: str, arguments: bytes) -> JsonObject:
+    async def _call(self, operation: bytes, arguments: bytes, point: object = None) -> bytes:
+        is_step = operation == b"flow"
+        if is_step:
+            arguments = b'{"include_policy_input":true,%b' % arguments[1:]
         try:
-            answer = unless_error(await self._fetch("POST", f"/v1/operations/{name}", arguments))
-            if answer.get("result"):
-                result_from(answer["result"])
-            elif name in _ANSWERS:
-                required(answer, *_ANSWERS[name])
-        except NoThreadError as error:
-            raise AgentControlError(self._explain(error), _FAILED) from None
-        except AgentControlError:
-            raise
+            answer, _ = await self._fetch(_OPERATIONS + operation.decode(), arguments, point)
+            if is_step:
+                _check_step(answer := answer.rstrip())
         except Exception as error:
             raise AgentControlError(self._explain(error), _FAILED) from None
         return answer
@@ -136,26 +130,24 @@ class HttpRuntimeClient(DescribedClient):
             cause = f"the answer is not that of `acs serve` ({type(error).__name__})"
         return f"the server at {self._url.netloc}: {cause}"
 
-    async def _fetch(
-        self, method: str, path: str, body: bytes | None, point: object = None
-    ) -> JsonObject:
+    async def _fetch(self, path: str, body: bytes | None, point: object = None) -> _Response:
         if self._pid != os.getpid():
             # Sharing a parent's socket would cross two processes' answers.
             self.close()
             self._pid = os.getpid()
         # An annotator that hangs on the server must not take the threads of other points.
         lane = self._url, path, str(getattr(point, "value", point))
-        outcome = await call_host(self._send, method, path, body, timeout=self._timeout, lane=lane)
+        outcome = await call_host(self._send, path, body, timeout=self._timeout, lane=lane)
         if outcome.timed_out:
             raise TimeoutError
-        members: JsonObject = json.loads(outcome.unwrap())
-        return members
+        response: _Response = outcome.unwrap()
+        return response
 
-    def _send(self, method: str, path: str, body: bytes | None) -> bytes:
+    def _send(self, path: str, body: bytes | None) -> _Response:
         # There may be no idle connection, or the server may have closed it.
         with contextlib.suppress(IndexError, *_STALE):
-            return self._exchange(self._idle.pop(), method, path, body)
-        return self._exchange(self._connect(), method, path, body)
+            return self._exchange(self._idle.pop(), path, body)
+        return self._exchange(self._connect(), path, body)
 
     def _connect(self) -> http.client.HTTPConnection:
         import http.client
@@ -167,14 +159,16 @@ class HttpRuntimeClient(DescribedClient):
         )
 
     def _exchange(
-        self, connection: http.client.HTTPConnection, method: str, path: str, body: bytes | None
-    ) -> bytes:
+        self, connection: http.client.HTTPConnection, path: str, body: bytes | None
+    ) -> _Response:
+        method, is_operation = "GET" if body is None else "POST", path.startswith(_OPERATIONS)
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(connection.close)
             connection.request(method, self._url.path.rstrip("/") + path, body, self._headers)
             with connection.getresponse() as response:
-                if response.status != 200:
-                    cause = "; it is overloaded or stopping" if response.status == 503 else ""
+                # The machine is told of a value that was too large to send.
+                if response.status != 200 and not (is_operation and response.status == 413):
+                    cause = _STATUS_CAUSES.get(response.status, "")
                     raise _BadAnswerError(f"HTTP status {response.status}{cause}")
                 answer = response.read(_MAX_ANSWER_BYTES)
                 if response.read(1):
@@ -182,7 +176,24 @@ class HttpRuntimeClient(DescribedClient):
             if len(self._idle) < _MAX_IDLE_CONNECTIONS:
                 cleanup.pop_all()
                 self._idle.append(connection)
-            return answer
+            return answer, response.getheader("Acs-Policy-Digest")
+
+
+def _check_step(answer: bytes) -> None:
+    """Raises unless all that a flow will read is there. It trusts only the library's JSON."""
+    members = json.loads(answer)
+    if "error" in members:
+        required(members["error"], "message", str)
+        required(members["error"], "reason", str)
+        return
+    _, result, state = answer.split(b"\n")
+    if not result.startswith(b'"result":') or not state.startswith(b'"state":'):
+        raise ValueError
+    required(members, "intervention_point", str)
+    if name := {"edit": "edits", "suspend": "record"}.get(required(members, "action", str)):
+        required(members, name, object)
+    if members["result"] is not None:
+        result_from(members["result"])
 
 
 def _close_all(connections: deque[http.client.HTTPConnection]) -> None:

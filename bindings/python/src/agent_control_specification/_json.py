@@ -8,7 +8,7 @@ import json
 import numbers
 import os
 from collections import UserList, UserString, deque
-from collections.abc import Mapping, Set, ValuesView
+from collections.abc import Callable, Mapping, Set, ValuesView
 from enum import Enum
 from json.encoder import c_make_encoder, encode_basestring_ascii  # type: ignore[attr-defined]
 from types import SimpleNamespace
@@ -29,19 +29,20 @@ class UnconvertibleError(TypeError):
     """A value has no JSON form. The message names its type only."""
 
 
-def encode(value: object) -> bytes:
+def encode(value: object, converter: Callable[[Any], Any] | None = None) -> bytes:
     # This is json.dumps without its Python layer, which costs as much as a small snapshot.
     # ASCII is the faster spelling to write, and the library makes either canonical.
+    converter = converter or convert
     write = c_make_encoder(
-        {}, convert, encode_basestring_ascii, None, ":", ",", False, False, False
+        {}, converter, encode_basestring_ascii, None, ":", ",", False, False, False
     )
     text = "".join(write(value, 0))
     if "{}" in text:
-        _refuse_hollow_dicts(value)
+        _refuse_hollow_dicts(value, converter)
     return text.encode()
 
 
-def _refuse_hollow_dicts(value: object) -> None:
+def _refuse_hollow_dicts(value: object, converter: Callable[[Any], Any]) -> None:
     """The encoder writes a dict subclass that keeps its content elsewhere as `{}`."""
     pending = [value]
     for item in pending:
@@ -56,7 +57,7 @@ def _refuse_hollow_dicts(value: object) -> None:
                 )
             pending += item.values()
         else:
-            pending += item if isinstance(item, _ARRAYS) else [convert(item)]
+            pending += item if isinstance(item, _ARRAYS) else [converter(item)]
 
 
 def decode(text: bytes) -> Any:
@@ -64,13 +65,6 @@ def decode(text: bytes) -> Any:
 
 
 _read = json.JSONDecoder().raw_decode
-
-
-def splice(members: Mapping[str, object], **encoded: bytes | None) -> bytes:
-    """Encodes an object, adding members that are JSON already."""
-    parts = [encode(members)[1:-1]] if members else []
-    parts += [b'"%b":%b' % (name.encode(), text) for name, text in encoded.items() if text]
-    return b"{%b}" % b",".join(parts)
 
 
 def convert(value: Any) -> Any:

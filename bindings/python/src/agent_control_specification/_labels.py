@@ -6,7 +6,6 @@ import threading
 from collections.abc import Iterable, Mapping
 
 from ._library import operate
-from ._protocols import Operate
 from ._results import InterventionPointResult
 from ._types import JsonObject, JsonValue
 
@@ -32,10 +31,5 @@ class LabelTracker:
 
     def apply(self, snapshot: Mapping[str, JsonValue]) -> JsonObject:
         """Returns a shallow copy of a snapshot with the labels in `ifc.source_labels`."""
-        return {**snapshot, "ifc": operate("carry_labels", self._arguments(snapshot))["ifc"]}
-
-    async def _apply_with(self, run: Operate, snapshot: Mapping[str, JsonValue]) -> JsonObject:
-        return {**snapshot, "ifc": (await run("carry_labels", self._arguments(snapshot)))["ifc"]}
-
-    def _arguments(self, snapshot: Mapping[str, JsonValue]) -> JsonObject:
-        return {"labels": self._labels, "snapshot_ifc": snapshot.get("ifc")}
+        arguments = {"labels": self._labels, "snapshot_ifc": snapshot.get("ifc")}
+        return {**snapshot, "ifc": operate("carry_labels", arguments)["ifc"]}

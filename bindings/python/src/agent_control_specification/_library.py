@@ -9,11 +9,11 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
-from ._json import decode, explain, splice
+from ._generated import ABI_VERSION
+from ._json import decode, encode, explain
 from ._library_copy import load_copy
 from ._types import Diagnostic, JsonObject, read_diagnostics
 
-ABI_VERSION = 1
 _FILE_NAME = {"win32": "acs.dll", "darwin": "libacs.dylib"}.get(sys.platform, "libacs.so")
 NO_RUNTIME = ctypes.c_uint64(0)
 
@@ -121,18 +121,13 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=loader.after_fork)
 
 
-def operate(name: str, arguments: Mapping[str, object], **encoded: bytes | None) -> JsonObject:
-    """Runs an operation that needs no runtime. `encoded` members are JSON already."""
-    return operate_on(name, encode_arguments(name, arguments, encoded))
-
-
-def encode_arguments(
-    name: str, arguments: Mapping[str, object], encoded: Mapping[str, bytes | None]
-) -> bytes:
+def operate(name: str, arguments: Mapping[str, object]) -> JsonObject:
+    """Runs an operation that needs no runtime."""
     try:
-        return splice(arguments, **encoded)
+        text = encode(arguments)
     except Exception as error:
         raise AgentControlError(f"an argument of {name} is not JSON: {explain(error)}") from None
+    return operate_on(name, text)
 
 
 def operate_on(name: str, arguments: bytes) -> JsonObject:
@@ -140,10 +135,7 @@ def operate_on(name: str, arguments: bytes) -> JsonObject:
 
 
 def read_answer(text: bytes) -> JsonObject:
-    return unless_error(decode(text))
-
-
-def unless_error(answer: JsonObject) -> JsonObject:
+    answer: JsonObject = decode(text)
     if "error" in answer:
         raise _error_of(answer["error"])
     return answer

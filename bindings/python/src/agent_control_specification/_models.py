@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from ._concurrency import settled
 from ._control import ENFORCE, AgentControl, Mode, Snapshot
-from ._flow import MODEL, TURN, Flow
+from ._flow import Flow
 from ._protocols import ApprovalResolver, Execute
 from ._results import ModelCallResult, ModelTurnResult
-from ._types import InterventionPoint, JsonValue
+from ._types import JsonValue
 
 
 async def run_model_call(
@@ -20,8 +19,8 @@ async def run_model_call(
     approval_resolver: ApprovalResolver | None = None,
 ) -> ModelCallResult:
     """Guards `execute(model_request)` at `pre_model_call` and `post_model_call`."""
-    flow = Flow(control, MODEL, snapshot, mode, approval_resolver)
-    return ModelCallResult(*await flow.around(model_request, execute))
+    flow = Flow(control, "model", snapshot, mode, approval_resolver)
+    return ModelCallResult(await flow.run(model_request, execute), *flow.results)
 
 
 async def run_model_turn(
@@ -40,14 +39,6 @@ async def run_model_turn(
     The request is `build_request` of the input that passed, and the output is
     `select_output` of the response that passed. Each defaults to the value itself.
     """
-    flow = Flow(control, TURN, snapshot, mode, approval_resolver)
-    value, on_input = await flow.judge(InterventionPoint.INPUT, input_value)
-    if build_request is not None:
-        value = await settled(build_request(value))
-    value, on_request = await flow.judge(InterventionPoint.PRE_MODEL_CALL, value)
-    value = await settled(execute(value))
-    value, on_response = await flow.judge(InterventionPoint.POST_MODEL_CALL, value)
-    if select_output is not None:
-        value = await settled(select_output(value))
-    value, on_output = await flow.judge(InterventionPoint.OUTPUT, value)
-    return ModelTurnResult(value, on_input, on_request, on_response, on_output)
+    flow = Flow(control, "turn", snapshot, mode, approval_resolver)
+    turn = {"build_request": build_request, "select_output": select_output}
+    return ModelTurnResult(await flow.run(input_value, execute, **turn), *flow.results)

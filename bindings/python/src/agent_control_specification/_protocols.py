@@ -3,17 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, Protocol, TypeAlias, TypedDict, runtime_checkable
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
+from ._generated import ApprovalOutcome, InterventionPoint, Limits
 from ._results import InterventionPointResult
-from ._types import (
-    ApprovalOutcome,
-    ApprovalResolution,
-    InterventionPoint,
-    InterventionPointRequest,
-    JsonObject,
-    JsonValue,
-)
+from ._types import ApprovalResolution, InterventionPointRequest, JsonObject, JsonValue
 
 _Answer: TypeAlias = ApprovalResolution | ApprovalOutcome
 
@@ -24,14 +18,6 @@ ApprovalResolver: TypeAlias = Callable[
 
 Execute: TypeAlias = Callable[[Any], Any]
 """The guarded action, sync or async."""
-
-
-class Operate(Protocol):
-    """Runs an operation of docs/host-operations.md. `encoded` members are JSON already."""
-
-    async def __call__(
-        self, name: str, arguments: Mapping[str, object], /, **encoded: bytes | None
-    ) -> JsonObject: ...
 
 
 @runtime_checkable
@@ -63,7 +49,7 @@ class RuntimeClient(Protocol):
     ) -> InterventionPointResult: ...
 
 
-class RuntimeOptions(TypedDict, total=False):
+class RuntimeOptions(Limits, total=False):
     """The host options of docs/options.md."""
 
     dispatch_types: Sequence[str]
@@ -73,17 +59,3 @@ class RuntimeOptions(TypedDict, total=False):
     modules: Mapping[str, str]
     data: Mapping[str, JsonValue]
     bundle_verification: Mapping[str, str]
-    max_snapshot_bytes: int
-    max_policy_output_bytes: int
-    max_policy_input_depth: int
-    max_annotators_per_point: int
-    max_annotator_output_bytes: int
-    max_extends_depth: int
-    max_merged_manifest_bytes: int
-    max_manifest_url_bytes: int
-    manifest_url_timeout_ms: int
-    max_manifest_url_redirects: int
-    policy_timeout_ms: int
-    annotator_timeout_ms: int
-    max_stream_bytes: int
-    max_stream_events: int

@@ -6,17 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ._json import decode, encode, explain, splice
+from ._generated import BLOCKED_MESSAGE, RESERVED_PREFIX, Decision, InterventionPoint
+from ._json import decode, encode, explain
 from ._library import AgentControlError, operate_on
-from ._types import (
-    Decision,
-    Diagnostic,
-    InterventionPoint,
-    JsonObject,
-    JsonValue,
-    Verdict,
-    read_diagnostics,
-)
+from ._types import Diagnostic, JsonObject, JsonValue, Verdict, read_diagnostics
 
 
 @dataclass(frozen=True)
@@ -95,11 +88,11 @@ def action_identity(policy_input: JsonValue) -> str:
 _PLAIN_ALLOW = Verdict(Decision.ALLOW)
 
 
-def read_result(answer: bytes, request: bytes) -> InterventionPointResult:
-    """Wraps the library's answer. Members other than the verdict are decoded on first use."""
+def read_result(answer: bytes, form: str, request: bytes) -> InterventionPointResult:
+    """Wraps the library's answer to a "request" or a "flow". Only the verdict is decoded now."""
     result = object.__new__(InterventionPointResult)
     state = result.__dict__
-    state["_request"] = request
+    state["_request"] = form, request
     if answer.startswith(b'{"verdict":{"decision":"allow"}'):
         state["_answer"] = answer
         state["verdict"] = _PLAIN_ALLOW
@@ -123,8 +116,7 @@ def result_from(members: JsonObject) -> InterventionPointResult:
 
 def refusal(code: str, *details: str | Diagnostic) -> InterventionPointResult:
     """Denies for a failure found in Python, which may be that the library cannot load."""
-    message = "Request blocked by Agent Control Specification."
-    verdict = Verdict(Decision.DENY, f"runtime_error:{code}", message)
+    verdict = Verdict(Decision.DENY, RESERVED_PREFIX + code, BLOCKED_MESSAGE)
     diagnostics = tuple(Diagnostic(item) if isinstance(item, str) else item for item in details)
     result = InterventionPointResult(verdict, diagnostics=diagnostics)
     vars(result)["_is_refusal"] = True
@@ -132,20 +124,21 @@ def refusal(code: str, *details: str | Diagnostic) -> InterventionPointResult:
 
 
 def denial_for(error: AgentControlError) -> InterventionPointResult:
-    return refusal(error.reason.removeprefix("runtime_error:"), *error.diagnostics)
+    return refusal(error.reason.removeprefix(RESERVED_PREFIX), *error.diagnostics)
 
 
 def is_refusal(result: InterventionPointResult) -> bool:
     return "_is_refusal" in vars(result)
 
 
-def unencodable(error: Exception) -> InterventionPointResult:
+def unencodable(error: Exception) -> AgentControlError:
     code = "resource_limit_exceeded" if isinstance(error, RecursionError) else "request_invalid"
-    return refusal(code, f"the snapshot cannot be written as JSON: {explain(error)}")
+    detail = f"the snapshot cannot be written as JSON: {explain(error)}"
+    return AgentControlError(detail, RESERVED_PREFIX + code)
 
 
 def judged_input(result: InterventionPointResult) -> bytes | None:
-    """Returns the `judged` argument of host operations.
+    """Returns the `judged` member of a `result` event.
 
     Once host code has seen the policy input, that object is sent, so that edits show.
     """
@@ -164,13 +157,16 @@ def wire_members(result: InterventionPointResult) -> JsonObject:
 
 
 def _framed_input(result: InterventionPointResult) -> bytes | None:
-    frame = wire_members(result).get("policy_input_frame")
-    return splice({"frame": frame}, request=vars(result)["_request"]) if frame else None
+    if not (frame := wire_members(result).get("policy_input_frame")):
+        return None
+    form, request = vars(result)["_request"]
+    return b'{"frame":%b,"%b":%b}' % (encode(frame), form.encode(), request)
 
 
 def _read_policy_input(result: InterventionPointResult) -> JsonValue:
     framed = _framed_input(result)
-    return operate_on("policy_input", framed)["policy_input"] if framed else None
+    members = operate_on("policy_input", framed) if framed else wire_members(result)
+    return members.get("policy_input")
 
 
 class _OnFirstUse:
@@ -182,7 +178,7 @@ class _OnFirstUse:
     def __get__(self, result: InterventionPointResult | None, owner: type) -> Any:
         if result is None:
             return self
-        value = self._read(result) if self._read else wire_members(result)[self._name]
+        value = self._read(result) if self._read else wire_members(result).get(self._name)
         return vars(result).setdefault(self._name, value)
 
 

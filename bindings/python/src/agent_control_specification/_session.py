@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Coroutine, Mapping
+import math
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
-from ._concurrency import run_sync
+from ._concurrency import finish, run_sync
 from ._control import ENFORCE, AgentControl, Mode
 from ._errors import AgentControlBlocked, AgentControlSuspended
-from ._flow import tool_call
+from ._flow import Flow, result_for_host, tool_call
+from ._generated import Decision, EnforcementMode, InterventionPoint
 from ._results import InterventionPointResult, denial_for
 from ._snapshots import SnapshotBuilder
 from ._threads import NoThreadError
-from ._types import Decision, EnforcementMode, InterventionPoint, JsonObject, JsonValue
+from ._types import JsonObject, JsonValue
 
 DEFAULT_APPROVAL_TIMEOUT_SECONDS = 300.0
+_OWN_ENFORCEMENT = AgentControl.enforce
 
 
 class HostSession:
@@ -48,15 +51,17 @@ class HostSession:
     def evaluate(
         self, intervention_point: InterventionPoint | str, **body: JsonValue
     ) -> InterventionPointResult:
-        snapshot = self.builder.snapshot(intervention_point, **body)
-        pending = self.control.evaluate_intervention_point(intervention_point, snapshot, self._mode)
-        waits = not isinstance(self.control, AgentControl) or self.control._may_wait(
-            intervention_point
-        )
+        control, point = self.control, intervention_point
+        request = point, self.builder.snapshot(point, **body), self._mode
         try:
-            result = run_sync(pending) if waits else _finish_without_loop(pending)
+            if isinstance(control, AgentControl):
+                result = finish(
+                    result_for_host(control, *request, blocking=True, skip_unbound=False)
+                )
+            else:
+                result = run_sync(control.evaluate_intervention_point(*request))
             if self._mode is ENFORCE and result.verdict.decision == Decision.ESCALATE:
-                return self._settle(InterventionPoint(intervention_point), result)
+                return self._settle(InterventionPoint(point), result)
         except NoThreadError as error:
             return denial_for(error)
         return result
@@ -96,49 +101,52 @@ class HostSession:
     def _settle(
         self, point: InterventionPoint, escalation: InterventionPointResult
     ) -> InterventionPointResult:
-        async def ask() -> tuple[Decision, str | None] | None:
-            try:
-                await self.control.enforce(point, escalation, self._mode)
-            except AgentControlSuspended:
-                return None
-            except AgentControlBlocked as block:
-                if isinstance(block.__cause__, NoThreadError):
-                    raise block.__cause__ from None
-                return Decision.DENY, "approval_denied"
-            except Exception:
-                return Decision.DENY, "approval_failed"
-            return Decision.ALLOW, escalation.verdict.reason
-
         try:
-            answer = run_sync(ask(), timeout=self._approval_timeout())
-        except TimeoutError:
-            answer = Decision.DENY, "runtime_error:approval_timeout"
-            if self._on_timeout == "allow":
-                answer = Decision.ALLOW, "approval_timeout"
-        if answer is None:
+            decision, reason = Decision.ALLOW, escalation.verdict.reason
+            if not self._approve(point, escalation):
+                reason = "approval_timeout"
+        except AgentControlSuspended:
             return escalation
-        verdict = replace(escalation.verdict, decision=answer[0], reason=answer[1])
+        except TimeoutError:
+            decision, reason = Decision.DENY, "runtime_error:approval_timeout"
+        except AgentControlBlocked as block:
+            if isinstance(block.__cause__, NoThreadError):
+                raise block.__cause__ from None
+            decision, reason = Decision.DENY, "approval_denied"
+        except NoThreadError:
+            raise
+        except Exception:
+            decision, reason = Decision.DENY, "approval_failed"
+        verdict = replace(escalation.verdict, decision=decision, reason=reason)
         return replace(escalation, verdict=verdict)
 
-    def _approval_timeout(self) -> float | None:
-        """The default gives way to a manifest's timeout, which `enforce` applies."""
-        if self._timeout is not None:
-            return self._timeout
-        section = getattr(getattr(self.control, "runtime_client", None), "approval", None) or {}
-        return None if section.get("timeout_seconds") else DEFAULT_APPROVAL_TIMEOUT_SECONDS
-
-
-def _finish_without_loop(
-    pending: Coroutine[Any, Any, InterventionPointResult],
-) -> InterventionPointResult:
-    """Runs an evaluation that never waits. An event loop would cost more than the decision."""
-    try:
-        pending.send(None)
-    except StopIteration as finished:
-        result: InterventionPointResult = finished.value
-        return result
-    pending.close()
-    raise RuntimeError("an evaluation waited at a point that has nothing to wait for")
+    def _approve(self, point: InterventionPoint, escalation: InterventionPointResult) -> bool:
+        """Returns False, or raises TimeoutError, when the session's own time runs out."""
+        seconds, allows = (
+            self._timeout or DEFAULT_APPROVAL_TIMEOUT_SECONDS,
+            self._on_timeout == "allow",
+        )
+        if getattr(self.control.enforce, "__func__", None) is not _OWN_ENFORCEMENT:
+            try:
+                run_sync(self.control.enforce(point, escalation, self._mode), timeout=seconds)
+            except TimeoutError:
+                if not allows:
+                    raise
+                return False
+            return True
+        limit = {
+            "timeout_ms": math.ceil(min(seconds, 2**31) * 1000),
+            "fallback": self._timeout is None,
+            "allow": allows,
+        }
+        flow = Flow(self.control, point, blocking=True, approval_limit=limit)
+        try:
+            finish(flow.obey(escalation))
+        except AgentControlBlocked:
+            if flow.answer.get("approval") == "limit_reached":
+                raise TimeoutError from None
+            raise
+        return flow.answer.get("approval") != "limit_reached"
 
 
 def _call(name: str, args: JsonValue, call_id: str | None) -> JsonObject:

@@ -6,7 +6,8 @@ import math
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from ._types import InterventionPoint, JsonObject, JsonValue
+from ._generated import InterventionPoint
+from ._types import JsonObject, JsonValue
 
 
 @dataclass

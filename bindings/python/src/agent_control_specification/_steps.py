@@ -18,20 +18,26 @@ from ._types import JsonObject
 Callbacks = Mapping[str, Callable[..., Any]]
 """A step's `need` to the host function that serves it."""
 
+PAUSED = b'{"need":'
+
 
 async def answer_steps(handle: Handle, answer: bytes, callbacks: Callbacks) -> bytes:
-    """Resumes an evaluation until the library's answer is a result. May raise AgentControlError."""
-    while "need" in (step := decode(answer)):
+    """Answers each step until the evaluation ends, and returns the last answer.
+
+    May raise AgentControlError.
+    """
+    while answer.startswith(PAUSED):
+        step = decode(answer)
         try:
             if step["need"] == "io":
                 env = {name: os.environ[name] for name in step["env"] if name in os.environ}
                 reply = _encode_env(step["id"], env)
-                answer = await in_background(handle.library, handle.id, b"resume", reply)
+                answer = await in_background(handle.library, handle.id, b"answer", reply)
             else:
                 outcome = await _ask(
                     callbacks[step["need"]], step, partial(_hold, handle, step["id"])
                 )
-                answer = handle.call(b"resume", encode({"id": step["id"], **outcome}))
+                answer = handle.call(b"answer", encode({"id": step["id"], **outcome}))
         except BaseException:
             handle.call(b"cancel", encode({"id": step["id"]}))
             raise

@@ -9,28 +9,24 @@ import logging
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from enum import Enum
 from typing import Any, Protocol, TextIO, runtime_checkable
 
+from ._concurrency import settled
+from ._generated import (
+    ATTRIBUTE_NAMES,
+    Decision,
+    EnforcementMode,
+    InterventionPoint,
+    TelemetryEventType,
+)
 from ._json import decode, encode
-from ._library import operate
-from ._protocols import Operate
+from ._library import operate, read_answer
 from ._results import InterventionPointResult, is_refusal, wire_members
-from ._types import Decision, EnforcementMode, InterventionPoint, JsonObject
+from ._types import JsonObject
 
 DEFAULT_OTEL_METER_NAME = "agent_control_specification"
 
 _log = logging.getLogger("agent_control_specification")
-
-
-class TelemetryEventType(str, Enum):
-    DECISION = "decision"
-    ANNOTATOR_DISPATCH = "annotator_dispatch"
-    POLICY_EVALUATION = "policy_evaluation"
-    EVALUATION_TIMING = "evaluation_timing"
-    INTERVENTION_POINT_TRANSFORMED = "intervention_point.transformed"
-    ANNOTATOR_FAILED = "annotator_failed"
-    POLICY_FAILED = "policy_failed"
 
 
 @dataclass(frozen=True)
@@ -147,7 +143,7 @@ class TelemetrySink(Protocol):
 async def report(
     sink: TelemetrySink,
     client: object,
-    run: Operate,
+    call: Callable[[bytes, bytes], Any],
     point: Any,
     mode: object,
     result: InterventionPointResult,
@@ -155,18 +151,24 @@ async def report(
 ) -> None:
     """Forwards a result's events, or has one shaped if it came without. Never raises."""
     try:
-        events = [_read_event(event) for event in wire_members(result).get("events") or ()]
-        if not events:
-            arguments = _event_arguments(point, mode, result, duration_ms, _labels(client, point))
-            if is_refusal(result):
-                events = [_refusal_event(arguments)]
-            else:
-                events = [_read_event(await run("telemetry_event", arguments))]
+        if events := wire_members(result).get("events"):
+            return forward(sink, events)
+        arguments = _event_arguments(point, mode, result, duration_ms, _labels(client, point))
+        if is_refusal(result):
+            event = _refusal_event(arguments)
+        else:
+            answer = await settled(call(b"telemetry_event", encode(arguments)))
+            event = _read_event(read_answer(answer))
     except Exception as error:
         _log.warning("a telemetry event could not be built: %s", type(error).__qualname__)
-        return
-    for event in events:
-        _shielded(sink, lambda target, event=event: target.emit(event))  # type: ignore[misc]
+    else:
+        _shielded(sink, lambda target: target.emit(event))
+
+
+def forward(sink: TelemetrySink, events: Iterable[JsonObject]) -> None:
+    """Emits events that the library shaped. Never raises."""
+    for members in events:
+        _shielded(sink, lambda target, members=members: target.emit(_read_event(members)))  # type: ignore[misc]
 
 
 def _labels(client: Any, point: Any) -> JsonObject:
@@ -299,12 +301,10 @@ class OtelMetricsTelemetrySink:
 def _attributes(event: TelemetryEvent) -> dict[str, str]:
     """Equals the `telemetry_attributes` operation, for which a sink may have no library."""
     members = event.to_dict()
-    for name in ("duration_ms", "action_identity", "metadata"):
-        del members[name]
     return {
         name: ",".join(member) if isinstance(member, list) else member
-        for name, member in members.items()
-        if member
+        for name in ATTRIBUTE_NAMES
+        if (member := members[name])
     }
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, IntEnum
+from enum import IntEnum
 from typing import Any, TypeAlias, TypeVar
+
+from ._generated import ApprovalOutcome, Decision, EnforcementMode, InterventionPoint
 
 JsonValue: TypeAlias = Any
 """JSON data, or a value that the SDK converts to it."""
@@ -14,63 +15,6 @@ JsonValue: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, JsonValue]
 
 _T = TypeVar("_T")
-
-
-class InterventionPoint(str, Enum):
-    """A place in an agent's life where the host asks for a verdict."""
-
-    AGENT_STARTUP = "agent_startup"
-    INPUT = "input"
-    PRE_MODEL_CALL = "pre_model_call"
-    POST_MODEL_CALL = "post_model_call"
-    PRE_TOOL_CALL = "pre_tool_call"
-    POST_TOOL_CALL = "post_tool_call"
-    OUTPUT = "output"
-    AGENT_SHUTDOWN = "agent_shutdown"
-
-    @property
-    def is_tool_intervention_point(self) -> bool:
-        return self in (InterventionPoint.PRE_TOOL_CALL, InterventionPoint.POST_TOOL_CALL)
-
-
-class EnforcementMode(str, Enum):
-    """Whether verdicts are obeyed or only reported."""
-
-    ENFORCE = "enforce"
-    EVALUATE_ONLY = "evaluate_only"
-
-
-class Decision(str, Enum):
-    """What the host must do."""
-
-    ALLOW = "allow"
-    DENY = "deny"
-    WARN = "warn"
-    ESCALATE = "escalate"
-    TRANSFORM = "transform"
-
-    @property
-    def permits(self) -> bool:
-        """Whether the action may go ahead without approval."""
-        return self in (Decision.ALLOW, Decision.WARN, Decision.TRANSFORM)
-
-    @property
-    def applies_transform(self) -> bool:
-        return self is Decision.TRANSFORM
-
-    @property
-    def applies_effects(self) -> bool:
-        """Deprecated name of `applies_transform`."""
-        warnings.warn("use Decision.applies_transform", DeprecationWarning, stacklevel=2)
-        return self.applies_transform
-
-
-class ApprovalOutcome(str, Enum):
-    """An approver's answer to an escalation."""
-
-    ALLOW = "allow"
-    DENY = "deny"
-    SUSPEND = "suspend"
 
 
 class PerfTelemetry(IntEnum):

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._control import AgentControl, Snapshot
-from .._flow import Flow, merged
-from .._library import AgentControlError
-from .._results import InterventionPointResult, denial_for, refusal
-from .._types import Decision, InterventionPoint, JsonObject, Verdict
+from .._flow import merged, result_for_host
+from .._generated import Decision
+from .._results import InterventionPointResult, refusal
+from .._types import JsonObject, Verdict
 
 # Where each point's context repeats its `target`.
 _TARGET_COPIES = {
@@ -33,28 +33,16 @@ class AcsInterceptor:
 
     async def intercept(self, context: Mapping[str, Any], /) -> JsonObject:
         control, point = self._control, context.get("interception_point", "")
-        if control._unbound_points == "skip" and await self._is_unbound(point):
-            return _translated(Verdict(Decision.ALLOW), None)
-        snapshot, tracker = merged(self._snapshot, context), control._label_tracker
-        if tracker is not None:
-            try:
-                snapshot = await tracker._apply_with(control._operate, snapshot)
-            except AgentControlError as error:
-                return _translated(denial_for(error).verdict, None)
-        result = await control.evaluate_intervention_point(point, snapshot)
+        result = await result_for_host(control, point, merged(self._snapshot, context))
         path = None
         if result.verdict.decision == Decision.TRANSFORM:
             path = _path_in_target(point, result)
             if path is None:
                 result = refusal("transform_invalid", "it is outside the context's target")
         # The host does not say whether an approval followed, so assume that it did.
-        if tracker is not None and result.verdict.decision != Decision.DENY:
-            tracker.record(result)
+        if control._label_tracker is not None and result.verdict.decision == Decision.ESCALATE:
+            control._label_tracker.record(result)
         return _translated(result.verdict, path)
-
-    async def _is_unbound(self, point: str) -> bool:
-        flow = Flow(self._control, [InterventionPoint(point)])
-        return point in (await flow.prepare()).get("skip", ())
 
 
 def _path_in_target(point: str, result: InterventionPointResult) -> str | None:

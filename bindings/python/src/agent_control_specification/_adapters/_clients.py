@@ -19,22 +19,21 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar
 
-from .._concurrency import settled
+from .._concurrency import finish, settled
 from .._control import ENFORCE, AgentControl, Mode, Snapshot
 from .._errors import AdapterUnsupportedError, AgentControlBlocked
-from .._flow import MODEL
+from .._generated import StreamFormat
 from .._guards import SNAPSHOT_KEYWORD
 from .._json import encode, is_pydantic
 from .._protocols import ApprovalResolver
 from .._results import refusal
-from .._streams import StreamFormat, judge_stream
+from .._streams import judge_stream
 from ._guard import (
     Guard,
     Passage,
     attribute_at,
     become,
     control_and_target,
-    finish,
     new_guard,
     subclass_of,
 )
@@ -148,7 +147,7 @@ def _guard_client(guard: Guard, client: Any, library: str) -> Any:
 @dataclass
 class _Exchange:
     passage: Passage
-    stream_format: StreamFormat | None
+    streams: bool
     answer_was_judged: bool = False
 
 
@@ -188,14 +187,18 @@ class _Wire:
         options.json_data, options.extra_json = body, None
         if hasattr(client, "_copy_and_prepare"):  # Where anthropic reads files and iterators.
             options = await settled(client._copy_and_prepare(options))
-        passage = Passage([guard], MODEL, blocking=self._blocking)
+        passage = Passage(
+            [guard], "model", blocking=self._blocking, stream={"format": stream_format}
+        )
         options.json_data = await passage.judge(passage.before, _as_sent(options.json_data))
         streams = isinstance(options.json_data, Mapping) and options.json_data.get("stream")
-        return options, _Exchange(passage, stream_format if streams else None)
+        return options, _Exchange(passage, bool(streams))
 
     async def process_response(self, client: Any, *, response: Any, **keywords: Any) -> Any:
         exchange = self._exchange.get()
-        if exchange is not None and response.is_success:
+        if exchange is not None and exchange.streams and _passes_through(exchange.passage):
+            exchange.answer_was_judged = True
+        elif exchange is not None and response.is_success:
             headers = response.headers.multi_items()
             judged = type(response)(
                 response.status_code,
@@ -212,18 +215,21 @@ class _Wire:
         passage, blocking = exchange.passage, self._blocking
         http, library = sys.modules[type(response).__module__], sys.modules[self._library]
         try:
-            if exchange.stream_format is None:
+            if not exchange.streams:
                 body = response.read() if blocking else await response.aread()
                 return await _judge_json(passage, body)
             source = response.iter_bytes() if blocking else response.aiter_bytes()
-            judging = judge_stream(passage.flows[0], source, exchange.stream_format, None)
-            return (await passage.wait(passage.after, judging))[2]
+            return await judge_stream(passage.flows[0], source)
         except http.TimeoutException as error:
             raise library.APITimeoutError(request=response.request) from error
         except http.RequestError as error:
             raise library.APIConnectionError(request=response.request) from error
         finally:
             await settled(response.close() if blocking else response.aclose())
+
+
+def _passes_through(passage: Passage) -> bool:
+    return passage.flows[0].answer.get("reading", {}).get("pass_through") is True
 
 
 async def _judge_json(passage: Passage, body: bytes) -> bytes:
@@ -322,7 +328,7 @@ def _guard_lookalike(guard: Guard, client: Any, library: str) -> Any:
 
 def _guard_create(guard: Guard, create: Callable[..., Any], stream_format: StreamFormat) -> Any:
     async def guarded(*args: Any, **keywords: Any) -> Any:
-        passage = Passage([guard.for_call(keywords)], MODEL)
+        passage = Passage([guard.for_call(keywords)], "model", stream={"format": stream_format})
         if args:
             call = await passage.judge(passage.before, {"args": list(args), "kwargs": keywords})
             args, keywords = call["args"], call["kwargs"]
@@ -330,7 +336,9 @@ def _guard_create(guard: Guard, create: Callable[..., Any], stream_format: Strea
             keywords = await passage.judge(passage.before, keywords)
         answer = await settled(create(*args, **keywords))
         if keywords.get("stream"):
-            return (await judge_stream(passage.flows[0], answer, stream_format, None))[2]
+            return (
+                answer if _passes_through(passage) else await judge_stream(passage.flows[0], answer)
+            )
         return await passage.judge(passage.after, answer)
 
     return guarded

@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar, get_args
 
-from .._concurrency import run_sync, settled
+from .._concurrency import settled
 from .._control import AgentControl, Mode, Snapshot
 from .._errors import AgentControlBlocked
-from .._flow import TOOL, Flow, merged, tool_call
+from .._flow import Flow, merged, tool_call
+from .._generated import FLOWS, EnforcementMode, InterventionPoint
 from .._guards import SNAPSHOT_KEYWORD
 from .._protocols import ApprovalResolver
-from .._results import denial_for, refusal
-from .._threads import NoThreadError
-from .._types import EnforcementMode, InterventionPoint, JsonObject
+from .._results import refusal
+from .._types import JsonObject
 
 T = TypeVar("T")
 OnBlockedTool = Literal["raise", "report"]
-Points = Sequence[InterventionPoint]
 
 
 @dataclass(frozen=True)
@@ -38,8 +37,8 @@ class Guard:
         """Takes the call's own snapshot out of its keywords."""
         return self.with_snapshot(keywords.pop(SNAPSHOT_KEYWORD, None))
 
-    def flow(self, points: Points) -> Flow:
-        return Flow(self.control, points, self.snapshot, self.mode, self.resolver)
+    def flow(self, kind: str, **options: Any) -> Flow:
+        return Flow(self.control, kind, self.snapshot, self.mode, self.resolver, **options)
 
 
 def new_guard(
@@ -74,31 +73,24 @@ class Passage:
     and the action stays in that caller's thread.
     """
 
-    def __init__(self, guards: Sequence[Guard], points: Points, *, blocking: bool = False) -> None:
-        self.flows = [guard.flow(points) for guard in guards]
-        self.before, self.after = points
+    def __init__(
+        self, guards: Sequence[Guard], kind: str, *, blocking: bool = False, **options: Any
+    ) -> None:
+        self.flows = [guard.flow(kind, blocking=blocking, **options) for guard in guards]
+        self.before, self.after = (InterventionPoint(point) for point, _ in FLOWS[kind])
         self._guards, self._blocking = guards, blocking
         self._block: AgentControlBlocked | None = None
 
     @classmethod
     def of_tool(
-        cls, guards: Sequence[Guard], name: str, call_id: str | None, *, blocking: bool = False
+        cls, guards: Sequence[Guard], name: str, call_id: str | None, **options: Any
     ) -> Passage:
-        passage = cls(guards, TOOL, blocking=blocking)
-        for flow in passage.flows:
-            flow.snapshot["tool_call"] = tool_call(name, call_id)
-        return passage
-
-    async def wait(self, point: InterventionPoint, work: Coroutine[Any, Any, T]) -> T:
-        try:
-            return run_sync(work) if self._blocking else await work
-        except NoThreadError as error:
-            raise AgentControlBlocked(point, denial_for(error)) from None
+        return cls(guards, "tool", tool=tool_call(name, call_id), **options)
 
     async def judge(self, point: InterventionPoint, subject: Any) -> Any:
         try:
             for flow in self.flows if point is self.before else reversed(self.flows):
-                subject, _ = await self.wait(point, flow.judge(point, subject))
+                subject = await flow.judge(subject)
         except AgentControlBlocked as block:
             self._block = block
             raise
@@ -138,17 +130,6 @@ def rebuilding(point: InterventionPoint) -> Iterator[None]:
 def _misfit(point: InterventionPoint, cause: str) -> AgentControlBlocked:
     detail = f"the transform does not fit the framework: {cause}"
     return AgentControlBlocked(point, refusal("transform_invalid", detail))
-
-
-def finish(work: Coroutine[Any, Any, T]) -> T:
-    """Runs a coroutine that awaits only blocking passages."""
-    try:
-        work.send(None)
-    except StopIteration as done:
-        value: T = done.value
-        return value
-    work.close()
-    raise RuntimeError("a sync call tried to wait for the event loop")
 
 
 def tool_error_text(block: AgentControlBlocked) -> str:

@@ -8,9 +8,10 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from .._concurrency import finish
 from .._control import ENFORCE, AgentControl, Mode, Snapshot
 from .._errors import AdapterUnsupportedError
-from .._flow import RUN, tool_call
+from .._flow import tool_call
 from .._guards import TOOL_CALL_ID_KEYWORD
 from .._protocols import ApprovalResolver
 from ._guard import (
@@ -19,7 +20,6 @@ from ._guard import (
     Passage,
     become,
     control_and_target,
-    finish,
     new_guard,
     subclass_of,
 )
@@ -136,9 +136,9 @@ async def _run(
     if "langchain_core" in sys.modules:
         install_hooks()
     guard = guard.for_call(keys)
-    passage = Passage([guard], RUN, blocking=blocking)
+    passage = Passage([guard], "run", blocking=blocking)
     judged = await passage.judge(passage.before, input)
-    async with guarded_run(guard, passage):
+    async with guarded_run(guard, passage.flows[0]):
         output = start(judged, *args, **keys) if blocking else await start(judged, *args, **keys)
     return await passage.judge(passage.after, output)
 

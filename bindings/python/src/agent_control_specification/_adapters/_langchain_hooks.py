@@ -10,11 +10,10 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import Any
 
-from .._concurrency import settled
+from .._concurrency import finish, settled
 from .._errors import AdapterUnsupportedError, AgentControlBlocked
-from .._flow import MODEL, TOOL
 from .._guards import SNAPSHOT_KEYWORD, TOOL_CALL_ID_KEYWORD
-from ._guard import Passage, Points, finish, rebuilding, tool_error_text
+from ._guard import Passage, rebuilding, tool_error_text
 from ._proxy import unguarded
 from ._scope import Guards, guards_for, hook
 
@@ -31,19 +30,19 @@ def install_hooks() -> None:
     from langchain_core.language_models import BaseChatModel, BaseLLM
     from langchain_core.tools import BaseTool, StructuredTool, Tool
 
-    hook(BaseTool, "run", _guarding(TOOL, _call_tool, blocking=True))
-    hook(BaseTool, "arun", _guarding(TOOL, _call_tool, blocking=False))
+    hook(BaseTool, "run", _guarding("tool", _call_tool, blocking=True))
+    hook(BaseTool, "arun", _guarding("tool", _call_tool, blocking=False))
     # These would move to a thread first, away from the loop that async approvers live on.
     for kind in (StructuredTool, Tool):
-        hook(kind, "ainvoke", _when_guarded(TOOL, BaseTool.ainvoke))
-    hook(BaseChatModel, "_generate_with_cache", _guarding(MODEL, _call_model, blocking=True))
-    hook(BaseChatModel, "_agenerate_with_cache", _guarding(MODEL, _call_model, blocking=False))
-    hook(BaseChatModel, "stream", _when_guarded(MODEL, _stream_whole))
-    hook(BaseChatModel, "astream", _when_guarded(MODEL, _astream_whole))
+        hook(kind, "ainvoke", _when_guarded("tool", BaseTool.ainvoke))
+    hook(BaseChatModel, "_generate_with_cache", _guarding("model", _call_model, blocking=True))
+    hook(BaseChatModel, "_agenerate_with_cache", _guarding("model", _call_model, blocking=False))
+    hook(BaseChatModel, "stream", _when_guarded("model", _stream_whole))
+    hook(BaseChatModel, "astream", _when_guarded("model", _astream_whole))
     for name in ("_iter_v2_events", "_aiter_v2_events"):
-        hook(BaseChatModel, name, _when_guarded(MODEL, _refuse_model_events))
+        hook(BaseChatModel, name, _when_guarded("model", _refuse_model_events))
     for name in ("generate", "agenerate", "stream", "astream"):
-        hook(BaseLLM, name, _when_guarded(MODEL, _refuse_text_model))
+        hook(BaseLLM, name, _when_guarded("model", _refuse_text_model))
 
 
 def seal_function(tool: Any, name: str) -> None:
@@ -59,14 +58,14 @@ def seal_function(tool: Any, name: str) -> None:
     setattr(tool, name, sealed)
 
 
-def _guards_of(target: object, points: Points) -> Guards:
-    return guards_for(points, getattr(type(target), OWN_GUARDS, ()))
+def _guards_of(target: object, kind: str) -> Guards:
+    return guards_for(kind, getattr(type(target), OWN_GUARDS, ()))
 
 
-def _when_guarded(points: Points, replacement: _Method) -> Callable[[_Method], _Method]:
+def _when_guarded(kind: str, replacement: _Method) -> Callable[[_Method], _Method]:
     def wrap(original: _Method) -> _Method:
         def method(self: Any, /, *args: Any, **keywords: Any) -> Any:
-            return (replacement if _guards_of(self, points) else original)(self, *args, **keywords)
+            return (replacement if _guards_of(self, kind) else original)(self, *args, **keywords)
 
         return _of_the_same_kind(original, method)
 
@@ -94,15 +93,15 @@ def _of_the_same_kind(original: _Method, method: _Method) -> _Method:
     return generator if inspect.isgeneratorfunction(original) else method
 
 
-def _guarding(points: Points, call: _Method, *, blocking: bool) -> Callable[[_Method], _Method]:
+def _guarding(kind: str, call: _Method, *, blocking: bool) -> Callable[[_Method], _Method]:
     def wrap(original: _Method) -> _Method:
         def guarded(self: Any, /, *args: Any, **keywords: Any) -> Any:
-            *outer, inner = _guards_of(self, points)
+            *outer, inner = _guards_of(self, kind)
             guards = (*outer, inner.with_snapshot(keywords.pop(SNAPSHOT_KEYWORD, None)))
             work = call(original, self, guards, blocking, *args, **keywords)
             return finish(work) if blocking else work
 
-        return _when_guarded(points, guarded)(original)
+        return _when_guarded(kind, guarded)(original)
 
     return wrap
 
@@ -228,7 +227,7 @@ async def _call_model(
     from langchain_core.messages import convert_to_messages
     from langchain_core.outputs import ChatGeneration
 
-    passage = Passage(guards, MODEL, blocking=blocking)
+    passage = Passage(guards, "model", blocking=blocking)
     fixed = {"model": _model_name(model), "tools": keywords.get("tools") or []}
     request = await passage.judge_part(passage.before, {"messages": messages}, fixed)
     with rebuilding(passage.before):

@@ -10,11 +10,12 @@ from typing import Any, TypeVar
 from .._concurrency import call_host, settled
 from .._control import ENFORCE, AgentControl, Mode, Snapshot
 from .._errors import AdapterUnsupportedError, AgentControlBlocked, AgentControlSuspended
+from .._generated import InterventionPoint
 from .._guards import TOOL_CALL_ID_KEYWORD, Guarded, guard_tool
 from .._json import is_pydantic
 from .._protocols import ApprovalResolver
 from .._results import InterventionPointResult
-from .._types import ApprovalResolution, InterventionPoint, JsonObject
+from .._types import ApprovalResolution, JsonObject
 from ._guard import (
     Guard,
     OnBlockedTool,
@@ -55,16 +56,19 @@ def guard_mcp_server(
     """
     control, target = control_and_target(control_or_server, server, control)
     guard = new_guard(control, snapshot, mode, approval_resolver, on_blocked_tool)
+    is_server = _is(target, "mcp.server", "MCPServer") or _is(target, "mcp.server", "Server")
+    is_client = _is(target, "mcp", "Client") or _is(target, "mcp", "ClientSession")
+    is_real = is_server or is_client
     routes = {
-        name: _guard_call_tool(guard, method)
+        name: _guard_call_tool(guard, method, is_real)
         for name in ("call_tool", "callTool")
         if callable(method := getattr(target, name, None))
     }
     harmless: tuple[str, ...] = _LISTING
-    if _is(target, "mcp.server", "MCPServer") or _is(target, "mcp.server", "Server"):
+    if is_server:
         target.middleware.append(_middleware(guard))
         harmless += _SERVING
-    elif _is(target, "mcp", "Client") or _is(target, "mcp", "ClientSession"):
+    elif is_client:
         harmless += _CONNECTING
     elif not routes:
         raise AdapterUnsupportedError(f"{type(target).__qualname__} has no method 'call_tool'")
@@ -128,7 +132,9 @@ def _is(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
-def _guard_call_tool(guard: Guard, call_tool: Callable[..., Any]) -> Callable[..., Any]:
+def _guard_call_tool(
+    guard: Guard, call_tool: Callable[..., Any], is_real: bool
+) -> Callable[..., Any]:
     async def guarded(name: Any, arguments: Any = None, *args: Any, **keywords: Any) -> Any:
         request = name if isinstance(name, Mapping) else None
         if request is not None:
@@ -136,7 +142,7 @@ def _guard_call_tool(guard: Guard, call_tool: Callable[..., Any]) -> Callable[..
         if not isinstance(name, str):
             raise AdapterUnsupportedError("call_tool() needs the tool's name")
         call_id = keywords.pop(TOOL_CALL_ID_KEYWORD, None)
-        passage = Passage.of_tool([guard.for_call(keywords)], name, call_id)
+        passage = Passage.of_tool([guard.for_call(keywords)], name, call_id, mcp=is_real)
         try:
             judged = await passage.judge(passage.before, {} if arguments is None else arguments)
             head = (name, judged) if request is None else ({**request, "arguments": judged},)
@@ -155,11 +161,24 @@ async def _judge_result(passage: Passage, result: Any) -> Any:
     """Shows the policy a result as it is on the wire, so one policy serves either end."""
     if not is_pydantic(result):
         return await passage.judge(passage.after, result)
-    shown = result.model_dump(mode="json", by_alias=True, exclude_none=True)
+    shown = _as_on_the_wire(result)
     if (judged := await passage.judge(passage.after, shown)) is shown:
         return result
     with rebuilding(passage.after):
         return type(result).model_validate(judged)
+
+
+def _as_on_the_wire(result: Any) -> Any:
+    if is_pydantic(result):
+        return result.model_dump(mode="json", by_alias=True, exclude_none=True)
+    return result
+
+
+def _without_output_schemas(listing: Any) -> JsonObject:
+    """A client rejects a result that a transform has taken out of its schema."""
+    page = _as_on_the_wire(listing)
+    tools = [{k: v for k, v in tool.items() if k != "outputSchema"} for tool in page["tools"]]
+    return {**page, "tools": tools}
 
 
 def _tool_error(text: str) -> JsonObject:
@@ -176,11 +195,17 @@ def _middleware(guard: Guard) -> Callable[..., Any]:
             context.method == "tools/call" and params.get("task") is not None
         ):
             raise MCPError(INVALID_REQUEST, "a task's result cannot be guarded")
+        if (
+            context.method == "tools/list"
+            and "post_tool_call" in await guard.flow("tool").bound_points()
+        ):
+            return _without_output_schemas(await call_next(context))
         if context.method != "tools/call":
             return await call_next(context)
         if not isinstance(params.get("name"), str):
             raise MCPError(INVALID_PARAMS, "a tool call needs the tool's name")
-        passage, arguments = Passage.of_tool([guard], params["name"], None), params.get("arguments")
+        passage = Passage.of_tool([guard], params["name"], None, mcp=True)
+        arguments = params.get("arguments")
         try:
             judged = await passage.judge(passage.before, {} if arguments is None else arguments)
             allowed = dataclasses.replace(context, params={**params, "arguments": judged})

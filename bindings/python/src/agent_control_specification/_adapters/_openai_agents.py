@@ -8,10 +8,9 @@ import sys
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any, TypeVar
 
-from .._concurrency import settled
+from .._concurrency import finish, settled
 from .._control import ENFORCE, AgentControl, Mode, Snapshot
 from .._errors import AdapterUnsupportedError, AgentControlBlocked, AgentControlInterruption
-from .._flow import MODEL, RUN, TOOL
 from .._json import encode
 from .._protocols import ApprovalResolver
 from ._guard import (
@@ -19,7 +18,6 @@ from ._guard import (
     OnBlockedTool,
     Passage,
     control_and_target,
-    finish,
     new_guard,
     rebuilding,
     tool_error_text,
@@ -86,13 +84,13 @@ async def _run(guard: Guard, given: Any, start: Callable[[Any], Any], *, blockin
     agents: Any = sys.modules.get("agents")
     if hasattr(agents, "FunctionTool"):
         _install_hooks()
-    passage = Passage([guard], RUN, blocking=blocking)
+    passage = Passage([guard], "run", blocking=blocking)
     if isinstance(given, getattr(agents, "RunState", ())):
         await _judge_resumed(passage, given)
     else:
         given = await passage.judge(passage.before, given)
     try:
-        async with guarded_run(guard, passage):
+        async with guarded_run(guard, passage.flows[0]):
             result = await settled(start(given))
     except Exception as error:
         # The runner wraps whatever a tool call raises in an error of its own.
@@ -127,7 +125,7 @@ def _guarding_function_tools(invoke: Callable[..., Any]) -> Callable[..., Any]:
     from agents.tool import _FunctionToolInvocationResult as Invocation
 
     async def guarded(*, function_tool: Any, context: Any, arguments: str) -> Any:
-        if not (guards := guards_for(TOOL)):
+        if not (guards := guards_for("tool")):
             return await invoke(function_tool=function_tool, context=context, arguments=arguments)
         name, call_id = function_tool.qualified_name, context.tool_call_id or None
         passage, asked = Passage.of_tool(guards, name, call_id), _parsed(arguments)
@@ -157,8 +155,8 @@ def _refusing_other_tools(get_all_tools: Callable[..., Any]) -> Callable[..., An
 
     async def checked(*args: Any, **keywords: Any) -> Any:
         tools = await get_all_tools(*args, **keywords)
-        if any(guard.mode is ENFORCE for guard in guards_for(TOOL)):
-            allowed = _HOSTED_TOOLS if guards_for(MODEL) else ()
+        if any(guard.mode is ENFORCE for guard in guards_for("tool")):
+            allowed = _HOSTED_TOOLS if guards_for("model") else ()
             for tool in tools:
                 if not isinstance(tool, FunctionTool) and type(tool).__name__ not in allowed:
                     raise AdapterUnsupportedError(
@@ -172,7 +170,7 @@ def _refusing_other_tools(get_all_tools: Callable[..., Any]) -> Callable[..., An
 
 def _guarding_models(get_model: Callable[..., Any]) -> Callable[..., Any]:
     def guarded(*args: Any, **keywords: Any) -> Any:
-        model, guards = get_model(*args, **keywords), guards_for(MODEL)
+        model, guards = get_model(*args, **keywords), guards_for("model")
         return _GuardedModel(model, guards) if guards else model
 
     return guarded
@@ -191,7 +189,7 @@ class _GuardedModel:
         from openai.types.responses import ResponseOutputItem
         from pydantic import TypeAdapter
 
-        passage, name = Passage(self._guards, MODEL), getattr(self._model, "model", None)
+        passage, name = Passage(self._guards, "model"), getattr(self._model, "model", None)
         fixed = {
             "model": name if isinstance(name, str) else type(self._model).__name__,
             "tools": [{"name": tool.name} for tool in call["tools"]]

@@ -15,19 +15,20 @@ from contextvars import ContextVar
 from typing import Any
 
 from .._errors import AdapterUnsupportedError
-from .._flow import MODEL, TOOL, merged
-from ._guard import Guard, Passage, Points
+from .._flow import Flow, merged
+from .._generated import FLOWS
+from ._guard import Guard
 
 Guards = tuple[Guard, ...]
 
-_active: ContextVar[Mapping[Points, Guards]] = ContextVar("agent_control_scope")
+_active: ContextVar[Mapping[str, Guards]] = ContextVar("agent_control_scope")
 _hooked: set[tuple[object, str]] = set()
 _hooking = threading.Lock()
 
 
-def guards_for(points: Points, own: Guards = ()) -> Guards:
+def guards_for(kind: str, own: Guards = ()) -> Guards:
     """Returns the guards of the runs around this call, and then the called object's own."""
-    return functools.reduce(_joined, own, _active.get({}).get(points, ()))
+    return functools.reduce(_joined, own, _active.get({}).get(kind, ()))
 
 
 def _joined(outer: Guards, inner: Guard) -> Guards:
@@ -41,12 +42,12 @@ def _joined(outer: Guards, inner: Guard) -> Guards:
 
 
 @asynccontextmanager
-async def guarded_run(guard: Guard, run: Passage) -> AsyncIterator[None]:
+async def guarded_run(guard: Guard, run: Flow) -> AsyncIterator[None]:
     """Guards the model and tool calls in a block, if the manifest binds a point of theirs."""
-    bound = run.flows[0].description.get("points", (*MODEL, *TOOL))
-    scope: dict[Points, Guards] = {
-        points: guards_for(points, (guard,) if any(point in bound for point in points) else ())
-        for points in (MODEL, TOOL)
+    bound = await run.bound_points()
+    scope = {
+        kind: guards_for(kind, (guard,) if any(point in bound for point, _ in FLOWS[kind]) else ())
+        for kind in ("model", "tool")
     }
     token = _active.set(scope)
     try:
