@@ -137,9 +137,9 @@ def loopback_server(respond):
 
 
 @contextlib.contextmanager
-def acs_serve(manifest_path, **variables):
+def acs_serve(manifest_path, *flags, **variables):
     """Runs `acs serve` on a free loopback port, and gives its URL."""
-    command = [COMMAND, "serve", manifest_path, "--listen", "127.0.0.1:0"]
+    command = [COMMAND, "serve", manifest_path, "--listen", "127.0.0.1:0", *flags]
     env = os.environ | variables
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
         try:

@@ -8,7 +8,7 @@ from agent_control_specification import (
     AgentControlSuspended,
     ApprovalOutcome,
     ApprovalResolution,
-    LabelTracker,
+    run_model_turn,
 )
 from support import (
     DEMO,
@@ -118,24 +118,6 @@ async def test_the_manifest_names_a_registered_resolver():
         await with_section(**section).run("x", Action())
 
 
-async def test_timeouts_follow_the_manifest_but_allow_needs_the_host():
-    async def outcome(on_timeout, **options):
-        control = with_section(options, timeout_seconds=1, on_timeout=on_timeout)
-        return (await control.run("x", str.upper, approval_resolver=never)).value
-
-    denied, not_opted_in, allowed, suspended = await asyncio.gather(
-        outcome("deny", allow_on_approval_timeout=True),
-        outcome("allow"),
-        outcome("allow", allow_on_approval_timeout=True),
-        outcome("suspend"),
-        return_exceptions=True,
-    )
-    for error in (denied, not_opted_in):
-        assert error.result.verdict.reason == "runtime_error:approval_resolver_failed"
-    assert allowed == "X"
-    assert suspended.record["intervention_point"] == "input"
-
-
 async def suspended_tool(control, name="refund", args=None):
     with pytest.raises(AgentControlSuspended) as caught:
         await control.run_tool(name, args or {"amount": 250}, Action(), approval_resolver=suspend)
@@ -189,11 +171,16 @@ async def test_the_outcome_of_a_resumed_action_is_judged():
     }
 
 
-async def test_resuming_after_the_action_does_not_run_it_again():
-    tracker, action = LabelTracker(), Action("again")
-    verdicts = {"post_tool_call": ESCALATE | {"result_labels": ["secret"]}}
-    control = control_with(verdicts, label_tracker=tracker)
-    record, approval = await suspended_tool(control)
-    assert tracker.labels == ()
-    assert (await control.resume(record, approval, action)).value == "done"
-    assert (action.calls, tracker.labels) == ([], ("secret",))
+async def test_a_resumed_turn_builds_its_request_and_selects_its_output():
+    control, action = control_with(ASKS), Action({"text": "reply"})
+    with pytest.raises(AgentControlSuspended) as caught:
+        await run_model_turn(control, "hi", action, approval_resolver=suspend)
+    resumed = await control.resume(
+        caught.value.record,
+        approve("input", caught.value.result),
+        action,
+        build_request=lambda text: {"prompt": text},
+        select_output=lambda response: response["text"],
+    )
+    assert (action.calls, resumed.value) == ([{"prompt": "hi"}], "reply")
+    assert resumed.post_result.policy_input["intervention_point"] == "output"

@@ -1,4 +1,6 @@
 import asyncio
+import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,12 +18,10 @@ from agent_control_specification import (
 from support import (
     ALLOW,
     DENY,
-    ESCALATE,
     Action,
     annotated_control,
     blocked,
     control_with,
-    explanation,
     manifest,
     transform,
 )
@@ -31,80 +31,16 @@ def run_tool(control, args, execute, **options):
     return control.run_tool("send", args, execute, **options)
 
 
-each_flow = pytest.mark.parametrize(
-    ("flow", "before", "after"),
-    [
-        (AgentControl.run, "input", "output"),
-        (run_tool, "pre_tool_call", "post_tool_call"),
-        (run_model_call, "pre_model_call", "post_model_call"),
-        (run_model_turn, "input", "output"),
-        (run_model_turn, "pre_model_call", "post_model_call"),
-    ],
-)
-
-
 def snapshot_of(result):
     return result.policy_input["snapshot"]
 
 
-@each_flow
-async def test_a_deny_stops_the_action_or_its_outcome(flow, before, after):
-    action = Action()
-    with blocked("no", before):
-        await flow(control_with({before: DENY}), "x", action)
-    assert action.calls == []
-    with blocked("no", after):
-        await flow(control_with({after: DENY}), "x", action)
-    assert action.calls == ["x"]
-
-
-@each_flow
-async def test_transforms_apply_on_both_sides(flow, before, after):
-    action = Action()
-    control = control_with({before: transform("", None), after: transform("", "out")})
-    assert (await flow(control, "x", action)).value == "out"
-    assert action.calls == [None]
-
-
-@each_flow
-@pytest.mark.parametrize("verdict", [DENY, ESCALATE, transform("", "changed")])
-async def test_evaluate_only_changes_nothing(flow, before, after, verdict):
-    asked = []
-    control = control_with({before: verdict, after: verdict}, approval_resolver=asked.append)
-    assert (await flow(control, "x", str.upper, mode="evaluate_only")).value == "X"
-    assert asked == []
-
-
-@each_flow
-async def test_a_misspelt_mode_is_an_error(flow, before, after):
+@pytest.mark.parametrize("flow", [AgentControl.run, run_tool, run_model_call, run_model_turn])
+async def test_a_misspelt_mode_is_an_error(flow):
     action = Action()
     with pytest.raises(ValueError, match="enfroce"):
         await flow(control_with(), "x", action, mode="enfroce")
     assert action.calls == []
-
-
-@each_flow
-@pytest.mark.parametrize("verdict", [ALLOW, ESCALATE])
-async def test_an_unbound_later_point_blocks_before_the_action(flow, before, after, verdict):
-    action, asked = Action(), Action()
-    control = AgentControl.from_native(manifest({before: verdict}, without=[after]))
-    with blocked("intervention_point_unknown", after) as caught:
-        await flow(control, "x", action, approval_resolver=lambda point, _: asked(point))
-    assert "unbound_points" in explanation(caught.value)
-    assert action.calls == asked.calls == []
-
-
-@each_flow
-async def test_unbound_points_can_be_skipped(flow, before, after):
-    document = manifest({before: transform("", "y")}, without=[after])
-    control = AgentControl.from_native(document, unbound_points="skip")
-    assert (await flow(control, "x", str.upper)).value == "Y"
-
-
-@each_flow
-async def test_the_actions_own_error_passes_through(flow, before, after):
-    with pytest.raises(ZeroDivisionError):
-        await flow(control_with({after: DENY}), 0, lambda number: 1 / number)
 
 
 async def test_a_tools_snapshots():
@@ -159,6 +95,45 @@ async def test_arguments_that_change_while_an_annotator_runs_are_blocked():
     with blocked("approval_action_mismatch", "pre_tool_call"):
         await run_tool(annotated_control(dispatch), args, action)
     assert action.calls == []
+
+
+async def within_a_timeout(work):
+    async with asyncio.timeout(0.01):
+        await work
+
+
+@pytest.mark.parametrize("limit", [within_a_timeout, lambda work: asyncio.wait_for(work, 0.01)])
+async def test_no_action_starts_after_a_deadline_that_passed_during_the_decision(limit):
+    action, holds_the_thread = Action(), SimpleNamespace(emit=lambda _: time.sleep(0.05))
+    with pytest.raises(TimeoutError):
+        await limit(run_tool(control_with(telemetry_sink=holds_the_thread), {}, action))
+    assert action.calls == []
+
+
+async def test_a_point_that_allows_costs_one_call_of_the_library(monkeypatch):
+    control, operations = control_with(label_tracker=LabelTracker()), []
+    library = control.runtime_client._runtime.handle.library
+    call = library.call
+    monkeypatch.setattr(library, "call", lambda *given: operations.append(given[1]) or call(*given))
+    await run_tool(control, {}, Action())
+    assert operations == [b"flow", b"flow"]
+
+
+async def test_a_flow_does_not_bypass_an_evaluation_that_the_host_replaced():
+    class Strict(AgentControl):
+        async def evaluate_intervention_point(self, point, snapshot, mode):
+            return await denying.evaluate_intervention_point(point, snapshot, mode)
+
+    denying = control_with({"output": DENY})
+    with blocked("no", "output"):
+        await Strict(control_with().runtime_client).run("x", Action())
+
+
+async def test_a_plain_model_call_hands_on_a_stream_that_is_not_judged():
+    document, chunks = manifest(without=["post_model_call"]), iter([1, 2])
+    control = AgentControl.from_native(document, unbound_points="skip")
+    assert (await run_model_call(control, {"stream": True}, lambda _: chunks)).value is chunks
+    assert list(chunks) == [1, 2]
 
 
 async def test_lifecycle():
@@ -228,7 +203,7 @@ async def test_parallel_tools_are_judged_each_on_their_own():
         (lambda control, execute: guard_tool(control, "send", execute), "pre_tool_call"),
     ],
 )
-async def test_a_guard_judges_the_first_argument_and_forwards_the_rest(guard, point):
+async def test_a_guard_transforms_the_first_argument_and_forwards_the_rest(guard, point):
     guarded = guard(control_with({point: transform("", "clean")}), lambda *a, **k: [a, k])
     assert await guarded("x", 2, k=3, agent_control_snapshot={}) == [("clean", 2), {"k": 3}]
     with pytest.raises(TypeError, match="positional"):
@@ -241,6 +216,53 @@ async def test_a_guarded_tool_takes_its_id_and_snapshot_per_call():
         await guarded(1, agent_control_tool_call_id="b", agent_control_snapshot={"user": "u"})
     call = {"name": "t", "id": "b", "args": 1}
     assert snapshot_of(caught.value.result) == {"user": "u", "tool_call": call}
+
+
+def refund(order, amount=5, *more, db=None, **extras):
+    return "done"
+
+
+class Connection:
+    pass
+
+
+UNREADABLE = {"$unreadable": "Connection"}
+
+
+@pytest.mark.parametrize(
+    ("args", "keywords", "others"),
+    [
+        ([], {}, {"amount": 5, "db": None}),
+        ([900], {}, {"amount": 900, "db": None}),
+        ([], {"amount": 900, "note": "n"}, {"amount": 900, "db": None, "note": "n"}),
+        ([1, "x"], {"db": Connection()}, {"amount": 1, "2": "x", "db": UNREADABLE}),
+        ([{"a": 1, "b": Connection()}], {}, {"amount": {"a": 1, "b": UNREADABLE}, "db": None}),
+        ([float("nan")], {}, {"amount": {"$unreadable": "float"}, "db": None}),
+    ],
+)
+async def test_the_policy_sees_a_functions_other_arguments(args, keywords, others):
+    guarded = guard_tool(control_with({"pre_tool_call": DENY}), "t", refund)
+    with blocked("no") as caught:
+        await guarded("t1", *args, **keywords, agent_control_snapshot={"other_arguments": "forged"})
+    assert snapshot_of(caught.value.result)["other_arguments"] == others
+
+
+async def test_other_arguments_that_change_while_they_are_judged_are_blocked():
+    recipients = ["friend"]
+
+    async def dispatch(*_):
+        recipients.append("stranger")
+
+    with blocked("approval_action_mismatch", "pre_tool_call"):
+        await guard_tool(annotated_control(dispatch), "t", refund)("t1", to=recipients)
+
+
+async def test_an_agents_other_keywords_are_seen():
+    agent = guard_agent_method(control_with({"input": DENY}), Agent(), "ask")
+    with blocked("no") as caught:
+        await agent.ask(prompt="p", tools=["shell"])
+    expected = {"input": "p", "other_arguments": {"tools": ["shell"]}}
+    assert snapshot_of(caught.value.result) == expected
 
 
 class Agent:

@@ -80,6 +80,7 @@ async def test_an_unreachable_server_denies():
     [
         ((500, ALLOWED), "500"),
         ((503, ALLOWED), "overloaded"),
+        ((404, b"{}"), "upgrade the server"),
         ((307, ALLOWED, ("Location", "/elsewhere")), "307"),
         ((200, b"<html>"), "acs serve"),
         ((200, b"[]"), "acs serve"),
@@ -91,7 +92,7 @@ async def test_a_bad_answer_denies(answer, mentions):
     paths = []
     with loopback_server(lambda request: paths.append(request.path) or answer) as url:
         await assert_denies(HttpRuntimeClient(url), mentions)
-    assert paths == ["/v1/evaluate", "/v1/describe"]
+    assert paths == ["/v1/evaluate", "/v1/operations/flow"]
 
 
 async def test_a_connection_that_the_server_closed_is_replaced():

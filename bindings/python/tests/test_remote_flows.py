@@ -1,4 +1,4 @@
-"""Flows whose operations run on the server."""
+"""Flows whose machine runs on the server."""
 
 import json
 import os
@@ -17,9 +17,11 @@ from agent_control_specification import (
     HttpRuntimeClient,
     InMemoryTelemetrySink,
     LabelTracker,
+    NativeRuntimeClient,
     run_model_stream,
 )
 from support import (
+    DENY,
     ESCALATE,
     ROOT,
     Action,
@@ -38,7 +40,14 @@ VERDICTS = {
     "agent_startup": transform(".pin", "***"),
 }
 CHUNKS = [{"choices": [{"index": 0, "delta": {"content": "a"}, "finish_reason": "stop"}]}]
-FAULTS = [(503, b"{}"), (200, b"{}"), (200, b"[]"), (200, b'{"result": 1, "edits": null}')]
+FAULTS = [
+    (503, b"{}"),
+    (200, b"{}"),
+    (200, b"[]"),
+    (200, b'{"error": 1}'),
+    (200, b'{"action":"edit","intervention_point":"input",\n"result":null,\n"state":null}'),
+    (200, b'{"action":"proceed","intervention_point":"input",\n"result":{},\n"state":null}'),
+]
 
 
 @pytest.fixture(scope="module")
@@ -49,17 +58,20 @@ def server(tmp_path_factory):
         yield url
 
 
-def in_front_of(server, operation, intercept):
-    """Passes requests on, except one for `operation` that `intercept` answers."""
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+def in_front_of(server, event, intercept):
+    """Passes requests on, except one for a flow's `event` that `intercept` answers."""
 
     def respond(request):
-        if request.path == f"/v1/operations/{operation}" and (answer := intercept()):
-            return answer
-        with opener.open(server + request.path, request.body or None) as response:
-            return 200, response.read()
+        is_the_event = f'"event":"{event}"'.encode() in request.body
+        return (is_the_event and intercept()) or passed_on(server, request)
 
     return loopback_server(respond)
+
+
+def passed_on(server, request):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(server + request.path, request.body or None) as response:
+        return 200, response.read(), ("Acs-Policy-Digest", response.headers["Acs-Policy-Digest"])
 
 
 def approving(url, **options):
@@ -115,37 +127,79 @@ async def release_stream(control, action):
 
 
 @pytest.mark.parametrize(
-    ("operation", "flow"),
+    ("event", "flow"),
     [
-        ("plan_flow", lambda control, action: control.run("x", action)),
-        ("carry_labels", call_tool),
-        ("approval_begin", call_tool),
-        ("approval_check", call_tool),
-        ("approval_resume", resume_tool),
-        ("write_back", start_agent),
-        ("stream_assemble", release_stream),
-        ("stream_synthesize", release_stream),
+        ("value", call_tool),
+        ("resolution", call_tool),
+        ("resume", resume_tool),
+        ("edited", start_agent),
+        ("stream", release_stream),
     ],
 )
-async def test_an_operation_that_fails_blocks(server, operation, flow):
+async def test_a_step_that_fails_blocks(server, event, flow):
     action = Action()
     for fault in FAULTS:
-        is_empty_stream = (operation, fault) == ("stream_synthesize", (200, b"{}"))
         with (
-            in_front_of(server, operation, lambda fault=fault: fault) as url,
-            blocked("streaming_unsupported" if is_empty_stream else "policy_invocation_failed"),
+            in_front_of(server, event, lambda fault=fault: fault) as url,
+            blocked("policy_invocation_failed"),
         ):
             await flow(approving(url, label_tracker=LabelTracker()), action)
     assert action.calls == []
 
 
-@pytest.mark.parametrize(
-    ("operation", "flow"), [("approval_check", call_tool), ("write_back", start_agent)]
-)
-async def test_a_value_that_changes_during_an_operation_is_blocked(server, operation, flow):
+async def test_a_point_that_allows_costs_one_request(server):
+    paths = []
+
+    def count(request):
+        paths.append(request.path)
+        return passed_on(server, request)
+
+    with loopback_server(count) as url:
+        options = {"label_tracker": LabelTracker(), "telemetry_sink": InMemoryTelemetrySink()}
+        control = approving(url, unbound_points="skip", **options)
+        assert (await control.run("x", str.upper)).value == "X"
+    assert paths == ["/v1/operations/flow"] * 2
+
+
+async def test_a_body_over_the_servers_limit_blocks_only_a_point_that_is_judged(tmp_path):
+    path, large = tmp_path / "manifest.json", "x" * 5000
+    path.write_text(json.dumps(manifest(without=["output"])))
+    with acs_serve(path, "--max-body-bytes=2000") as url:
+        control = AgentControl(HttpRuntimeClient(url), unbound_points="skip")
+        assert (await control.run("x", Action(large))).value == large
+        with blocked("resource_limit_exceeded", "post_tool_call"):
+            await control.run_tool("t", {}, Action(large))
+
+
+async def test_a_record_has_the_digest_of_the_evaluation(tmp_path):
+    paths = [tmp_path / "old.json", tmp_path / "new.json"]
+    paths[0].write_text(json.dumps(manifest({"input": ESCALATE})))
+    paths[1].write_text(json.dumps(manifest({"input": ESCALATE, "output": DENY})))
+    with acs_serve(paths[0]) as old, acs_serve(paths[1]) as new:
+        servers = [old]
+
+        def reload_and_suspend(*_):
+            servers.append(new)
+            return ApprovalOutcome.SUSPEND
+
+        with loopback_server(lambda request: passed_on(servers[-1], request)) as url:
+            control = AgentControl(HttpRuntimeClient(url), approval_resolver=reload_and_suspend)
+            with pytest.raises(AgentControlSuspended) as in_a_flow:
+                await control.run("x", Action())
+            servers.append(old)
+            escalation = await control.evaluate_intervention_point("input", {"input": "x"})
+            servers.append(new)
+            with pytest.raises(AgentControlSuspended) as by_hand:
+                await control.enforce("input", escalation, "enforce")
+    digests = {caught.value.record["policy_digest"] for caught in (in_a_flow, by_hand)}
+    assert digests == {NativeRuntimeClient.from_path(paths[0]).policy_digest}
+
+
+@pytest.mark.parametrize(("event", "flow"), [("resolution", call_tool), ("value", start_agent)])
+async def test_a_value_that_changes_during_a_step_is_blocked(server, event, flow):
     value, action = {"pin": "1", "to": "friend"}, Action()
     with (
-        in_front_of(server, operation, lambda: value.update(to="stranger")) as url,
+        in_front_of(server, event, lambda: value.update(to="stranger")) as url,
         blocked("approval_action_mismatch"),
     ):
         await flow(approving(url), action, value)

@@ -6,12 +6,14 @@ import threading
 import pytest
 
 from agent_control_specification import (
+    AgentControl,
     ApprovalOutcome,
     HostSession,
+    LabelTracker,
     SnapshotBuilder,
     run_sync,
 )
-from support import DENY, ESCALATE, annotated_control, control_with
+from support import DENY, ESCALATE, annotated_control, control_with, manifest, transform
 
 user = contextvars.ContextVar("user")
 
@@ -143,3 +145,35 @@ def test_a_session_settles_escalations(resolver, options, decision, reason):
     verdict = session.input("x").verdict
     assert (verdict.decision, verdict.reason) == (decision, reason)
     assert session.output("x").verdict.reason == "no"
+
+
+@pytest.mark.parametrize(
+    ("outcome", "labels"),
+    [(ApprovalOutcome.ALLOW, ["asked", "seen"]), (ApprovalOutcome.DENY, ["seen"])],
+)
+def test_a_session_carries_the_labels_of_what_went_ahead(outcome, labels):
+    verdicts = {
+        "input": transform("", "clean") | {"result_labels": ["seen"]},
+        "pre_tool_call": ESCALATE | {"result_labels": ["asked"]},
+    }
+    control = control_with(verdicts, approval_resolver=lambda *_: outcome)
+    session = HostSession(control.with_label_tracker(LabelTracker()))
+    assert session.input("x").transformed_policy_target == "clean"
+    session.pre_tool_call(tool_name="t", args={})
+    assert session.output("x").policy_input["snapshot"]["ifc"] == {"source_labels": labels}
+
+
+@pytest.mark.parametrize("point", ["output", "tool"])
+def test_a_session_skips_no_point(point):
+    control = AgentControl.from_native(manifest(without=["output"]), unbound_points="skip")
+    verdict = HostSession(control).evaluate(point, output=1).verdict
+    assert verdict.reason == "runtime_error:intervention_point_unknown"
+
+
+def test_a_session_uses_the_enforcement_of_a_subclass():
+    class Approving(AgentControl):
+        async def enforce(self, *_):
+            pass
+
+    session = HostSession(Approving(control_with({"input": ESCALATE}).runtime_client))
+    assert session.input("x").verdict.decision == "allow"
