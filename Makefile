@@ -4,6 +4,9 @@ VERSION := $(shell cat VERSION)
 PYTHON ?= python3
 TOOLS := $(CURDIR)/.tools
 NOTICES := build/THIRD_PARTY_NOTICES
+# The last release's commit, and where its files are unpacked.
+RELEASE := cba2655
+RELEASE_TREE := $(TOOLS)/release-$(RELEASE)
 
 ifeq ($(OS),Windows_NT)
 LIBRARY := build/acs.dll

@@ -8,6 +8,7 @@ Figures = dict[str, float]
 Results = dict[str, dict[str, Figures]]  # by workload, then by side
 
 NAMES = {"python": "libacs", "0.4": "Rust 0.4", "0.3.1": "Rust 0.3.1"}
+GUARDED = ("small", "64kb", "1mb")
 
 
 def duration(nanoseconds: float) -> str:
@@ -47,6 +48,11 @@ def core_row(title: str, sides: dict[str, Figures]) -> list[str]:
     ]
 
 
+def guarded_row(title: str, sides: dict[str, Figures]) -> list[str]:
+    ours, released = sides["guarded"], sides["guarded release"]
+    return [title, timing(ours), timing(released), ratio(released, ours)]
+
+
 def tables(cases: list[Workload], results: Results) -> str:
     small = results["small"]
     bindings = {"Python": small["python"]} | {n: small[n] for n in ["Node", ".NET"] if n in small}
@@ -56,6 +62,11 @@ def tables(cases: list[Workload], results: Results) -> str:
                 "From Python",
                 "Workload | libacs | Rust 0.4 | Speed-up | Rust 0.3.1 | Speed-up",
                 (python_row(case.title, results[case.name]) for case in cases),
+            ),
+            table(
+                "An allowed `run_tool`, from Python",
+                "Workload | libacs | The last release | Speed-up",
+                (guarded_row(c.title, results[c.name]) for c in cases if c.name in GUARDED),
             ),
             table(
                 "Go core",

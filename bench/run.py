@@ -41,6 +41,9 @@ def one_round(workload: Workload, tools: argparse.Namespace) -> dict[str, Figure
     if workload.name == "small":
         for name, command in tools.binding:
             sides[name] = measure(*shlex.split(command), manifest, request)
+    if workload.name in report.GUARDED:
+        for side, python in [("guarded", tools.python), ("guarded release", tools.release)]:
+            sides[side] = measure(python, HERE / "python/guarded.py", manifest, request)
     for side, figures in sides.items():
         if figures.get("decision", workload.decision) != workload.decision:
             sys.exit(f"{workload.name}: {side} gave {figures['decision']}, not {workload.decision}")
@@ -61,7 +64,7 @@ def startups(tools: argparse.Namespace) -> dict[str, Figures]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ["folder", "go", "python", "peer-04", "peer-031"]:
+    for name in ["folder", "go", "python", "release", "peer-04", "peer-031"]:
         parser.add_argument(f"--{name}", type=Path, required=True)
     parser.add_argument("--binding", nargs=2, action="append", default=[], help="name, command")
     parser.add_argument("--rounds", type=int, default=5)

@@ -14,6 +14,7 @@ POINT = {
     "tool_name_from": "$.tool_call.name",
     "policy": {"id": "p"},
 }
+AFTER = POINT | {"policy_target": "$.tool_result", "policy_target_kind": "tool_result"}
 
 MAIL_POLICY = """package bench
 
@@ -122,7 +123,7 @@ class Workload:
             manifest = {
                 "agent_control_specification_version": version,
                 "policies": {"p": {"type": "rego", "bundle": "./policy", "query": QUERY}},
-                "intervention_points": {"pre_tool_call": POINT},
+                "intervention_points": {"pre_tool_call": POINT, "post_tool_call": AFTER},
                 "tools": self.tools,
             }
             (place / "manifest.yaml").write_text(json.dumps(manifest, indent=1))

@@ -3,6 +3,7 @@
 PEERS := $(TOOLS)/peers
 PEER_04 := $(PEERS)/0.4/bin/python
 PEER_031 := $(PEERS)/0.3.1/bin/python
+RELEASE_PYTHON := $(PEERS)/$(RELEASE)/bin/python
 BENCH_ROUNDS ?= 5
 
 .PHONY: differential
@@ -17,13 +18,19 @@ $(PEER_04) $(PEER_031):
 $(PEERS)/opa:
 	GOBIN=$(@D) go install github.com/open-policy-agent/opa@$$(go list -m -f '{{.Version}}' github.com/open-policy-agent/opa)
 
-bench: $(PEER_04) $(PEER_031) $(PEERS)/opa dist-python node
+$(RELEASE_PYTHON): $(RELEASE_TREE)/VERSION
+	rm -rf $(RELEASE_TREE)/build
+	$(MAKE) -C $(RELEASE_TREE) dist-python
+	$(PYTHON) -m venv $(dir $(@D))
+	$@ -m pip install --quiet --disable-pip-version-check $(RELEASE_TREE)/dist/*.whl || { rm -r $(dir $(@D)); false; }
+
+bench: $(RELEASE_PYTHON) $(PEER_04) $(PEER_031) $(PEERS)/opa dist-python node
 	go build -o build/bench/core ./bench/go
 	$(PYTHON) -m venv --clear build/bench/env
 	build/bench/env/bin/pip install --quiet --disable-pip-version-check dist/libacs-$(VERSION)-*.whl
 	PATH="$(PEERS):$$PATH" $(PYTHON) bench/run.py --rounds $(BENCH_ROUNDS) --folder build/bench \
 		--go build/bench/core --python build/bench/env/bin/python --peer-04 $(PEER_04) --peer-031 $(PEER_031) \
-		--binding Node "node bench/node/bench.mjs" $(BENCH_DOTNET)
+		--release $(RELEASE_PYTHON) --binding Node "node bench/node/bench.mjs" $(BENCH_DOTNET)
 
 differential: $(LIBRARY) $(PEER_031)
 	$(WITH_PYTHON_SDK) $(PYTHON) tests/differential/run.py $(PEER_031) $(DIFFERENTIAL_ARGS)
