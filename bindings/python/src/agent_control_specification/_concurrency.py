@@ -6,13 +6,15 @@ import asyncio
 import concurrent.futures
 import contextlib
 import inspect
+import time
 from collections.abc import Awaitable, Callable, Coroutine, Hashable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from ._threads import Job, Outcome, QueueWatch
 
 _T = TypeVar("_T")
-_LONG_ENOUGH_FOR_A_DEADLINE = 0.001
+_SLOW_SECONDS = 0.001
+_PLAIN = {dict, list, str, int, float, bool, type(None)}
 
 
 def outcome_future() -> tuple[asyncio.Future[Outcome], Callable[[Outcome], None]]:
@@ -95,18 +97,23 @@ def _code_of(function: Callable[..., Any]) -> int:
 
 async def settled(value: Awaitable[_T] | _T) -> _T:
     """Awaits what a sync or async function returned."""
-    return await value if inspect.isawaitable(value) else value
+    if type(value) not in _PLAIN and inspect.isawaitable(value):
+        return await value
+    return cast(_T, value)
 
 
-async def notice_cancellation(seconds_busy: float) -> bool:
-    """Lets a cancellation or deadline from the time of a decision land. Says if it waited."""
-    task = asyncio._get_running_loop() and asyncio.current_task()
-    if not task or not (task.cancelling() or seconds_busy > _LONG_ENOUGH_FOR_A_DEADLINE):
+def may_be_cancelled(busy_since: float) -> bool:
+    """Whether a cancellation or a deadline can have come during a decision, unnoticed."""
+    loop = asyncio._get_running_loop()
+    if loop is None or (task := asyncio.current_task(loop)) is None:
         return False
+    return task.cancelling() > 0 or time.perf_counter() - busy_since > _SLOW_SECONDS
+
+
+async def let_cancellation_land() -> None:
     # A timer's cancellation takes several turns to come down through wait_for or a task group.
     for _ in range(5):
         await asyncio.sleep(0)
-    return True
 
 
 def finish(work: Coroutine[Any, Any, _T]) -> _T:

@@ -313,10 +313,11 @@ class AgentControl:
         """
         if not isinstance(record, Mapping):
             raise TypeError("record must be the mapping from AgentControlSuspended.record")
-        flow = Flow(self, None, None, ENFORCE, approval_resolver)
+        flow = Flow(self, "", None, ENFORCE, approval_resolver)
         if record.get("intervention_point") in list(InterventionPoint):
             flow.point = record["intervention_point"]  # Only to label a failure.
-        await flow.drive("resume", written(record=record, resolution=wire_resolution(resolution)))
+        content = written(b"record", record) + written(b"resolution", wire_resolution(resolution))
+        await flow.drive(b"resume", content)
         point = InterventionPoint(flow.answer["intervention_point"])
 
         def no_action(_: object) -> NoReturn:

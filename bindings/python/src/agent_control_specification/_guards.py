@@ -67,7 +67,7 @@ def guard_tool(
     def open_tool_flow(keywords: dict[str, Any]) -> Flow:
         flow, call_id = open_flow(keywords), keywords.pop(TOOL_CALL_ID_KEYWORD, None)
         call_id = tool_call_id if call_id is None else call_id
-        flow.setting["tool"] = tool_call(tool_name, call_id)
+        flow.tool = tool_call(tool_name, call_id)
         return flow
 
     return _guard(execute, "args_value", open_tool_flow)

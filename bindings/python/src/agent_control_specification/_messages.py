@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from ._generated import ApprovalOutcome, Decision
 from ._json import decode, encode
 from ._library import AgentControlError, read_answer
@@ -16,18 +19,36 @@ from ._results import (
 from ._threads import Outcome
 from ._types import ApprovalResolution, JsonObject
 
-Step = tuple[JsonObject, InterventionPointResult | None, bytes]
+Step = tuple[Mapping[str, Any], InterventionPointResult | None, bytes]
 """An answer, with its result and its state."""
 
 FAILURE = b',"failure":'
+_IN_RESULT, _IN_STATE = slice(len('"result":'), -1), slice(len('"state":'), -1)
+
+# Most answers are one of the few that have only names, so each of those is parsed once.
+_PLAIN_MEMBERS = {"action", "intervention_point", "next_point", "next_work"}
+_plain_answers: dict[bytes, Mapping[str, Any]] = {}
 
 
-def written(**members: object) -> bytes:
-    """Returns members as JSON, each after a comma, or a `failure` if one has no JSON form."""
+def written(name: bytes, value: object) -> bytes:
+    """Returns a member as JSON after a comma, or a `failure` if it has no JSON form."""
     try:
-        return b",%b" % encode(members)[1:-1] if members else b""
+        return b',"%b":%b' % (name, encode(value))
     except Exception as error:
         return failure(unencodable(error))
+
+
+def written_flow(kind: str, options: JsonObject) -> bytes:
+    if options:
+        return written(b"flow", {"kind": kind, **options})
+    return b',"flow":{"kind":"%b"}' % kind.encode()
+
+
+def written_setting(snapshot: JsonObject, tool: JsonObject | None) -> bytes:
+    members = written(b"snapshot", snapshot) if snapshot else b""
+    if tool is None or members.startswith(FAILURE):
+        return members
+    return written(b"tool", tool) + members
 
 
 def failure(error: AgentControlError) -> bytes:
@@ -55,15 +76,15 @@ def written_result(result: InterventionPointResult) -> bytes:
         "action_identity": result.action_identity,
         "policy_digest": wire_members(result).get("policy_digest"),
     }
-    return written(result=members) + (b',"judged":%b' % judged if judged else b"")
+    return written(b"result", members) + (b',"judged":%b' % judged if judged else b"")
 
 
-def resolution_of(outcome: Outcome, identity: str | None) -> JsonObject:
-    if outcome.timed_out:
-        return {"outcome": "timed_out"}
-    if isinstance(outcome.value, ApprovalOutcome):
-        return {"outcome": outcome.value, "action_identity": identity}
-    return wire_resolution(outcome.value)
+def written_resolution(approver: Outcome, identity: str | None, changed: bool) -> bytes:
+    answer = approver.value
+    if isinstance(answer, ApprovalOutcome):
+        answer = ApprovalResolution(answer, action_identity=identity)
+    resolution = {"outcome": "timed_out"} if approver.timed_out else wire_resolution(answer)
+    return written(b"resolution", resolution) + written(b"changed", changed)
 
 
 def wire_resolution(answer: object) -> JsonObject:
@@ -80,6 +101,13 @@ def read_step(text: bytes, request: bytes) -> Step:
         # An evaluation that was lost while it waited ends with a plain deny.
         denial = result_from(read_answer(text))
         raise AgentControlError("", str(denial.verdict.reason), denial.diagnostics)
-    head, result, state = lines[0][:-1], lines[1][len(b'"result":') : -1], lines[2]
-    fresh = None if result == b"null" else read_result(result, "flow", request)
-    return decode(head + b"}"), fresh, state[len(b'"state":') : -1]
+    head, result, state = lines
+    answer = _plain_answers.get(head)
+    if answer is None:
+        answer = decode(head[:-1] + b"}")
+        if answer.keys() <= _PLAIN_MEMBERS:
+            _plain_answers[head] = answer
+    fresh = (
+        None if result == b'"result":null,' else read_result(result[_IN_RESULT], "flow", request)
+    )
+    return answer, fresh, state[_IN_STATE]

@@ -63,7 +63,7 @@ async def judge_stream(
     finally:
         await _close(source)
     try:
-        await flow.drive("stream", held.written())
+        await flow.drive(b"stream", held.written())
     except AgentControlBlocked as block:
         if block.result.verdict.reason in (_UNSUPPORTED, _TOO_LARGE):
             raise StreamingUnsupportedError(block.result) from None
