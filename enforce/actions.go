@@ -85,7 +85,7 @@ func Resume[A, R any](ctx context.Context, g Guard, record Record, resolution Re
 	switch p, err := g.resume(ctx, nil, record, resolution); {
 	case err != nil:
 		return result, err
-	case p.state.Flow.Kind == KindTurn:
+	case p.state.flow.Kind == KindTurn:
 		return turn(p, none, same[A], act, same[R])
 	default:
 		return around(p, none, act)
@@ -98,7 +98,7 @@ func ResumeTurn[I, Q, R, O any](ctx context.Context, g Guard, record Record, res
 	switch p, err := g.resume(ctx, nil, record, resolution); {
 	case err != nil:
 		return output, err
-	case p.state.Flow.Kind != KindTurn:
+	case p.state.flow.Kind != KindTurn:
 		return output, errors.New("enforce: the record is not that of a turn; use Resume")
 	default:
 		return turn(p, none, build, call, pick)
@@ -111,7 +111,7 @@ func ResumeStream[Q any](ctx context.Context, g Guard, format wire.StreamFormat,
 	switch p, err := g.resume(ctx, &StreamOptions{Format: format}, record, resolution); {
 	case err != nil:
 		return nil, err
-	case p.state.Flow.Kind != KindModel:
+	case p.state.flow.Kind != KindModel:
 		return nil, errors.New("enforce: the record is not that of a model call; use Resume")
 	case p.last.Stream != nil:
 		return io.NopCloser(bytes.NewReader(p.last.Stream.SSE)), nil
@@ -136,7 +136,7 @@ type stage[T any] func() (T, error)
 // at returns the stage of a point that has so many points after it.
 func at[T any](p *passage, later int, produce stage[T]) stage[T] {
 	return func() (passed T, err error) {
-		if p.state.Passed > 0 && len(p.state.Flow.Kind.Points())-p.state.Passed == later {
+		if p.state.passed > 0 && len(p.state.flow.Kind.Points())-p.state.passed == later {
 			return approvedAs[T](p.last)
 		}
 		held := new(typed[T])

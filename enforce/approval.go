@@ -75,31 +75,31 @@ type escalation struct {
 func (m *machine) ask(event *Event) Answer {
 	answer, section := m.answer(Ask), m.runtime.Approval
 	switch name := section.Get("default_resolver"); {
-	case m.Flow.HasResolver:
+	case m.flow.HasResolver:
 	case !section.IsSet():
 		return ended(m.answer(Block), Unanswered)
 	case !name.IsSet():
 		return ended(m.fail(fault.New(wire.ApprovalResolverMissing,
 			"the host gave no approval resolver, and the manifest has no approval.default_resolver")), Unanswered)
-	case !slices.Contains(m.Flow.Resolvers, name.Str()):
+	case !slices.Contains(m.flow.Resolvers, name.Str()):
 		return ended(m.fail(fault.New(wire.ApprovalResolverMissing,
-			"approval.default_resolver is %s, and the host registered no resolver of that name (it has %q)", name.JSON(), m.Flow.Resolvers)), Unanswered)
+			"approval.default_resolver is %s, and the host registered no resolver of that name (it has %q)", name.JSON(), m.flow.Resolvers)), Unanswered)
 	default:
 		answer.Resolver = name.Str()
 	}
 	pending := m.holdEscalation(event)
 	seconds, _ := pending.Seconds.AsFloat()
 	timeoutMS := int64(min(max(seconds, 0)*1000, maxTimeoutMS))
-	if limit := m.Flow.ApprovalLimit; limit != nil && (timeoutMS == 0 || !limit.Fallback && limit.TimeoutMS <= timeoutMS) {
+	if limit := m.flow.ApprovalLimit; limit != nil && (timeoutMS == 0 || !limit.Fallback && limit.TimeoutMS <= timeoutMS) {
 		timeoutMS, pending.HasLimit = min(limit.TimeoutMS, maxTimeoutMS), true
 	}
-	m.Awaits, answer.Timeout = EventResolution, time.Duration(timeoutMS)*time.Millisecond
+	m.awaits, answer.Timeout = EventResolution, time.Duration(timeoutMS)*time.Millisecond
 	return answer
 }
 
 func (m *machine) holdEscalation(event *Event) *escalation {
 	verdict, section := m.result.Verdict, m.runtime.Approval
-	m.At.Escalation = &escalation{
+	m.at.Escalation = &escalation{
 		Identity: m.result.EnforcedIdentity, PolicyDigest: cmp.Or(event.PolicyDigest, m.runtime.PolicyDigest),
 		Reason: verdict.Reason, Message: verdict.Message,
 		OnTimeout: Outcome(section.Get("on_timeout").Str()), Seconds: section.Get("timeout_seconds"),
@@ -108,16 +108,16 @@ func (m *machine) holdEscalation(event *Event) *escalation {
 	case event.PolicyInput.IsSet() || input == nil:
 		m.input = event.PolicyInput
 	case input.Point == m.point() && input.Snapshot == m.snapshot:
-		m.At.Escalation.InputParts = []value.Value{input.TargetPath, input.TargetKind, input.Annotations, input.Tool}
+		m.at.Escalation.InputParts = []value.Value{input.TargetPath, input.TargetKind, input.Annotations, input.Tool}
 	default:
 		m.input = input.Value()
 	}
-	return m.At.Escalation
+	return m.at.Escalation
 }
 
 // escalatedInput returns what was judged. If that is absent, it matches no identity.
 func (m *machine) escalatedInput() value.Value {
-	parts := m.At.Escalation.InputParts
+	parts := m.at.Escalation.InputParts
 	if len(parts) != 4 {
 		return m.input
 	}
@@ -130,7 +130,7 @@ func (m *machine) escalatedInput() value.Value {
 
 // settle decides what a resolution means.
 func (m *machine) settle(event *Event) Answer {
-	pending, resolution := m.At.Escalation, event.Resolution
+	pending, resolution := m.at.Escalation, event.Resolution
 	if pending == nil {
 		return m.fail(invalid("the flow has no escalation to settle"))
 	}
@@ -163,9 +163,9 @@ func (m *machine) settle(event *Event) Answer {
 
 // afterTimeout returns the outcome that a timeout stands for, or the reason to block.
 func (m *machine) afterTimeout() (approval Approval, outcome Outcome, problem string) {
-	pending, problem := m.At.Escalation, "the approval resolver did not answer in time"
+	pending, problem := m.at.Escalation, "the approval resolver did not answer in time"
 	if pending.HasLimit {
-		if limit := m.Flow.ApprovalLimit; limit != nil && limit.Allow {
+		if limit := m.flow.ApprovalLimit; limit != nil && limit.Allow {
 			return LimitReached, OutcomeAllow, ""
 		}
 		return LimitReached, "", problem
@@ -174,7 +174,7 @@ func (m *machine) afterTimeout() (approval Approval, outcome Outcome, problem st
 		problem += fmt.Sprintf(" (approval.timeout_seconds is %s)", pending.Seconds.JSON())
 	}
 	switch outcome = pending.OnTimeout; {
-	case outcome == OutcomeSuspend, outcome == OutcomeAllow && m.Flow.AllowOnApprovalTimeout:
+	case outcome == OutcomeSuspend, outcome == OutcomeAllow && m.flow.AllowOnApprovalTimeout:
 		return TimedOut, outcome, ""
 	case outcome == OutcomeAllow:
 		problem += "; on_timeout: allow takes effect only with the host option allow_on_approval_timeout"

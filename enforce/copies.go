@@ -15,7 +15,7 @@ func (m *machine) withoutStaleCopies(was, now value.Value) (value.Value, *wire.E
 		return stream.WithoutStaleCopies(was, now), nil
 	case point != wire.PostToolCall:
 		return now, nil
-	case !m.Flow.MCP || was.Kind() != value.KindObject:
+	case !m.flow.MCP || was.Kind() != value.KindObject:
 		return reconcileMCP(was, now), nil
 	case now.Kind() == value.KindString:
 		return value.Object(map[string]value.Value{"content": textContent(now.Str()), "isError": was.Get("isError")}), nil

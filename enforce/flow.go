@@ -35,11 +35,13 @@ var pointsOfKind = map[Kind][]wire.Point{
 }
 
 // Points returns the points in the order that the flow passes them, or nil for an unknown kind.
-func (k Kind) Points() []wire.Point {
+func (k Kind) Points() []wire.Point { return slices.Clone(k.points()) }
+
+func (k Kind) points() []wire.Point {
 	if wire.Point(k).Valid() {
 		return []wire.Point{wire.Point(k)}
 	}
-	return slices.Clone(pointsOfKind[k])
+	return pointsOfKind[k]
 }
 
 // Work is what a host does with a value that passed, to get the value for the next point.
@@ -120,9 +122,9 @@ func Start(flow Flow, setting Setting) (State, error) {
 	if failure := flow.check(); failure != nil {
 		return State{}, failure
 	}
-	state := State{progress: progress{Flow: flow, Awaits: EventValue}, snapshot: setting.Snapshot}
+	state := State{flow: flow, awaits: EventValue, snapshot: setting.Snapshot}
 	if flow.Kind == "" {
-		state.Awaits = EventResume
+		state.awaits = EventResume
 	}
 	if !setting.Snapshot.IsSet() {
 		state.snapshot = value.Object(nil)

@@ -11,13 +11,13 @@ import (
 // Step takes one event, and says what the host does next. It evaluates nothing and
 // waits for nothing. An event that the state does not await blocks, in either mode.
 func (s State) Step(runtime wire.Description, event Event) (State, Answer) {
-	m := machine{State: s, runtime: runtime, points: s.Flow.Kind.Points()}
-	m.Awaits = ""
-	answer := m.take(s.Awaits, &event)
+	m := machine{State: s, runtime: runtime, points: s.flow.Kind.points()}
+	m.awaits = ""
+	answer := m.take(s.awaits, &event)
 	return m.State, answer
 }
 
-// machine is one step. Each of its answers sets Awaits, or else the flow is over.
+// machine is one step. Each of its answers sets awaits, or else the flow is over.
 type machine struct {
 	State
 	runtime wire.Description
@@ -30,7 +30,7 @@ func (m *machine) take(awaited EventType, event *Event) Answer {
 	if awaited == EventResume && event.Type == EventResume {
 		return m.resume(event)
 	}
-	if m.Passed < 0 || m.Passed >= len(m.points) {
+	if m.passed < 0 || m.passed >= len(m.points) {
 		return blockAt(wire.Input, invalid("the flow is over, or must start with a record"))
 	}
 	switch {
@@ -50,18 +50,18 @@ func (m *machine) take(awaited EventType, event *Event) Answer {
 	return m.confirmEdits(event.Value)
 }
 
-func (m *machine) point() wire.Point { return m.points[m.Passed] }
+func (m *machine) point() wire.Point { return m.points[m.passed] }
 
-func (m *machine) laterPoints() []wire.Point { return m.points[m.Passed+1:] }
+func (m *machine) laterPoints() []wire.Point { return m.points[m.passed+1:] }
 
-func (m *machine) enforces() bool { return m.Flow.Mode != wire.EvaluateOnly }
+func (m *machine) enforces() bool { return m.flow.Mode != wire.EvaluateOnly }
 
 func (m *machine) isUnbound(point wire.Point) bool {
 	_, bound := m.runtime.Points[point]
 	return m.runtime.Points != nil && !bound
 }
 
-func (m *machine) skips(point wire.Point) bool { return m.Flow.SkipUnbound && m.isUnbound(point) }
+func (m *machine) skips(point wire.Point) bool { return m.flow.SkipUnbound && m.isUnbound(point) }
 
 func (m *machine) judgesLater() bool {
 	return slices.ContainsFunc(m.laterPoints(), func(point wire.Point) bool { return !m.skips(point) })
@@ -71,7 +71,7 @@ func (m *machine) judgesLater() bool {
 func (m *machine) receive(subject value.Value, labels []string, failure *wire.Error) Answer {
 	switch {
 	case failure != nil:
-		m.Incomplete = failure
+		m.incomplete = failure
 	case subject.Exists():
 		m.place(subject)
 	case len(m.points) > 1:
@@ -83,8 +83,8 @@ func (m *machine) receive(subject value.Value, labels []string, failure *wire.Er
 	skipped := m.skips(m.point())
 	switch {
 	// A later point that could not be judged blocks now, before the action.
-	case m.Incomplete != nil && (!skipped || m.enforces() && m.judgesLater()):
-		return m.refuse(m.Incomplete)
+	case m.incomplete != nil && (!skipped || m.enforces() && m.judgesLater()):
+		return m.refuse(m.incomplete)
 	case skipped:
 		m.result = &wire.Result{Verdict: wire.Verdict{Decision: wire.Allow}}
 		return m.proceed()
@@ -92,11 +92,11 @@ func (m *machine) receive(subject value.Value, labels []string, failure *wire.Er
 	if failure := m.carry(labels); failure != nil {
 		return m.refuse(failure)
 	}
-	return m.evaluate(m.snapshot, m.Flow.Mode)
+	return m.evaluate(m.snapshot, m.flow.Mode)
 }
 
 func (m *machine) evaluate(snapshot value.Value, mode wire.Mode) Answer {
-	m.Awaits = EventResult
+	m.awaits = EventResult
 	return Answer{Action: Evaluate, Point: m.point(), Request: wire.Request{Point: m.point(), Snapshot: snapshot, Mode: mode}}
 }
 
@@ -107,10 +107,10 @@ func (m *machine) obey(event *Event) Answer {
 		return m.refuse(event.Failure)
 	case event.Result == nil:
 		return m.fail(invalid("the event has no result"))
-	case m.At.Resumed:
+	case m.at.Resumed:
 		return m.recoverLabels(event.Result)
 	}
-	m.result, m.At.Labels = event.Result, event.Result.Verdict.ResultLabels
+	m.result, m.at.Labels = event.Result, event.Result.Verdict.ResultLabels
 	decision := m.result.Verdict.Decision
 	if !m.enforces() {
 		return m.proceed()
@@ -123,10 +123,10 @@ func (m *machine) obey(event *Event) Answer {
 		return blockAt(point, fault.Unbound(point))
 	}
 	switch {
-	case slices.Contains(m.Flow.LeaveToHost, decision):
+	case slices.Contains(m.flow.LeaveToHost, decision):
 		if decision == wire.Escalate {
 			// Only the host will know whether the action went ahead.
-			m.At.Labels = nil
+			m.at.Labels = nil
 		}
 	case decision == wire.Escalate:
 		return m.ask(event)
@@ -138,7 +138,7 @@ func (m *machine) obey(event *Event) Answer {
 
 // unboundLater finds a point that would deny after the action for want of a policy.
 func (m *machine) unboundLater() (wire.Point, bool) {
-	if at := slices.IndexFunc(m.laterPoints(), m.isUnbound); at >= 0 && !m.Flow.SkipUnbound {
+	if at := slices.IndexFunc(m.laterPoints(), m.isUnbound); at >= 0 && !m.flow.SkipUnbound {
 		return m.laterPoints()[at], true
 	}
 	return "", false
@@ -147,21 +147,21 @@ func (m *machine) unboundLater() (wire.Point, bool) {
 // proceed lets the current value go on, and moves to the next point.
 func (m *machine) proceed() Answer {
 	answer := m.answer(Proceed)
-	answer.Labels = m.At.Labels
-	if m.At.Streamed || m.At.Resumed {
+	answer.Labels = m.at.Labels
+	if m.at.Streamed || m.at.Resumed {
 		answer.Value = m.subject()
 	}
-	if m.At.Resumed {
+	if m.at.Resumed {
 		answer.Snapshot = m.snapshot
 	}
 	if later := m.laterPoints(); len(later) > 0 {
-		answer.NextPoint, answer.NextWork, answer.Reading = later[0], m.Flow.Kind.WorkBefore(later[0]), m.reading()
-		m.Awaits = EventValue
+		answer.NextPoint, answer.NextWork, answer.Reading = later[0], m.flow.Kind.WorkBefore(later[0]), m.reading()
+		m.awaits = EventValue
 	}
 	if m.atShutdown.Exists() {
 		m.snapshot, m.atShutdown = m.atShutdown, value.Value{}
 	}
-	m.Passed, m.At, m.input, m.editedPaths = m.Passed+1, atPoint{}, value.Value{}, value.Value{}
+	m.passed, m.at, m.input, m.editedPaths = m.passed+1, atPoint{}, value.Value{}, value.Value{}
 	return answer
 }
 

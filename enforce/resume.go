@@ -29,13 +29,13 @@ type Record struct {
 }
 
 func (m *machine) newRecord(input value.Value) *Record {
-	pending := m.At.Escalation
+	pending := m.at.Escalation
 	record := &Record{
 		Version: RecordVersion, Point: pointOf(input), Reason: pending.Reason, Message: pending.Message,
 		PolicyInput: input.JSON(), ActionIdentity: pending.Identity, PolicyDigest: pending.PolicyDigest,
 	}
 	if len(m.points) > 1 {
-		record.Kind = m.Flow.Kind
+		record.Kind = m.flow.Kind
 	}
 	return record
 }
@@ -56,12 +56,12 @@ func (m *machine) resume(event *Event) Answer {
 		return refusal
 	}
 	approved := input.Get("snapshot")
-	m.Flow.Mode, m.Flow.Kind = wire.Enforce, Kind(record.Point)
+	m.flow.Mode, m.flow.Kind = wire.Enforce, Kind(record.Point)
 	if !event.Alone {
-		m.Flow.Kind = m.kindToResume(record, approved)
+		m.flow.Kind = m.kindToResume(record, approved)
 	}
-	m.points = m.Flow.Kind.Points()
-	m.Passed, m.At.Resumed, m.snapshot = slices.Index(m.points, record.Point), true, overlay(m.snapshot, approved)
+	m.points = m.flow.Kind.points()
+	m.passed, m.at.Resumed, m.snapshot = slices.Index(m.points, record.Point), true, overlay(m.snapshot, approved)
 
 	if point, found := m.unboundLater(); found {
 		return blockAt(point, fault.Unbound(point))
@@ -125,7 +125,7 @@ func (m *machine) recoverLabels(result *wire.Result) Answer {
 		m.result = result
 		return m.answer(Block)
 	}
-	m.At.Labels = result.Verdict.ResultLabels
+	m.at.Labels = result.Verdict.ResultLabels
 	return m.releaseApproved()
 }
 

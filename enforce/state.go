@@ -1,6 +1,9 @@
 package enforce
 
 import (
+	"bytes"
+	"cmp"
+
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -9,7 +12,14 @@ import (
 // threads or go on at another server. It holds the snapshot, and only its host may
 // be able to change it. It is not a storage format; a Record is.
 type State struct {
-	progress
+	flow Flow
+	// passed counts the points that are behind.
+	passed int
+	// awaits is empty once the flow is over.
+	awaits EventType
+	// incomplete is why the snapshot lacks something. Nothing is judged after that.
+	incomplete *wire.Error
+	at         atPoint
 	// snapshot has the values that passed, and the one at the current point.
 	snapshot value.Value
 	// atShutdown is the host's snapshot without the keys of agent_startup.
@@ -18,18 +28,6 @@ type State struct {
 	input value.Value
 	// editedPaths lists the paths of the edits that the host is making.
 	editedPaths value.Value
-}
-
-// progress is the part of a state whose size does not follow the snapshot's.
-type progress struct {
-	Flow Flow `json:"flow"`
-	// Passed counts the points that are behind.
-	Passed int `json:"passed,omitempty"`
-	// Awaits is empty once the flow is over.
-	Awaits EventType `json:"awaits,omitempty"`
-	// Incomplete is why the snapshot lacks something. Nothing is judged after that.
-	Incomplete *wire.Error `json:"incomplete,omitempty"`
-	At         atPoint     `json:"at"`
 }
 
 // atPoint is what is known about the current point alone.
@@ -43,44 +41,76 @@ type atPoint struct {
 	Escalation *escalation `json:"escalation,omitempty"`
 }
 
-func (s *State) largeParts() [4]largePart {
-	return [...]largePart{{"at_shutdown", &s.atShutdown}, {"edited_paths", &s.editedPaths}, {"input", &s.input}, {"snapshot", &s.snapshot}}
+func (a *atPoint) isZero() bool {
+	return !a.Streamed && !a.AsEvents && !a.Resumed && a.Labels == nil && a.Escalation == nil
 }
 
-type largePart struct {
-	name  string
-	value *value.Value
-}
-
-// AppendJSON appends the state as one line of JSON.
+// AppendJSON appends the state as one line of JSON. Its members are in order, so it is
+// not sorted when it comes back, and it has only those that are in use.
 func (s State) AppendJSON(dst []byte) []byte {
-	// Only a nesting past value.MaxDepth could fail, and ReadState refuses the null that it leaves.
-	small, _ := value.From(s.progress)
-	// With its members in order, the state is not sorted when it comes back.
-	dst = append(append(dst, `{"@":`...), small.JSON()...)
-	for _, part := range s.largeParts() {
-		if part.value.Exists() {
-			dst = append(append(value.AppendString(append(dst, ','), part.name), ':'), part.value.JSON()...)
+	dst = append(dst, '{')
+	add := func(name string, member value.Value) {
+		if member.Exists() {
+			dst = append(append(append(append(append(dst, '"'), name...), `":`...), member.JSON()...), ',')
 		}
 	}
-	return append(dst, '}')
+	// Only a nesting past value.MaxDepth could fail, and ReadState refuses the null that it leaves.
+	encode := func(name string, member any) {
+		text, _ := value.From(member)
+		add(name, cmp.Or(text, value.Null()))
+	}
+	if !s.at.isZero() {
+		encode("at", s.at)
+	}
+	add("at_shutdown", s.atShutdown)
+	add("awaits", value.String(string(s.awaits)))
+	add("edited_paths", s.editedPaths)
+	encode("flow", s.flow)
+	if s.incomplete != nil {
+		encode("incomplete", s.incomplete)
+	}
+	add("input", s.input)
+	add("passed", value.Int(int64(s.passed)))
+	add("snapshot", s.snapshot)
+	return append(bytes.TrimSuffix(dst, []byte{','}), '}')
 }
 
 // ReadState is the inverse of AppendJSON. Its error is a *wire.Error.
-func ReadState(saved value.Value) (state State, err error) {
-	valid, parts := false, state.largeParts()
+func ReadState(saved value.Value) (State, error) {
+	state, valid := State{passed: -1}, true
 	for name, member := range saved.Members() {
-		if name == "@" {
-			valid = member.IsSet() && member.Decode(&state.progress) == nil
-		}
-		for _, part := range parts {
-			if part.name == name {
-				*part.value = member
-			}
+		switch valid = valid && member.IsSet(); name {
+		case "at":
+			state.at, valid = decoded[atPoint](member, valid)
+		case "at_shutdown":
+			state.atShutdown = member
+		case "awaits":
+			state.awaits = EventType(member.Str())
+		case "edited_paths":
+			state.editedPaths = member
+		case "flow":
+			state.flow, valid = decoded[Flow](member, valid)
+		case "incomplete":
+			state.incomplete, valid = decoded[*wire.Error](member, valid)
+		case "input":
+			state.input = member
+		case "passed":
+			passed, isInteger := member.AsInt()
+			state.passed, valid = int(passed), valid && isInteger
+		case "snapshot":
+			state.snapshot = member
+		default:
+			// A later version wrote it, and to drop it could drop a rule.
+			valid = false
 		}
 	}
-	if !valid || state.Flow.check() != nil || state.snapshot.Kind() != value.KindObject {
+	if !valid || state.passed < 0 || state.flow.check() != nil || state.snapshot.Kind() != value.KindObject {
 		return State{}, invalid("state is not that of an earlier answer")
 	}
 	return state, nil
+}
+
+func decoded[T any](member value.Value, validSoFar bool) (read T, valid bool) {
+	valid = member.Decode(&read) == nil && validSoFar
+	return read, valid
 }

@@ -9,12 +9,12 @@ import (
 	"github.com/libacs/libacs/wire/value"
 )
 
-func (m *machine) takesStream() bool { return m.Flow.Stream != nil && m.point() == wire.PostModelCall }
+func (m *machine) takesStream() bool { return m.flow.Stream != nil && m.point() == wire.PostModelCall }
 
 // checkUnstreamed refuses a request for a stream in a flow that expects a whole
 // response. The policy would see raw chunks, in which a secret can be split.
 func (m *machine) checkUnstreamed(request value.Value) *wire.Error {
-	if m.point() != wire.PreModelCall || m.Flow.Stream != nil || !m.enforces() || !m.judgesLater() {
+	if m.point() != wire.PreModelCall || m.flow.Stream != nil || !m.enforces() || !m.judgesLater() {
 		return nil
 	}
 	if asksForStream(request) || asksForStream(m.snapshot.Get(OtherArgumentsKey)) {
@@ -35,12 +35,12 @@ func asksForStream(arguments value.Value) bool {
 
 func (m *machine) streamLimits() (maxBytes, maxEvents int) {
 	limits := m.runtime.Limits.WithDefaults()
-	return cmp.Or(m.Flow.Stream.MaxBytes, limits.MaxStreamBytes), cmp.Or(m.Flow.Stream.MaxEvents, limits.MaxStreamEvents)
+	return cmp.Or(m.flow.Stream.MaxBytes, limits.MaxStreamBytes), cmp.Or(m.flow.Stream.MaxEvents, limits.MaxStreamEvents)
 }
 
 // reading is nil unless the value after the current point can be a stream.
 func (m *machine) reading() *Reading {
-	if m.Flow.Stream == nil || m.point() != wire.PreModelCall {
+	if m.flow.Stream == nil || m.point() != wire.PreModelCall {
 		return nil
 	}
 	reading := &Reading{PassThrough: !m.judgesLater()}
@@ -56,11 +56,11 @@ func (m *machine) receiveStream(event *Event) Answer {
 	failure := event.Failure
 	if failure == nil {
 		maxBytes, maxEvents := m.streamLimits()
-		response, failure = stream.Assemble(m.Flow.Stream.Format, stream.Body(event.Stream), maxBytes, maxEvents)
+		response, failure = stream.Assemble(m.flow.Stream.Format, stream.Body(event.Stream), maxBytes, maxEvents)
 	}
 	switch {
 	case failure == nil:
-		m.At.Streamed, m.At.AsEvents = true, event.Stream.Events.IsSet()
+		m.at.Streamed, m.at.AsEvents = true, event.Stream.Events.IsSet()
 	case failure.Reason == wire.RequestInvalid:
 		failure = &wire.Error{Reason: wire.StreamingUnsupported, Diagnostics: failure.Diagnostics}
 	case failure.Reason == wire.ResourceLimitExceeded && m.enforces():
@@ -72,7 +72,7 @@ func (m *machine) receiveStream(event *Event) Answer {
 
 // releaseAnew proceeds with a stream that is made from the response in the snapshot.
 func (m *machine) releaseAnew(assembled value.Value) Answer {
-	body, failure := stream.Synthesize(m.Flow.Stream.Format, m.subject(), assembled, m.At.AsEvents)
+	body, failure := stream.Synthesize(m.flow.Stream.Format, m.subject(), assembled, m.at.AsEvents)
 	if failure != nil {
 		return m.fail(failure)
 	}

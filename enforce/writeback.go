@@ -23,7 +23,7 @@ func (m *machine) writeBack(event *Event) Answer {
 		m.place(now)
 	}
 	switch {
-	case m.At.Streamed && m.takesStream():
+	case m.at.Streamed && m.takesStream():
 		return m.releaseAnew(was)
 	case now == was:
 		return m.proceed()
@@ -34,7 +34,7 @@ func (m *machine) writeBack(event *Event) Answer {
 	for i, change := range answer.Edits {
 		paths[i] = value.Array(change.Path...)
 	}
-	m.Awaits, m.editedPaths = EventEdited, value.Array(paths...)
+	m.awaits, m.editedPaths = EventEdited, value.Array(paths...)
 	return answer
 }
 

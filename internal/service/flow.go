@@ -22,6 +22,8 @@ type flowExchange struct {
 	evaluation *eval.Evaluation
 }
 
+var undescribed wire.Description
+
 func stepFlow(c call) ([]byte, error) {
 	answer, _, err := c.flow(c.ctx, c.dst, c.text, false)
 	return answer, err
@@ -38,9 +40,9 @@ func (r *Runtime) Flow(ctx context.Context, dst, text []byte) ([]byte, *wire.Res
 }
 
 func (r *Runtime) flow(ctx context.Context, dst, text []byte, waits bool) ([]byte, *wire.Result, error) {
-	var description wire.Description
+	description := &undescribed
 	if r != nil {
-		description = r.description
+		description = &r.description
 	}
 	limits := &description.Limits
 	arguments, err := eval.ParseLimited(text, value.MaxDepth, max(maxArgumentBytes, 4*limits.MaxSnapshotBytes, 2*limits.MaxStreamBytes))
@@ -54,7 +56,7 @@ func (r *Runtime) flow(ctx context.Context, dst, text []byte, waits bool) ([]byt
 	case r == nil && !f.hostEvaluates:
 		return nil, nil, errNoRuntime
 	case f.description == nil:
-		f.description = &description
+		f.description = description
 	}
 	answer := f.step(f.event)
 	if answer.Action != enforce.Evaluate || f.hostEvaluates {
