@@ -9,6 +9,12 @@ export {
   StreamingUnsupportedError,
 } from "./errors.js";
 export type { GuardedSession } from "./flows.js";
+export {
+  DEFAULT_MAX_STREAM_BYTES,
+  DEFAULT_MAX_STREAM_EVENTS,
+  type StreamFormat,
+  TelemetryEventType,
+} from "./generated.js";
 export { HttpRuntimeClient, type HttpRuntimeOptions } from "./http-client.js";
 export { LabelTracker } from "./labels.js";
 export { type Manifest, NativeRuntimeClient } from "./native-client.js";
@@ -25,12 +31,9 @@ export {
 } from "./sinks.js";
 export {
   assembleSseStream,
-  DEFAULT_MAX_STREAM_BYTES,
-  DEFAULT_MAX_STREAM_EVENTS,
   type ModelEventsRunResult,
   type ModelStreamRunResult,
   type SseStream,
-  type StreamFormat,
   type StreamingLimits,
   type StreamOptions,
   synthesizeSseStream,
@@ -41,6 +44,5 @@ export {
   TelemetryEvent,
   type TelemetryEventFields,
   type TelemetryEventInit,
-  TelemetryEventType,
 } from "./telemetry.js";
 export { type ArtifactValidationResult, validateArtifacts, type ValidationDiagnostic } from "./validation.js";

@@ -1,4 +1,5 @@
 import { hasToJson, isPlainObject, toJson } from "./convert.js";
+import { LIMITS } from "./generated.js";
 import type { LabelTracker } from "./labels.js";
 import type { TelemetrySink } from "./sinks.js";
 import type {
@@ -10,23 +11,6 @@ import type {
   PolicyDispatcher,
   Snapshot,
 } from "./types.js";
-
-const LIMITS = [
-  "maxSnapshotBytes",
-  "maxPolicyOutputBytes",
-  "maxPolicyInputDepth",
-  "maxAnnotatorsPerPoint",
-  "maxAnnotatorOutputBytes",
-  "maxExtendsDepth",
-  "maxMergedManifestBytes",
-  "maxManifestUrlBytes",
-  "manifestUrlTimeoutMs",
-  "maxManifestUrlRedirects",
-  "policyTimeoutMs",
-  "annotatorTimeoutMs",
-  "maxStreamBytes",
-  "maxStreamEvents",
-] as const;
 
 /** The host options of docs/options.md, and the host's dispatchers. */
 export interface RuntimeOptions extends Partial<Record<(typeof LIMITS)[number], number>> {

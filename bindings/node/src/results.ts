@@ -1,5 +1,6 @@
 // Requests and results between the ABI's spelling and this package's.
 import { ConversionError, stillEquals, typeName } from "./convert.js";
+import { BLOCKED_MESSAGE, type ReasonCode, RESERVED_PREFIX } from "./generated.js";
 import { decode, encode, encodeMembers, JsonText } from "./json.js";
 import { addon, canLoad, LibraryError, readAnswer } from "./native.js";
 import type {
@@ -149,23 +150,13 @@ export function actionIdentity(policyInput: unknown): string {
     .identity;
 }
 
-type ReasonCode =
-  | "adapter_unsupported"
-  | "approval_action_mismatch"
-  | "policy_invocation_failed"
-  | "request_invalid"
-  | "resource_limit_exceeded"
-  | "streaming_unsupported"
-  | "transform_invalid";
-
 /** A deny for a failure found here. It does without the library, which may be what failed. */
 export function refusal(code: ReasonCode, detail: string): InterventionPointResult {
-  return denial(`runtime_error:${code}`, [{ message: detail }]);
+  return denial(RESERVED_PREFIX + code, [{ message: detail }]);
 }
 
 function denial(reason: string, diagnostics: Diagnostic[]): InterventionPointResult {
-  const message = "Request blocked by Agent Control Specification.";
-  const result = readResult({ verdict: { decision: "deny", reason, message }, diagnostics });
+  const result = readResult({ verdict: { decision: "deny", reason, message: BLOCKED_MESSAGE }, diagnostics });
   ownRefusals.add(result);
   return result;
 }

@@ -1,4 +1,5 @@
 import { typeName } from "./convert.js";
+import { ATTRIBUTE_NAMES } from "./generated.js";
 import type { TelemetryEvent } from "./telemetry.js";
 import { type Awaitable, Decision } from "./types.js";
 
@@ -144,19 +145,6 @@ export class OtelMetricsTelemetrySink implements TelemetrySink {
     return this.forceFlush();
   }
 }
-
-const ATTRIBUTE_NAMES = [
-  "event_type",
-  "intervention_point",
-  "enforcement_mode",
-  "decision",
-  "reason_code",
-  "error_class",
-  "policy_id",
-  "annotators",
-  "evidence_artefact",
-  "evidence_verification_pointer_keys",
-];
 
 /** What `telemetry_attributes` gives. A host without the library must still count denials while its server is down. */
 function attributesOf(event: TelemetryEvent): Attributes {

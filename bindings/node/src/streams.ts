@@ -4,17 +4,13 @@ import { toJson, typeName } from "./convert.js";
 import { AgentControlBlockedError, StreamingUnsupportedError } from "./errors.js";
 import { Flow, skipped } from "./flow.js";
 import type { Execute } from "./flows.js";
+import { DEFAULT_MAX_STREAM_BYTES, DEFAULT_MAX_STREAM_EVENTS, type StreamFormat } from "./generated.js";
 import { type Evaluator, Host } from "./host.js";
 import { JsonText, stringify } from "./json.js";
 import { operate } from "./native.js";
 import type { RunOptions } from "./options.js";
 import { readResult, refusal, refusalFor, type WireResult } from "./results.js";
 import type { InterventionPoint, InterventionPointResult, JsonObject, JsonValue, ModelRunResult } from "./types.js";
-
-export const DEFAULT_MAX_STREAM_BYTES = 64 * 1024 * 1024;
-export const DEFAULT_MAX_STREAM_EVENTS = 1_000_000;
-
-export type StreamFormat = "openai_chat" | "openai_responses" | "anthropic_messages";
 
 export interface StreamingLimits {
   maxStreamBytes?: number;

@@ -1,4 +1,5 @@
 import { isPlainObject } from "./convert.js";
+import type { TelemetryEventType } from "./generated.js";
 import { operate } from "./native.js";
 import { writeVerdict } from "./results.js";
 import {
@@ -8,17 +9,6 @@ import {
   type InterventionPointResult,
   type JsonObject,
 } from "./types.js";
-
-export const TelemetryEventType = Object.freeze({
-  Decision: "decision",
-  AnnotatorDispatch: "annotator_dispatch",
-  PolicyEvaluation: "policy_evaluation",
-  EvaluationTiming: "evaluation_timing",
-  InterventionPointTransformed: "intervention_point.transformed",
-  AnnotatorFailed: "annotator_failed",
-  PolicyFailed: "policy_failed",
-});
-export type TelemetryEventType = (typeof TelemetryEventType)[keyof typeof TelemetryEventType];
 
 export type TelemetryEventFields = Omit<TelemetryEvent, "toJSON" | "toObject">;
 export type TelemetryEventInit = Pick<TelemetryEventFields, "eventType" | "interventionPoint"> &

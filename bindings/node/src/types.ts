@@ -1,3 +1,7 @@
+import { ApprovalOutcome, Decision, EnforcementMode, InterventionPoint } from "./generated.js";
+
+export { ApprovalOutcome, Decision, EnforcementMode, InterventionPoint };
+
 /** JSON data. An integer beyond 2^53 is a `bigint`. */
 export type JsonValue = null | boolean | number | bigint | string | JsonValue[] | JsonObject;
 export interface JsonObject {
@@ -7,33 +11,6 @@ export interface JsonObject {
 /** What the host knows at a point. Values that are not JSON data are converted. */
 export type Snapshot = Readonly<Record<string, unknown>>;
 export type Awaitable<T> = T | PromiseLike<T>;
-
-export const InterventionPoint = Object.freeze({
-  AgentStartup: "agent_startup",
-  Input: "input",
-  PreModelCall: "pre_model_call",
-  PostModelCall: "post_model_call",
-  PreToolCall: "pre_tool_call",
-  PostToolCall: "post_tool_call",
-  Output: "output",
-  AgentShutdown: "agent_shutdown",
-});
-export type InterventionPoint = (typeof InterventionPoint)[keyof typeof InterventionPoint];
-
-export const EnforcementMode = Object.freeze({ Enforce: "enforce", EvaluateOnly: "evaluate_only" });
-export type EnforcementMode = (typeof EnforcementMode)[keyof typeof EnforcementMode];
-
-export const Decision = Object.freeze({
-  Allow: "allow",
-  Deny: "deny",
-  Warn: "warn",
-  Escalate: "escalate",
-  Transform: "transform",
-});
-export type Decision = (typeof Decision)[keyof typeof Decision];
-
-export const ApprovalOutcome = Object.freeze({ Allow: "allow", Deny: "deny", Suspend: "suspend" });
-export type ApprovalOutcome = (typeof ApprovalOutcome)[keyof typeof ApprovalOutcome];
 
 export const PerfTelemetry = Object.freeze({ Off: 0, External: 1, Full: 2 });
 export type PerfTelemetry = (typeof PerfTelemetry)[keyof typeof PerfTelemetry];

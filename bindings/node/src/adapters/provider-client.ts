@@ -2,9 +2,10 @@
 // that shows the policy what is on the wire, and leaves the library to build its own types from the answer.
 import { unsupportedRoute } from "../errors.js";
 import { runModel } from "../flows.js";
+import type { StreamFormat } from "../generated.js";
 import { encode } from "../json.js";
 import { guardObject, type Method, type Route } from "../proxy.js";
-import { runModelStream, type SseStream, type StreamFormat, synthesizeOrBlock } from "../streams.js";
+import { runModelStream, type SseStream, synthesizeOrBlock } from "../streams.js";
 import { copyWith, forCall, type Guard, member, methodOf, openRoutes, passRun, passTurn } from "./guard.js";
 import { unusableTransform } from "./guard.js";
 
