@@ -1,6 +1,5 @@
-import { enforce } from "./enforcement.js";
 import * as flows from "./flows.js";
-import { Host } from "./host.js";
+import { Machine, markStock } from "./machine.js";
 import { type Manifest, NativeRuntimeClient } from "./native-client.js";
 import {
   type AgentControlOptions,
@@ -57,7 +56,7 @@ const ALL_OPTIONS = [...RUNTIME_OPTIONS, ...CONTROL_OPTIONS];
 /** Evaluates a manifest's policies and enforces their verdicts around an agent's actions. */
 export class AgentControl {
   readonly runtimeClient: RuntimeClient;
-  readonly #host: Host;
+  readonly #machine: Machine;
 
   constructor(
     runtimeClient: RuntimeClient,
@@ -65,7 +64,7 @@ export class AgentControl {
   ) {
     const options: ControlOptions = readArguments(given, ["approvalResolver", "telemetrySink"], CONTROL_OPTIONS);
     this.runtimeClient = runtimeClient;
-    this.#host = new Host(this, runtimeClient, { ...options });
+    this.#machine = new Machine(this, runtimeClient, { ...options });
   }
 
   /** Loads a manifest given as text or data. Its paths are relative to the working directory. */
@@ -108,10 +107,10 @@ export class AgentControl {
     options?: { signal?: AbortSignal },
   ): Promise<InterventionPointResult> {
     const request = { interventionPoint, snapshot, mode, signal: options?.signal };
-    if (this.#host.sink === undefined) return await this.runtimeClient.evaluateInterventionPoint(request);
+    if (this.#machine.sink === undefined) return await this.runtimeClient.evaluateInterventionPoint(request);
     const started = performance.now();
     const result = await this.runtimeClient.evaluateInterventionPoint({ ...request, telemetry: true });
-    this.#host.report(interventionPoint, mode, result, performance.now() - started);
+    this.#machine.report(interventionPoint, mode, result, performance.now() - started);
     return result;
   }
 
@@ -122,7 +121,7 @@ export class AgentControl {
     mode?: EnforcementMode,
     approvalResolver?: ApprovalResolver,
   ): Promise<void> {
-    if (checkMode(mode) === "enforce") await enforce(this.#host, interventionPoint, result, { approvalResolver });
+    if (checkMode(mode) === "enforce") await flows.obey(this, interventionPoint, result, approvalResolver);
   }
 
   /** Runs an agent between `input` and `output`. */
@@ -151,11 +150,11 @@ export class AgentControl {
   }
 
   async agentStartup(agent: unknown, options?: RunOptions): Promise<InterventionPointResult> {
-    return (await flows.passAlone(this, "agent_startup", "agent", agent, options)).result;
+    return (await flows.passAlone(this, "agent_startup", agent, options)).result;
   }
 
   async agentShutdown(summary: unknown = {}, options?: RunOptions): Promise<InterventionPointResult> {
-    return (await flows.passAlone(this, "agent_shutdown", "summary", summary, options)).result;
+    return (await flows.passAlone(this, "agent_shutdown", summary, options)).result;
   }
 
   /** Runs `body` between `agent_startup` and `agent_shutdown`. If it throws, shutdown is not evaluated. */
@@ -169,8 +168,8 @@ export class AgentControl {
 
   /**
    * Continues a suspended action, in any process that has the same manifest and policies.
-   * Before an action, it runs `execute` on the approved value and judges the outcome; after
-   * one, it returns the approved value. The host must see that a record is used only once.
+   * Before an action, it runs `execute` on the approved value; after one, it runs nothing.
+   * Every remaining point is judged. The host must see that a record is used only once.
    */
   resume<Out = JsonValue>(
     record: SuspensionRecord,
@@ -186,6 +185,8 @@ export class AgentControl {
     this.runtimeClient.close?.();
   }
 }
+
+markStock(AgentControl.prototype, "evaluateInterventionPoint");
 
 function readOptions(given: FactoryArguments): AgentControlOptions {
   return readArguments(given, [...LEADING, "telemetrySink"], ALL_OPTIONS);

@@ -1,24 +1,21 @@
-// The flows: which points surround each kind of action, and what their snapshots hold.
-import { blockedBy, writeResolution } from "./enforcement.js";
-import { AgentControlBlockedError } from "./errors.js";
-import { Flow } from "./flow.js";
-import { type Evaluator, Host } from "./host.js";
-import { mergeOptions, type RunOptions, type ToolRunOptions } from "./options.js";
-import { refusal, type WireResult } from "./results.js";
-import {
-  type ApprovalResolution,
-  type Awaitable,
-  type GuardedModelTurnResult,
+// The public flows. Each names its kind, and gives the machine's results the names that its callers know.
+import { type Action, type Passed, runFlow } from "./loop.js";
+import type { Evaluator } from "./machine.js";
+import type { RunOptions, ToolRunOptions } from "./options.js";
+import { isPoint, resultEvent, valueEvent, writeResolution } from "./protocol.js";
+import type {
+  ApprovalResolution,
+  ApprovalResolver,
+  Awaitable,
+  GuardedModelTurnResult,
   InterventionPoint,
-  type InterventionPointResult,
-  type JsonObject,
-  type JsonValue,
-  type ModelRunResult,
-  type ResumeResult,
-  type RunResult,
-  type Snapshot,
-  type SuspensionRecord,
-  type ToolRunResult,
+  InterventionPointResult,
+  JsonValue,
+  ModelRunResult,
+  ResumeResult,
+  RunResult,
+  SuspensionRecord,
+  ToolRunResult,
 } from "./types.js";
 
 export type Execute<In, Out> = (value: In) => Awaitable<Out>;
@@ -30,17 +27,32 @@ export interface GuardedSession<Agent = unknown> {
   summary: unknown;
 }
 
-export async function run<In, Out>(
+const RESULT_NAMES: Partial<Record<InterventionPoint, string>> = {
+  input: "inputResult",
+  pre_model_call: "preModelCallResult",
+  post_model_call: "postModelCallResult",
+  pre_tool_call: "preToolCallResult",
+  post_tool_call: "postToolCallResult",
+  output: "outputResult",
+};
+
+/** The last value, and each point's result under its name. */
+export function summarize(points: readonly Passed[]): { value: unknown } {
+  const summary: Record<string, unknown> & { value: unknown } = { value: points.at(-1)?.value };
+  for (const { point, result } of points) summary[RESULT_NAMES[point] ?? point] = result;
+  return summary;
+}
+
+/** Runs `execute` inside a flow of any kind. */
+export async function around<In, Out>(
   control: Evaluator,
-  input: In,
+  action: Action,
+  first: In,
   execute: Execute<In, Out>,
   options?: RunOptions,
-): Promise<RunResult<Out>> {
-  const flow = await Flow.open(control, ["input", "output"], options);
-  const before = (await flow.pass("input", input, (shown) => ({ input: shown })))();
-  const output = await execute(before.value);
-  const after = (await flow.pass("output", output, (shown) => ({ input: before.shown, output: shown })))();
-  return { value: after.value, inputResult: before.result, outputResult: after.result };
+): Promise<{ value: Out }> {
+  const act = async ({ value }: Passed) => valueEvent(await execute(value as In));
+  return summarize(await runFlow(control, { ...action, act }, valueEvent(first), options)) as { value: Out };
 }
 
 export function checkToolCallId(id: unknown): string | undefined {
@@ -50,6 +62,14 @@ export function checkToolCallId(id: unknown): string | undefined {
   return id;
 }
 
+export function toolAction(name: string, options: ToolRunOptions | undefined): Action {
+  return { kind: "tool", tool: { name, id: checkToolCallId(options?.toolCallId) } };
+}
+
+export function run<In, Out>(control: Evaluator, input: In, execute: Execute<In, Out>, options?: RunOptions) {
+  return around(control, { kind: "run" }, input, execute, options) as Promise<RunResult<Out>>;
+}
+
 export async function runTool<In, Out>(
   control: Evaluator,
   name: string,
@@ -57,73 +77,34 @@ export async function runTool<In, Out>(
   execute: Execute<In, Out>,
   options?: ToolRunOptions,
 ): Promise<ToolRunResult<Out>> {
-  const id = checkToolCallId(options?.toolCallId);
-  const call = (shown: unknown) => ({
-    tool_call: id === undefined ? { name, args: shown } : { name, args: shown, id },
-  });
-  const flow = await Flow.open(control, ["pre_tool_call", "post_tool_call"], options);
-  const before = (await flow.pass("pre_tool_call", args, call))();
-  const output = await execute(before.value);
-  const after = (
-    await flow.pass("post_tool_call", output, (shown) => ({ ...call(before.shown), tool_result: shown }))
-  )();
-  return { value: after.value, preToolCallResult: before.result, postToolCallResult: after.result };
-}
-
-async function callModel<In, Out>(
-  flow: Flow,
-  request: In,
-  execute: Execute<In, Out>,
-  context: Snapshot,
-): Promise<ModelRunResult<Out>> {
-  if (flow.enforcing && (request as { stream?: unknown } | null | undefined)?.stream === true) {
-    flow.refuse(
-      "pre_model_call",
-      refusal("streaming_unsupported", "the request asks for a stream; use runModelStream"),
-    );
-  }
-  const before = (await flow.pass("pre_model_call", request, (shown) => ({ ...context, model_request: shown })))();
-  const response = await execute(before.value);
-  const place = (shown: unknown) => ({ ...context, model_request: before.shown, model_response: shown });
-  const after = (await flow.pass("post_model_call", response, place))();
-  return { value: after.value, preModelCallResult: before.result, postModelCallResult: after.result };
+  return (await around(control, toolAction(name, options), args, execute, options)) as ToolRunResult<Out>;
 }
 
 /** Calls a model between `pre_model_call` and `post_model_call`. */
-export async function runModel<In, Out>(
-  control: Evaluator,
-  request: In,
-  execute: Execute<In, Out>,
-  options?: RunOptions,
-): Promise<ModelRunResult<Out>> {
-  return callModel(await Flow.open(control, ["pre_model_call", "post_model_call"], options), request, execute, {});
+export function runModel<In, Out>(control: Evaluator, request: In, execute: Execute<In, Out>, options?: RunOptions) {
+  return around(control, { kind: "model" }, request, execute, options) as Promise<ModelRunResult<Out>>;
 }
 
 /** A model call that is also the agent's whole turn: the request is its `input`, and the response its `output`. */
-export async function runModelTurn<In, Out>(
-  control: Evaluator,
-  input: In,
-  execute: Execute<In, Out>,
-  options?: RunOptions,
-): Promise<GuardedModelTurnResult<Out>> {
-  const flow = await Flow.open(control, ["input", "pre_model_call", "post_model_call", "output"], options);
-  const before = (await flow.pass("input", input, (shown) => ({ input: shown })))();
-  const model = await callModel(flow, before.value, execute, { input: before.shown });
-  const after = (await flow.pass("output", model.value, (shown) => ({ input: before.shown, output: shown })))();
-  return { ...model, value: after.value, inputResult: before.result, outputResult: after.result };
+export function runModelTurn<In, Out>(control: Evaluator, input: In, execute: Execute<In, Out>, options?: RunOptions) {
+  return around(control, { kind: "turn" }, input, execute, options) as Promise<GuardedModelTurnResult<Out>>;
 }
 
-/** Enforces one point by itself. `key` is the snapshot member that holds the value. */
-export async function passAlone<T>(
+/** Enforces one point by itself. */
+export async function passAlone<T>(control: Evaluator, point: InterventionPoint, value: T, options?: RunOptions) {
+  const [passed] = await runFlow(control, { kind: point }, valueEvent(value), options);
+  return { value: passed.value as T, result: passed.result };
+}
+
+/** Enforces a result that the host already has, and leaves any transform to it. */
+export async function obey(
   control: Evaluator,
   point: InterventionPoint,
-  key: string,
-  value: T,
-  options?: RunOptions,
-): Promise<{ value: T; result: InterventionPointResult }> {
-  const flow = await Flow.open(control, [point], options);
-  const released = (await flow.pass(point, value, (shown) => ({ [key]: shown })))();
-  return { value: released.value, result: released.result };
+  result: InterventionPointResult,
+  approvalResolver: ApprovalResolver | undefined,
+): Promise<void> {
+  const action = { kind: point, settings: { leave_to_host: ["transform"] }, ignoresLabels: true };
+  await runFlow(control, action, resultEvent(result), { approvalResolver });
 }
 
 export async function withSession<Agent, Out>(
@@ -132,68 +113,40 @@ export async function withSession<Agent, Out>(
   body: Execute<GuardedSession<Agent>, Out>,
   options?: RunOptions,
 ): Promise<Out> {
-  const flow = await Flow.open(control, ["agent_startup", "agent_shutdown"], options);
-  const started = (await flow.pass("agent_startup", agent, (shown) => ({ agent: shown })))();
-  const session: GuardedSession<Agent> = { agent: started.value, summary: {} };
-  const value = await body(session);
-  session.summary = (await flow.pass("agent_shutdown", session.summary ?? {}, (shown) => ({ summary: shown })))().value;
-  return value;
+  const session = { agent, summary: {} as unknown };
+  let returned!: Out;
+  const summarizeBody = async (started: Agent) => {
+    session.agent = started;
+    returned = await body(session);
+    return session.summary ?? {};
+  };
+  session.summary = (await around(control, { kind: "lifecycle" }, agent, summarizeBody, options)).value;
+  return returned;
 }
-
-/** The point that judges what an approved action returns, and the snapshot member that holds it. */
-const OUTCOME_POINTS: Partial<Record<InterventionPoint, [InterventionPoint, string]>> = {
-  input: ["output", "output"],
-  pre_model_call: ["post_model_call", "model_response"],
-  pre_tool_call: ["post_tool_call", "tool_result"],
-};
-
-type Resumption =
-  | { action: "proceed"; intervention_point: InterventionPoint; snapshot: JsonObject; subject: JsonValue }
-  | { action: "block"; intervention_point: InterventionPoint; result: WireResult };
 
 export async function resume<Out>(
   control: Evaluator,
   record: SuspensionRecord,
   resolution: ApprovalResolution,
   execute: Execute<JsonValue, Out> | undefined,
-  options: RunOptions = {},
+  options?: RunOptions,
 ): Promise<ResumeResult<Out>> {
   const stated = (record as SuspensionRecord | undefined)?.intervention_point;
-  const claimed = Object.values(InterventionPoint).find((point) => point === stated) ?? "input";
-  const host = Host.of(control);
-  const description = await host.describe(claimed, options.signal);
-  const members = { record, resolution: writeResolution(resolution), policy_digest: description?.policy_digest };
-  const answer = (await host.operateOrBlock(claimed, "approval_resume", members, options.signal)) as Resumption;
-  const point = answer.intervention_point;
-  if (answer.action !== "proceed") throw blockedBy(point, answer.result);
-
-  const next = OUTCOME_POINTS[point];
-  if (next === undefined) {
-    await recoverLabels(control, point, answer.snapshot, options);
-    return { value: answer.subject as Out, interventionPoint: point };
-  }
-  if (execute === undefined) throw new TypeError(`resuming at ${point} needs the action to execute`);
-  const [outcomePoint, key] = next;
-  const approved = mergeOptions<RunOptions>(options, { snapshot: answer.snapshot, mode: "enforce" });
-  const flow = await Flow.open(control, [point, outcomePoint], approved);
-  flow.requireLaterPoints();
-  await recoverLabels(control, point, answer.snapshot, options);
-  options.signal?.throwIfAborted();
-  const output = await execute(answer.subject);
-  const after = (await flow.pass(outcomePoint, output, (shown) => ({ [key]: shown })))();
-  return { value: after.value, interventionPoint: point, postResult: after.result };
-}
-
-/** Asks the policy again, because a verdict's labels are outside the hashed input and so not in a record. */
-async function recoverLabels(
-  control: Evaluator,
-  point: InterventionPoint,
-  snapshot: Snapshot,
-  options: RunOptions,
-): Promise<void> {
-  const tracker = options.labelTracker ?? Host.of(control).options.labelTracker;
-  if (tracker === undefined) return;
-  const result = await control.evaluateInterventionPoint(point, snapshot, "evaluate_only", options);
-  if (result.verdict.reason?.startsWith("runtime_error:")) throw new AgentControlBlockedError(point, result);
-  tracker.record(result);
+  const action: Action = {
+    suspendedAt: isPoint(stated) ? stated : "input",
+    async act({ point, value }) {
+      if (execute === undefined) throw new TypeError(`resuming at ${point} needs the action to execute`);
+      return valueEvent(await execute(value as JsonValue));
+    },
+  };
+  const write = () => ({ record, resolution: writeResolution(resolution) });
+  const [approved, ...later] = await runFlow(
+    control,
+    action,
+    { type: "resume", write },
+    { ...options, mode: "enforce" },
+  );
+  const last = later.at(-1);
+  const value = (last ?? approved).value as Out;
+  return { value, interventionPoint: approved.point, ...(last && { postResult: last.result }) };
 }

@@ -1,8 +1,9 @@
-// Wrappers for any framework: each judges a call's first argument and its result.
+// Wrappers for any framework: a call's first argument is the value, and the policy also sees the others.
 import { isPlainObject } from "./convert.js";
 import { unsupportedRoute } from "./errors.js";
-import { checkToolCallId, type Execute, passAlone, run, runModel, runTool } from "./flows.js";
-import { type Evaluator, Host } from "./host.js";
+import { around, checkToolCallId, type Execute, passAlone, runModel, toolAction } from "./flows.js";
+import type { Action } from "./loop.js";
+import { type Evaluator, Machine } from "./machine.js";
 import { checkMode, mergeCallOptions, mergeOptions, type RunOptions, type ToolRunOptions } from "./options.js";
 import { guardObject, type Method, type Route, unguarded } from "./proxy.js";
 import type { InterventionPointResult, ModelRunResult } from "./types.js";
@@ -21,11 +22,6 @@ export interface AdapterOptions extends ToolRunOptions {
 }
 
 type Guarded<Args extends unknown[], Out> = (...args: Args) => Promise<Awaited<Out>>;
-type RunFlow = (
-  value: unknown,
-  execute: Execute<unknown, unknown>,
-  options: AdapterOptions,
-) => Promise<{ value: unknown }>;
 
 const MODEL_METHODS = ["invoke", "call", "complete", "generate", "create"];
 
@@ -39,23 +35,24 @@ export function takeCallOptions<T extends RunOptions>(defaults: T, argument: unk
   return [mergeCallOptions(defaults, given), rest];
 }
 
-function route(control: Evaluator, options: AdapterOptions, flow: RunFlow): Route {
-  Host.of(control);
+function route(control: Evaluator, options: AdapterOptions, describe: (options: AdapterOptions) => Action): Route {
+  Machine.of(control);
   checkMode(options.mode);
   return (original) =>
-    async function (this: unknown, first, ...rest) {
-      const [merged, passedOn] = takeCallOptions(options, rest[0]);
-      if (rest.length > 0) rest[0] = passedOn;
-      return (await flow(first, (value) => original.call(this, value, ...rest), merged)).value;
+    async function (this: unknown, first, ...otherArguments) {
+      const [merged, passedOn] = takeCallOptions(options, otherArguments[0]);
+      if (otherArguments.length > 0) otherArguments[0] = passedOn;
+      const execute = (value: unknown) => original.call(this, value, ...otherArguments);
+      return (await around(control, { ...describe(merged), otherArguments }, first, execute, merged)).value;
     };
 }
 
 function runRoute(control: Evaluator, options: AdapterOptions): Route {
-  return route(control, options, (...given) => run(control, ...given));
+  return route(control, options, () => ({ kind: "run" }));
 }
 
 function modelRoute(control: Evaluator, options: AdapterOptions): Route {
-  return route(control, options, (...given) => runModel(control, ...given));
+  return route(control, options, () => ({ kind: "model" }));
 }
 
 /** Wraps a function in `input` and `output`. */
@@ -84,7 +81,7 @@ export function guardTool<Args extends unknown[], Out>(
   options: AdapterOptions = {},
 ): Guarded<Args, Out> {
   checkToolCallId(options.toolCallId);
-  const toolRoute = route(control, options, (...given) => runTool(control, toolName, ...given));
+  const toolRoute = route(control, options, (merged) => toolAction(toolName, merged));
   return toolRoute(execute as Method) as Guarded<Args, Out>;
 }
 
@@ -143,14 +140,14 @@ export function createModelMiddleware(control: Evaluator, defaults: AdapterOptio
   const merge = (given?: AdapterOptions) => mergeOptions(defaults, given);
   return {
     async preModelCall(request, given) {
-      const { result, value } = await passAlone(control, "pre_model_call", "model_request", request, merge(given));
+      const { result, value } = await passAlone(control, "pre_model_call", request, merge(given));
       return { ...result, value };
     },
     async postModelCall(response, given) {
       const merged = merge(given);
       const request = merged.modelRequest ?? merged.model_request;
       const options = request === undefined ? merged : mergeOptions(merged, { snapshot: { model_request: request } });
-      const { result, value } = await passAlone(control, "post_model_call", "model_response", response, options);
+      const { result, value } = await passAlone(control, "post_model_call", response, options);
       return { ...result, value };
     },
     run: (request, execute, given) => runModel(control, request, execute, merge(given)),

@@ -1,15 +1,9 @@
 import { isPlainObject, typeName } from "./convert.js";
-import { decode } from "./json.js";
+import { decodeOrNothing } from "./json.js";
 import { LibraryError } from "./native.js";
 import { refuseUnknown } from "./options.js";
-import { encodeRequest, judgedInput, readPolicyInput, readResult, refusalFor, type WireResult } from "./results.js";
-import {
-  Decision,
-  type InterventionPointRequest,
-  type InterventionPointResult,
-  type RuntimeClient,
-  type RuntimeDescription,
-} from "./types.js";
+import { encodeRequest, isResult, judgedInput, readPolicyInput, readResult, refusalFor } from "./results.js";
+import type { InterventionPointRequest, InterventionPointResult, RuntimeClient, RuntimeDescription } from "./types.js";
 
 export interface HttpRuntimeOptions {
   /** The server's bearer token. */
@@ -18,36 +12,13 @@ export interface HttpRuntimeOptions {
   timeoutMs?: number;
 }
 
-const DECISIONS: readonly unknown[] = Object.values(Decision);
+/** The server is there, but will not read this request. */
+export class BodyTooLargeError extends LibraryError {}
 
-type Answer = Record<string, unknown>;
-
-interface Reply {
-  answer: Answer;
-  text: string;
-  digest: string | undefined;
-}
-
-const isResult = (answer: unknown): boolean =>
-  isPlainObject(answer) && isPlainObject(answer.verdict) && DECISIONS.includes(answer.verdict.decision);
-const isFailure = (error: unknown): boolean => isPlainObject(error) && /^runtime_error:\w+$/.test(String(error.reason));
-const isAction =
-  (...actions: unknown[]) =>
-  (answer: Answer) =>
-    actions.includes(answer.action);
-
-/** Whatever stands in for a server can answer 200, and a flow would read a missing member as nothing to do. */
-const ANSWERS: Partial<Record<string, (answer: Answer) => boolean>> = {
-  policy_input: (answer) => isPlainObject(answer.policy_input),
-  plan_flow: (answer) => Array.isArray(answer.skip),
-  write_back: (answer) => Array.isArray(answer.edits) || isResult(answer.result),
-  carry_labels: (answer) => isPlainObject(answer.ifc),
-  approval_begin: isAction("ask", "block"),
-  approval_check: isAction("proceed", "block", "suspend"),
-  approval_resume: isAction("proceed", "block"),
-  stream_assemble: (answer) => isPlainObject(answer.response) || isResult(answer.result),
-  stream_synthesize: (answer) =>
-    typeof answer.sse === "string" || Array.isArray(answer.events) || isResult(answer.result),
+const ADVICE: Partial<Record<number, string>> = {
+  408: "; the upload stalled, as on a busy event loop, past its --stall-timeout",
+  413: "; raise its --max-body-bytes",
+  503: "; it is overloaded or stopping",
 };
 
 /** Asks an `acs serve` process. Any failure to get its answer is a deny. */
@@ -77,9 +48,10 @@ export class HttpRuntimeClient implements RuntimeClient {
   async evaluateInterventionPoint(request: InterventionPointRequest): Promise<InterventionPointResult> {
     try {
       const text = encodeRequest(request);
-      const { answer, digest } = await this.#exchange("v1/evaluate", text, request.signal);
+      const { text: answerText, digest } = await this.#exchange("v1/evaluate", text, request.signal);
+      const answer = decodeOrNothing(answerText);
       if (!isResult(answer)) throw this.#failure("its answer has no verdict");
-      const result = readResult({ ...(answer as unknown as WireResult), policy_digest: digest }, text);
+      const result = readResult({ ...answer, policy_digest: digest }, text);
       // An approver must see the input, and building it on first read takes the library.
       const judged = result.verdict.decision === "escalate" ? judgedInput(result) : undefined;
       if (judged)
@@ -93,7 +65,8 @@ export class HttpRuntimeClient implements RuntimeClient {
 
   /** Never cached, because the server can reload its manifest. It rejects on failure. */
   async describe(signal?: AbortSignal): Promise<RuntimeDescription> {
-    const { answer } = await this.#exchange("v1/describe", undefined, signal);
+    const { text } = await this.#exchange("v1/describe", undefined, signal);
+    const answer = Object(decodeOrNothing(text)) as Record<string, unknown>;
     if (!isPlainObject(answer.points) || Object.keys(answer.points).length === 0 || !isPlainObject(answer.limits)) {
       throw this.#failure("its answer describes no runtime");
     }
@@ -102,12 +75,10 @@ export class HttpRuntimeClient implements RuntimeClient {
 
   /** Has the server run a host operation, so that flows need no library here. It rejects on failure. */
   async runOperation(name: string, argumentsJson: string, signal?: AbortSignal): Promise<string> {
-    const { answer, text } = await this.#exchange(`v1/operations/${encodeURIComponent(name)}`, argumentsJson, signal);
-    if (isFailure(answer.error) || ANSWERS[name]?.(answer) !== false) return text;
-    throw this.#failure(`its answer is not one of ${name}`);
+    return (await this.#exchange(`v1/operations/${encodeURIComponent(name)}`, argumentsJson, signal)).text;
   }
 
-  async #exchange(path: string, body: string | undefined, signal: AbortSignal | undefined): Promise<Reply> {
+  async #exchange(path: string, body: string | undefined, signal: AbortSignal | undefined) {
     signal?.throwIfAborted();
     const controller = new AbortController();
     const abort = (): void => {
@@ -116,6 +87,7 @@ export class HttpRuntimeClient implements RuntimeClient {
     const timer = setTimeout(abort, this.#timeoutMs);
     signal?.addEventListener("abort", abort);
     let problem: string;
+    let status: number | undefined;
     try {
       const response = await fetch(new URL(path, this.#base), {
         method: body === undefined ? "GET" : "POST",
@@ -124,19 +96,16 @@ export class HttpRuntimeClient implements RuntimeClient {
         redirect: "manual",
         signal: controller.signal,
       });
-      if (response.status === 200) {
+      status = response.status;
+      if (status === 200) {
         const text = await response.text();
-        const answer = decode(text);
-        if (isPlainObject(answer))
-          return { answer, text, digest: response.headers.get("acs-policy-digest") ?? undefined };
+        if (/^\s*\{/.test(text)) return { text, digest: response.headers.get("acs-policy-digest") ?? undefined };
         problem = "its answer is not a JSON object";
       } else {
         await response.body?.cancel();
-        problem = `it answered with status ${response.status}`;
-        if (response.status === 408)
-          problem += "; the upload stalled, as on a busy event loop, past its --stall-timeout";
-        if (response.status === 413) problem += "; raise its --max-body-bytes";
-        if (response.status === 503) problem += "; it is overloaded or stopping";
+        problem = `it answered with status ${status}${ADVICE[status] ?? ""}`;
+        if (status === 404 && path.endsWith("/flow"))
+          problem += "; check its URL, or upgrade it to one that runs flows";
       }
     } catch (error) {
       const code = (error as { cause?: { code?: string } }).cause?.code ?? typeName(error);
@@ -147,11 +116,11 @@ export class HttpRuntimeClient implements RuntimeClient {
       clearTimeout(timer);
       signal?.removeEventListener("abort", abort);
     }
-    throw this.#failure(problem);
+    throw this.#failure(problem, status === 413 ? BodyTooLargeError : LibraryError);
   }
 
-  #failure(problem: string): LibraryError {
+  #failure(problem: string, Failure = LibraryError): LibraryError {
     const message = `the server at ${this.#base.origin} gave no result: ${problem}`;
-    return new LibraryError({ reason: "runtime_error:policy_invocation_failed", message });
+    return new Failure({ reason: "runtime_error:policy_invocation_failed", message });
   }
 }

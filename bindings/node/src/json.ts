@@ -57,3 +57,12 @@ export function decode(text: string): unknown {
     typeof value === "string" && value.startsWith(mark) ? BigInt(value.slice(mark.length)) : value,
   );
 }
+
+/** For text that may not come from the library. */
+export function decodeOrNothing(text: string): unknown {
+  try {
+    return decode(text);
+  } catch {
+    return undefined;
+  }
+}

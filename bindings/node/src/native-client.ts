@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { typeName } from "./convert.js";
 import { decode, encode, encodeMembers } from "./json.js";
-import { type Addon, addon, LibraryError, readAnswer, type RuntimeHandle } from "./native.js";
+import { type Addon, addon, errorIn, LibraryError, readAnswer, type RuntimeHandle } from "./native.js";
 import { LIBRARY_OPTIONS, readArguments, RUNTIME_OPTIONS, type RuntimeOptions } from "./options.js";
 import { encodeRequest, readResult, refusalFor, type WireResult } from "./results.js";
 import type {
@@ -24,7 +24,7 @@ type RuntimeArguments =
   | [options: RuntimeOptions]
   | [annotatorDispatcher?: AnnotatorDispatcher, policyDispatcher?: PolicyDispatcher, perfTelemetry?: PerfTelemetry];
 
-type HostStep =
+type DispatchStep =
   | { need: "annotator"; id: number; timeout_ms: number; name: string; config: JsonObject; input: JsonObject }
   | { need: "policy"; id: number; timeout_ms: number; invocation: JsonObject };
 interface IoStep {
@@ -32,7 +32,11 @@ interface IoStep {
   id: number;
   env: string[];
 }
-type Progress = HostStep | IoStep | (WireResult & { need?: undefined });
+
+/** The key of a method for this package alone. */
+export const callRuntime = Symbol("callRuntime");
+
+const isPaused = (answer: string): boolean => answer.startsWith('{"need":');
 
 /** The members of a configuration that say where the manifest is. */
 class Source {
@@ -92,13 +96,20 @@ export class NativeRuntimeClient implements RuntimeClient {
     signal?.throwIfAborted();
     try {
       const text = encodeRequest(request, this.#maxSnapshotBytes);
-      let progress = decode(this.#call("evaluate", text)) as Progress;
-      while (progress.need !== undefined) progress = await this.#advance(progress, signal);
-      return readResult(progress, text);
+      let answer = this.#call("evaluate", text);
+      while (isPaused(answer)) answer = await this.#advance(answer, signal);
+      return readResult(readAnswer(answer) as WireResult, text);
     } catch (error) {
       signal?.throwIfAborted();
       return refusalFor(error);
     }
+  }
+
+  /** Runs an operation on this runtime, and sees any evaluation in it to its end. */
+  async [callRuntime](operation: string, text: string, signal: AbortSignal | undefined, isLong: boolean) {
+    let answer = isLong ? await this.#callInBackground(operation, text, signal) : this.#call(operation, text);
+    while (isPaused(answer)) answer = await this.#advance(answer, signal);
+    return answer;
   }
 
   describe(): RuntimeDescription {
@@ -118,26 +129,33 @@ export class NativeRuntimeClient implements RuntimeClient {
     return this.#addon.call(this.#handle, operation, text);
   }
 
-  async #advance(step: HostStep | IoStep, signal: AbortSignal | undefined): Promise<Progress> {
+  async #callInBackground(operation: string, text: string, signal: AbortSignal | undefined): Promise<string> {
+    const outcome = await attempt(() => this.#addon.callInBackground(this.#handle, operation, text), undefined, signal);
+    if (outcome.status === "done") return outcome.value;
+    const message = "the answer could not be read from the library";
+    throw new LibraryError({ reason: "runtime_error:resource_limit_exceeded", message });
+  }
+
+  /** Gives a paused evaluation what it needs. */
+  async #advance(paused: string, signal: AbortSignal | undefined): Promise<string> {
+    const step = decode(paused) as DispatchStep | IoStep;
     try {
-      const text = step.need === "io" ? await this.#runIo(step, signal) : await this.#askHost(step, signal);
-      return readAnswer(text) as Progress;
+      const answer = step.need === "io" ? await this.#runIo(step, signal) : await this.#dispatch(step, signal);
+      const error = errorIn(answer);
+      if (error) throw error;
+      return answer;
     } catch (error) {
       this.#call("cancel", `{"id":${step.id}}`);
       throw error;
     }
   }
 
-  async #runIo(step: IoStep, signal: AbortSignal | undefined): Promise<string> {
+  #runIo(step: IoStep, signal: AbortSignal | undefined): Promise<string> {
     const env = Object.fromEntries(step.env.map((name) => [name, process.env[name]]));
-    const resume = () => this.#addon.callInBackground(this.#handle, "resume", encode({ id: step.id, env }));
-    const outcome = await attempt(resume, undefined, signal);
-    if (outcome.status === "done") return outcome.value;
-    const message = "the answer could not be read from the library";
-    throw new LibraryError({ reason: "runtime_error:resource_limit_exceeded", message });
+    return this.#callInBackground("answer", encode({ id: step.id, env }), signal);
   }
 
-  async #askHost(step: HostStep, signal: AbortSignal | undefined): Promise<string> {
+  async #dispatch(step: DispatchStep, signal: AbortSignal | undefined): Promise<string> {
     const dispatch = () =>
       step.need === "policy"
         ? this.#policies?.evaluate(step.invocation)
@@ -150,7 +168,7 @@ export class NativeRuntimeClient implements RuntimeClient {
     } catch (error) {
       if (!reportsTimeout(error)) answer = { failure: "failed", detail: `the host threw ${typeName(error)}` };
     }
-    return this.#call("resume", JSON.stringify({ id: step.id, ...answer }));
+    return this.#call("answer", JSON.stringify({ id: step.id, ...answer }));
   }
 }
 

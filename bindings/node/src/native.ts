@@ -1,7 +1,7 @@
 // Loads the addon on first use, and calls the operations that need no runtime.
 import { constants } from "node:os";
 import { join } from "node:path";
-import { decode, encodeMembers } from "./json.js";
+import { decode, decodeOrNothing, encodeMembers } from "./json.js";
 import type { Diagnostic } from "./types.js";
 
 declare const opaque: unique symbol;
@@ -72,6 +72,18 @@ export class LibraryError extends Error {
   }
 }
 
+/** The error that an answer is, if it is one. */
+export function errorIn(text: string): LibraryError | undefined {
+  if (!text.startsWith('{"error":')) return undefined;
+  const { error } = Object(decodeOrNothing(text)) as { error?: Failure };
+  return /^runtime_error:\w+$/.test(String(error?.reason)) ? new LibraryError(error as Failure) : undefined;
+}
+
+export function unusableAnswer(operation: string): LibraryError {
+  const message = `the answer is not one of the ${operation} operation`;
+  return new LibraryError({ reason: "runtime_error:policy_invocation_failed", message });
+}
+
 /** Decodes an operation's answer, and throws if it is an error. */
 export function readAnswer(text: string): unknown {
   const answer = decode(text) as { error?: Failure };
@@ -82,12 +94,4 @@ export function readAnswer(text: string): unknown {
 /** Runs an operation of docs/host-operations.md. */
 export function operate(operation: string, members: Readonly<Record<string, unknown>>): unknown {
   return readAnswer(addon().call(undefined, operation, encodeMembers(members)));
-}
-
-/** For operations whose work can be long enough to hold up the event loop. */
-export async function operateInBackground(
-  operation: string,
-  members: Readonly<Record<string, unknown>>,
-): Promise<unknown> {
-  return readAnswer(await addon().callInBackground(undefined, operation, encodeMembers(members)));
 }

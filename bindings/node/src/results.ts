@@ -1,8 +1,8 @@
 // Requests and results between the ABI's spelling and this package's.
-import { ConversionError, stillEquals, typeName } from "./convert.js";
-import { BLOCKED_MESSAGE, type ReasonCode, RESERVED_PREFIX } from "./generated.js";
-import { decode, encode, encodeMembers, JsonText } from "./json.js";
-import { addon, canLoad, LibraryError, readAnswer } from "./native.js";
+import { ConversionError, isPlainObject, stillEquals, typeName } from "./convert.js";
+import { BLOCKED_MESSAGE, Decision, type ReasonCode, RESERVED_PREFIX } from "./generated.js";
+import { decode, decodeOrNothing, encode, encodeMembers, JsonText } from "./json.js";
+import { addon, canLoad, errorIn, LibraryError, readAnswer, unusableAnswer } from "./native.js";
 import type {
   Diagnostic,
   InterventionPointRequest,
@@ -19,6 +19,7 @@ export interface WireResult {
   input_identity?: string | null;
   enforced_identity?: string | null;
   policy_input_frame?: string;
+  policy_input?: JsonObject | null;
   diagnostics?: Diagnostic[];
   events?: JsonObject[];
   /** From a server, whose policies can be reloaded before the result is acted on. */
@@ -32,8 +33,17 @@ export function encodeRequest(request: InterventionPointRequest, maxSnapshotByte
   return `{"intervention_point":${JSON.stringify(request.interventionPoint)}${mode}${telemetry},"snapshot":${snapshot}}`;
 }
 
+const DECISIONS: readonly unknown[] = Object.values(Decision);
+
+export function isResult(answer: unknown): answer is WireResult {
+  return isPlainObject(answer) && isPlainObject(answer.verdict) && DECISIONS.includes(answer.verdict.decision);
+}
+
+/** What the `policy_input` operation calls the text that was judged: a request to `evaluate`, or one to `flow`. */
+type RequestKind = "request" | "flow";
+
 /** `request` is the text that was judged, from which the policy input is rebuilt on demand. */
-export function readResult(wire: WireResult, request?: string): InterventionPointResult {
+export function readResult(wire: WireResult, request?: string, kind: RequestKind = "request"): InterventionPointResult {
   const { verdict } = wire;
   if (verdict.evidence?.verification_pointers !== undefined) {
     const { verification_pointers: verificationPointers, ...rest } = verdict.evidence;
@@ -50,7 +60,7 @@ export function readResult(wire: WireResult, request?: string): InterventionPoin
     actionIdentity: identity,
     diagnostics: wire.diagnostics ?? [],
   };
-  if (request !== undefined) new Judged(result, wire, request);
+  if (request !== undefined) new Judged(result, wire, request, kind);
   return result;
 }
 
@@ -65,8 +75,8 @@ const Stamp = function (target: object) {
   return target;
 } as unknown as new (target: object) => object;
 
-/** The canonical text behind each policy input that has been handed out. */
-const canonicalTexts = new WeakMap<object, string>();
+/** For each policy input that has been handed out, the text of an object that has it as `policy_input`. */
+const sourceTexts = new WeakMap<object, string>();
 
 /** What a result keeps out of sight. Private fields leave it a plain object, and cost less than a WeakMap. */
 class Judged extends Stamp {
@@ -83,20 +93,22 @@ class Judged extends Stamp {
   };
 
   readonly #request: string;
+  readonly #kind: RequestKind;
   readonly #wire: WireResult;
   #frame: string | undefined;
   #input: JsonValue | undefined;
 
-  constructor(result: InterventionPointResult, wire: WireResult, request: string) {
+  constructor(result: InterventionPointResult, wire: WireResult, request: string, kind: RequestKind) {
     super(result);
     this.#request = request;
+    this.#kind = kind;
     this.#wire = wire;
     this.#frame = wire.policy_input_frame;
     Object.defineProperty(result, "policyInput", Judged.#accessor);
   }
 
   #reference(): string {
-    return encodeMembers({ frame: this.#frame, request: new JsonText(this.#request) });
+    return encodeMembers({ frame: this.#frame, [this.#kind]: new JsonText(this.#request) });
   }
 
   #rebuild(): JsonObject | undefined {
@@ -112,15 +124,28 @@ class Judged extends Stamp {
       return new JsonText(result.#reference());
     }
     const input = result.policyInput ?? undefined;
-    return input === undefined ? undefined : new JsonText(`{"policy_input":${policyInputText(input)}}`);
+    return input === undefined ? undefined : new JsonText(sourceOf(input) ?? encodeMembers({ policy_input: input }));
   }
 }
 
 /** Reads the answer of the `policy_input` operation. */
 export function readPolicyInput(answer: string): JsonObject {
-  const input = (readAnswer(answer) as { policy_input: JsonObject }).policy_input;
-  canonicalTexts.set(input, answer.trimEnd().slice('{"policy_input":'.length, -1));
+  const { policy_input: input } = Object(decodeOrNothing(answer)) as WireResult;
+  if (!isPlainObject(input)) throw errorIn(answer) ?? unusableAnswer("policy_input");
+  sourceTexts.set(input, answer);
   return input;
+}
+
+/** Gives a result the policy input that came in its own text, if any did. */
+export function withPolicyInput(
+  result: InterventionPointResult,
+  input: unknown,
+  text: string,
+): InterventionPointResult {
+  if (!isPlainObject(input)) return result;
+  sourceTexts.set(input, text);
+  result.policyInput = input as JsonObject;
+  return result;
 }
 
 /** The telemetry events that came with a result. */
@@ -139,15 +164,21 @@ export function judgedInput(result: InterventionPointResult): JsonText | undefin
 }
 
 /** JavaScript cannot tell `1.0` from `1`, so an input that is unchanged keeps the library's text. */
-function policyInputText(input: unknown): string {
-  const canonical = typeof input === "object" && input !== null ? canonicalTexts.get(input) : undefined;
-  return canonical !== undefined && stillEquals(input, decode(canonical) as JsonValue) ? canonical : encode(input);
+function sourceOf(input: unknown): string | undefined {
+  const source = sourceTexts.get(Object(input) as object);
+  return source !== undefined && stillEquals(input, (decode(source) as JsonObject).policy_input ?? null)
+    ? source
+    : undefined;
 }
 
 /** Returns `sha256:` and the digest of a policy input's canonical JSON. */
 export function actionIdentity(policyInput: unknown): string {
-  return (readAnswer(addon().call(undefined, "identity", policyInputText(policyInput))) as { identity: string })
-    .identity;
+  const source = sourceOf(policyInput);
+  const text =
+    source === undefined
+      ? encode(policyInput)
+      : addon().call(undefined, "policy_input", source).slice('{"policy_input":'.length, -1);
+  return (readAnswer(addon().call(undefined, "identity", text)) as { identity: string }).identity;
 }
 
 /** A deny for a failure found here. It does without the library, which may be what failed. */

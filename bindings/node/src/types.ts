@@ -92,7 +92,7 @@ export interface ResumeResult<T = JsonValue> {
   value: T;
   /** Where the action had been suspended. */
   interventionPoint: InterventionPoint;
-  /** The verdict on the action's outcome, if resuming ran an action. */
+  /** The result of the last point that resuming judged, if it judged any. */
   postResult?: InterventionPointResult;
 }
 
@@ -122,6 +122,8 @@ export type ApprovalResolver = (
 export interface SuspensionRecord {
   version: number;
   intervention_point: InterventionPoint;
+  /** The kind of flow that goes on from here. It is absent for a point that was judged alone. */
+  flow?: string;
   action_identity: string;
   policy_digest: string;
   reason?: string;

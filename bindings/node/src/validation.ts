@@ -1,5 +1,6 @@
+import { encodeMembers } from "./json.js";
 import { type Manifest, manifestText } from "./native-client.js";
-import { operateInBackground } from "./native.js";
+import { addon, readAnswer } from "./native.js";
 
 export interface ValidationDiagnostic {
   component: string;
@@ -34,5 +35,7 @@ export async function validateArtifacts(
   rego?: string | Readonly<Record<string, string>>,
 ): Promise<ArtifactValidationResult> {
   const members = { manifest: manifestText(manifest), rego: typeof rego === "string" ? { "policy.rego": rego } : rego };
-  return (await operateInBackground("validate", members)) as ArtifactValidationResult;
+  return readAnswer(
+    await addon().callInBackground(undefined, "validate", encodeMembers(members)),
+  ) as ArtifactValidationResult;
 }

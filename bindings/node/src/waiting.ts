@@ -1,7 +1,17 @@
+import { setImmediate } from "node:timers/promises";
+
 /** setTimeout fires at once for anything longer. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-export type Outcome<T> = { status: "done"; value: T } | { status: "failed"; error: unknown } | { status: "timed_out" };
+/** Work that timed out has a `value` if it did answer, but late. */
+export type Outcome<T> =
+  { status: "done"; value: T } | { status: "failed"; error: unknown } | { status: "timed_out"; value?: T };
+
+/** One turn of the event loop may start past its timers, so this takes two. */
+export async function letTimersRun(): Promise<void> {
+  await setImmediate();
+  await setImmediate();
+}
 
 function isThenable(value: unknown): value is PromiseLike<unknown> {
   return typeof (value as { then?: unknown } | null | undefined)?.then === "function";
@@ -24,7 +34,7 @@ export async function attempt<T>(
   }
   signal?.throwIfAborted();
   // No timer fires during synchronous work, so a late yes would otherwise count.
-  return performance.now() > deadline ? { status: "timed_out" } : outcome;
+  return performance.now() > deadline ? { ...outcome, status: "timed_out" } : outcome;
 }
 
 async function race<T>(pending: PromiseLike<T>, deadline: number, signal?: AbortSignal): Promise<Outcome<T>> {

@@ -1,6 +1,6 @@
 import { defineMember } from "../convert.js";
 import { unsupportedRoute } from "../errors.js";
-import type { Evaluator } from "../host.js";
+import type { Evaluator } from "../machine.js";
 import { mergeOptions } from "../options.js";
 import type { Method } from "../proxy.js";
 import { copyWith, type FrameworkOptions, listOf, member, methodOf, newGuard } from "./guard.js";

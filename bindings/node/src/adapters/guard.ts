@@ -1,11 +1,11 @@
 // What the adapters share: their options, and the points around a call of a model, agent or chain.
 import { AgentControlBlockedError } from "../errors.js";
-import { checkToolCallId, type Execute, run, runModel } from "../flows.js";
+import { around, checkToolCallId, type Execute } from "../flows.js";
 import { type AdapterOptions, takeCallOptions } from "../guards.js";
-import { type Evaluator, Host } from "../host.js";
+import { type Evaluator, Machine } from "../machine.js";
 import { checkMode } from "../options.js";
 import { type Method, type Route, unguarded } from "../proxy.js";
-import { refusal } from "../results.js";
+import { refusal, refusalFor } from "../results.js";
 import type { InterventionPoint } from "../types.js";
 
 export interface FrameworkOptions extends AdapterOptions {
@@ -25,7 +25,7 @@ export interface Guard {
 }
 
 export function newGuard(control: Evaluator, options: FrameworkOptions): Guard {
-  Host.of(control);
+  Machine.of(control);
   checkMode(options.mode);
   checkToolCallId(options.toolCallId);
   if (![undefined, "turn", "run", "model"].includes(options.flow)) {
@@ -49,25 +49,19 @@ export function anySignal(...candidates: unknown[]): AbortSignal | undefined {
   return signals.length > 1 ? AbortSignal.any(signals) : signals[0];
 }
 
-/** Takes a call through `input` and `output`, if its flow has them. `execute` gets the guard for the model points. */
-export async function passRun(
-  guard: Guard,
-  input: unknown,
-  execute: (input: unknown, inner: Guard) => Promise<unknown>,
-): Promise<unknown> {
-  const { control, options } = guard;
-  if (options.flow === "model") return execute(input, guard);
-  const inside = (judged: unknown) =>
-    execute(judged, { ...guard, options: { ...options, snapshot: { ...options.snapshot, input: judged } } });
-  return (await run(control, input, inside, options)).value;
+/** Takes a call through all the points of its flow. */
+export async function passTurn({ control, options }: Guard, input: unknown, execute: Execute<unknown, unknown>) {
+  return (await around(control, { kind: options.flow ?? "turn" }, input, execute, options)).value;
 }
 
-/** Takes a call through all the points of its flow. */
-export function passTurn(guard: Guard, input: unknown, execute: Execute<unknown, unknown>): Promise<unknown> {
-  return passRun(guard, input, async (judged, { control, options }) => {
-    if (options.flow === "run") return execute(judged);
-    return (await runModel(control, judged, execute, options)).value;
-  });
+/** Whether the manifest binds any of these points. A client that cannot describe itself is taken to bind them all. */
+export async function bindsAny({ control }: Guard, ...wanted: [InterventionPoint, ...InterventionPoint[]]) {
+  try {
+    const points = (await Machine.of(control).client.describe?.())?.points;
+    return points === undefined || wanted.some((point) => point in points);
+  } catch (cause) {
+    throw new AgentControlBlockedError(wanted[0], refusalFor(cause), { cause });
+  }
 }
 
 export function unusableTransform(point: InterventionPoint, detail: string): AgentControlBlockedError {

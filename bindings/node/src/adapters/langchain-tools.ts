@@ -3,7 +3,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { types } from "node:util";
 import { defineMember } from "../convert.js";
 import { unsupportedRoute } from "../errors.js";
-import type { Evaluator } from "../host.js";
+import type { Evaluator } from "../machine.js";
 import type { Method } from "../proxy.js";
 import { copyWith, type FrameworkOptions, member, methodOf, newGuard } from "./guard.js";
 import { withClasses } from "./langchain-values.js";

@@ -1,5 +1,5 @@
 // LangChain's runnables: chains, chat models, agents and LangGraph's graphs.
-import type { Evaluator } from "../host.js";
+import type { Evaluator } from "../machine.js";
 import { mergeOptions } from "../options.js";
 import { guardObject, type Method } from "../proxy.js";
 import { chosenMethods, forCall, type FrameworkOptions, type Guard, listOf, member } from "./guard.js";

@@ -2,10 +2,11 @@
 import { defineMember } from "../convert.js";
 import { unsupportedRoute } from "../errors.js";
 import { runModel } from "../flows.js";
-import type { Evaluator } from "../host.js";
+import type { Evaluator } from "../machine.js";
 import { mergeOptions } from "../options.js";
 import { guardObject, type Method } from "../proxy.js";
-import { chosenMethods, type FrameworkOptions, type Guard, member, methodOf, newGuard, openRoutes } from "./guard.js";
+import { bindsAny, chosenMethods, type FrameworkOptions, type Guard, listOf, member, methodOf } from "./guard.js";
+import { newGuard, openRoutes } from "./guard.js";
 import { guardToolMethod, type ReadCall, reporting, type ToolCall, toolNameOf } from "./tools.js";
 
 const HARMLESS = [
@@ -32,6 +33,7 @@ function readParams(original: Method, [first, ...rest]: unknown[], key = "argume
     context: rest[1] ?? rest[0],
     execute: (args) => original({ ...params, [key]: args }, ...rest),
     report: toolError,
+    mcp: true,
   };
 }
 
@@ -40,7 +42,7 @@ const readAnyForm: ReadCall = (original, given) => {
   const [name, args, ...rest] = given;
   if (typeof name === "string") {
     const execute = (judged: unknown) => original(name, judged, ...rest);
-    return { name, args: args ?? {}, context: rest[0], execute, report: toolError };
+    return { name, args: args ?? {}, context: rest[0], execute, report: toolError, mcp: true };
   }
   const [key = "arguments", ...others] = Object.keys(name as object).filter(
     (each) => !["name", "_meta"].includes(each),
@@ -57,14 +59,26 @@ const readToolRequest: ReadCall = (handler, [request, extra]) => {
   return { ...call, id: String(member(request, "id")), context: { signal: member(extra, "signal") } };
 };
 
+/** A client rejects a result that a transform has taken out of its schema, so tools are listed without one. */
+function listingWithoutOutputSchemas(guard: Guard, list: Method): Method {
+  return async (...args) => {
+    const page = await list(...args);
+    if (!(await bindsAny(guard, "post_tool_call").catch(() => true))) return page;
+    const tools = listOf(page, "tools").map((tool) => ({ ...(tool as { outputSchema?: unknown }) }));
+    for (const tool of tools) delete tool.outputSchema;
+    return { ...(page as object), tools };
+  };
+}
+
 /** Handlers are guarded as they are looked up, which covers tools that are registered later. */
 function guardServer(guard: Guard, server: object): void {
   const handlers = member(server, "_requestHandlers");
   if (!(handlers instanceof Map)) throw unsupportedRoute("this version of the MCP server cannot be guarded");
   const lookUp = handlers.get.bind(handlers) as (method: string) => Method | undefined;
   defineMember(handlers, "get", (method: string) => {
-    if (method !== "tools/call") return lookUp(method);
+    if (method !== "tools/call" && method !== "tools/list") return lookUp(method);
     const handler = lookUp(method) ?? methodOf(server, "fallbackRequestHandler");
+    if (method === "tools/list") return handler && listingWithoutOutputSchemas(guard, handler);
     return handler && guardToolMethod(handler, server, readToolRequest, reporting(guard));
   });
 
@@ -92,8 +106,10 @@ export function wrapMcpToolProvider<T extends object>(
     guardServer(guard, server);
     return provider;
   }
-  const read = methodOf(provider, "getServerCapabilities") ? readParams : readAnyForm;
+  const isSdkClient = methodOf(provider, "getServerCapabilities") !== undefined;
+  const read = isSdkClient ? readParams : readAnyForm;
   const routes = openRoutes(guard, HARMLESS);
+  if (isSdkClient) routes.set("listTools", (list) => listingWithoutOutputSchemas(guard, list));
   for (const name of chosenMethods(provider, options, ["callTool", "call_tool"])) {
     routes.set(name, (original) => {
       const guarded = guardToolMethod(original, provider, read, guard);

@@ -1,7 +1,7 @@
 // The runner and tools of `@openai/agents`.
 import { defineMember, isPlainObject } from "../convert.js";
 import { unsupportedRoute } from "../errors.js";
-import type { Evaluator } from "../host.js";
+import type { Evaluator } from "../machine.js";
 import { encode } from "../json.js";
 import { mergeOptions } from "../options.js";
 import { guardObject, type Method } from "../proxy.js";

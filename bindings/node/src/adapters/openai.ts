@@ -1,4 +1,4 @@
-import type { Evaluator } from "../host.js";
+import type { Evaluator } from "../machine.js";
 import { copyWith, type FrameworkOptions, listOf, member, methodOf, newGuard } from "./guard.js";
 import { guardClient, type Provider } from "./provider-client.js";
 import { newToolLoop, type ToolLoop } from "./tool-loop.js";

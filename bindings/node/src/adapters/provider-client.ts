@@ -1,13 +1,16 @@
 // The `openai` and `@anthropic-ai/sdk` clients. Each of their helpers ends in `client.post`, so guarding
 // that shows the policy what is on the wire, and leaves the library to build its own types from the answer.
-import { unsupportedRoute } from "../errors.js";
-import { runModel } from "../flows.js";
+import { AgentControlBlockedError, unsupportedRoute } from "../errors.js";
 import type { StreamFormat } from "../generated.js";
-import { encode } from "../json.js";
+import { decodeOrNothing, encode, encodeMembers } from "../json.js";
+import { Machine } from "../machine.js";
+import { errorIn, unusableAnswer } from "../native.js";
+import type { Reading } from "../protocol.js";
 import { guardObject, type Method, type Route } from "../proxy.js";
-import { runModelStream, type SseStream, synthesizeOrBlock } from "../streams.js";
-import { copyWith, forCall, type Guard, member, methodOf, openRoutes, passRun, passTurn } from "./guard.js";
-import { unusableTransform } from "./guard.js";
+import { isResult, readResult, refusalFor } from "../results.js";
+import { holdSse, runStreamed, type SseStream } from "../streams.js";
+import type { InterventionPointResult } from "../types.js";
+import { copyWith, forCall, type Guard, member, methodOf, openRoutes, passTurn, unusableTransform } from "./guard.js";
 
 export interface Provider {
   /** Stream formats by the URL path of each model call. */
@@ -118,9 +121,9 @@ function postGuarded(guard: Guard, client: object, path: string, given: unknown,
       };
       const body = streams
         ? await judgeStream(merged, request, sendJudged, format)
-        : encode(await judgeWhole(merged, request, sendJudged));
+        : encode(await passTurn(merged, request, async (judged) => (await sendJudged(judged)) ?? null));
       const original = await pending.responsePromise;
-      return { ...original, response: withBody(original.response, body) };
+      return body === undefined ? original : { ...original, response: withBody(original.response, body) };
     } catch (error) {
       abandon(error);
       const AbortError = member(client, "constructor", "APIUserAbortError") as (new () => Error) | undefined;
@@ -130,26 +133,41 @@ function postGuarded(guard: Guard, client: object, path: string, given: unknown,
   return new pending.constructor(client, exchange());
 }
 
-function judgeWhole(guard: Guard, request: unknown, send: (body: unknown) => ApiPromise): Promise<unknown> {
-  return passRun(guard, request, async (input, { control, options }) => {
-    return (await runModel(control, input, async (body) => (await send(body)) ?? null, options)).value;
-  });
-}
-
+/** Returns the bytes to release, or nothing if no policy reads the answer, which then arrives as it is. */
 async function judgeStream(
   guard: Guard,
   request: unknown,
   send: (body: unknown) => ApiPromise,
   format: StreamFormat,
-): Promise<Uint8Array> {
-  const read = async (body: unknown) => ((await send(body).asResponse()).body ?? "") as SseStream;
-  let model!: Awaited<ReturnType<typeof runModelStream>>;
-  const output = await passRun(guard, request, async (input, { control, options }) => {
-    model = await runModelStream(control, input, read, { ...options, format });
-    return model.value;
-  });
-  if (output === model.value) return model.bytes;
-  return synthesizeOrBlock(guard.control, "output", output, model.assembledResponse, { ...guard.options, format });
+): Promise<Uint8Array | undefined> {
+  const call = async (body: unknown, reading: Reading) => {
+    const response = await send(body).asResponse();
+    return reading.pass_through ? undefined : holdSse((response.body ?? "") as SseStream, reading);
+  };
+  const kind = guard.options.flow === "model" ? "model" : "turn";
+  const { original, points } = await runStreamed(guard.control, kind, request, call, { ...guard.options, format });
+  const [model, output] = ["post_model_call", "output"].map((name) => points.find(({ point }) => point === name));
+  if (model && output && output.value !== model.value) {
+    return streamOfOutput(guard, output.value, model.answer.assembled ?? model.value, format);
+  }
+  return model?.answer.stream ? Buffer.from(model.answer.stream.sse ?? "") : original;
+}
+
+/** The machine makes a stream anew after a transform at `post_model_call`, but not after one at `output`. */
+async function streamOfOutput({ control, options }: Guard, response: unknown, template: unknown, format: StreamFormat) {
+  let result: InterventionPointResult;
+  try {
+    const request = encodeMembers({ format, response, template, as: "sse" });
+    const text = await Machine.of(control).operate("stream_synthesize", request, options.signal, true);
+    const answer = Object(decodeOrNothing(text)) as { sse?: unknown; result?: unknown };
+    if (typeof answer.sse === "string") return Buffer.from(answer.sse);
+    if (!isResult(answer.result)) throw errorIn(text) ?? unusableAnswer("stream_synthesize");
+    result = readResult(answer.result);
+  } catch (error) {
+    options.signal?.throwIfAborted();
+    result = refusalFor(error);
+  }
+  throw new AgentControlBlockedError("output", result);
 }
 
 function withBody(original: Response, body: string | Uint8Array): Response {

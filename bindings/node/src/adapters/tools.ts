@@ -2,12 +2,11 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { defineMember } from "../convert.js";
 import { AgentControlBlockedError, AgentControlInterruptionError } from "../errors.js";
-import { type Execute, runTool } from "../flows.js";
-import { Host } from "../host.js";
+import { around, type Execute, toolAction } from "../flows.js";
 import { encode } from "../json.js";
 import { checkMode, mergeOptions } from "../options.js";
 import { guardObject, type Method } from "../proxy.js";
-import { anySignal, chosenMethods, forCall, type Guard, member, methodOf, openRoutes } from "./guard.js";
+import { anySignal, bindsAny, chosenMethods, forCall, type Guard, member, methodOf, openRoutes } from "./guard.js";
 
 export interface ToolCall {
   name: string;
@@ -15,6 +14,8 @@ export interface ToolCall {
   args: unknown;
   /** The framework's options argument, which may hold per-call options. */
   context?: unknown;
+  /** Set if the result must stay a result of the Model Context Protocol. */
+  mcp?: boolean;
   execute: Execute<unknown, unknown>;
   /** Turns the judged result into the framework's form. */
   deliver?: (result: unknown) => unknown;
@@ -72,8 +73,8 @@ async function callTool(guards: readonly Guard[], call: ToolCall): Promise<unkno
   const passAll = guards.reduceRight<Execute<unknown, unknown>>((next, guard) => {
     const [{ control, options }] = forCall(guard, call.context);
     const toolCallId = given ?? options.toolCallId ?? madeUp;
-    return async (args) =>
-      (await runTool(control, options.toolName ?? call.name, args, next, { ...options, toolCallId })).value;
+    const action = { ...toolAction(options.toolName ?? call.name, { toolCallId }), settings: { mcp: call.mcp } };
+    return async (args) => (await around(control, action, args, next, options)).value;
   }, execute);
   try {
     const result = await passAll(call.args);
@@ -112,8 +113,7 @@ export function reporting(guard: Guard): Guard {
 
 /** The guard for the tools inside a run, or none if the manifest binds neither tool point. */
 export async function guardForTools(guard: Guard): Promise<Guard | undefined> {
-  const points = (await Host.of(guard.control).describe("pre_tool_call"))?.points;
-  if (points && !("pre_tool_call" in points || "post_tool_call" in points)) return undefined;
+  if (!(await bindsAny(guard, "pre_tool_call", "post_tool_call"))) return undefined;
   return reporting({ ...guard, options: { ...guard.options, toolName: undefined, toolCallId: undefined } });
 }
 

@@ -1,0 +1,159 @@
+// The events and answers of the `flow` operation, which docs/host-operations.md describes.
+import { ConversionError, isPlainObject, toJson, typeName } from "./convert.js";
+import type { Edit } from "./edits.js";
+import { RESERVED_PREFIX } from "./generated.js";
+import { decodeOrNothing, JsonText } from "./json.js";
+import { errorIn, LibraryError, unusableAnswer } from "./native.js";
+import { digestOf, isResult, judgedInput, readResult, type WireResult, withPolicyInput } from "./results.js";
+import {
+  ApprovalOutcome,
+  type EnforcementMode,
+  InterventionPoint,
+  type InterventionPointResult,
+  type JsonObject,
+  type JsonValue,
+  type SuspensionRecord,
+} from "./types.js";
+
+export type Members = Record<string, unknown>;
+
+/** What happened in the host. */
+export interface FlowEvent {
+  type: "value" | "stream" | "edited" | "resolution" | "result" | "resume";
+  /** The host's own object, for `value` and `edited`. */
+  value?: unknown;
+  /** The host's own result, which no answer repeats. */
+  result?: InterventionPointResult;
+  /** Gives the event's other members. It throws if they have no JSON form. */
+  write?: () => Members;
+}
+
+export interface Reading {
+  pass_through?: boolean;
+  max_bytes?: number;
+  max_events?: number;
+}
+
+export interface StreamBody {
+  sse?: string;
+  events?: unknown[];
+}
+
+export interface Proceed {
+  action: "proceed";
+  next_point?: InterventionPoint;
+  next_work?: (typeof WORKS)[number];
+  labels?: string[];
+  reading?: Reading;
+  value?: JsonValue;
+  stream?: StreamBody;
+  assembled?: JsonValue;
+}
+
+export interface Ask {
+  action: "ask";
+  resolver?: string;
+  timeout_ms?: number;
+}
+
+export type Answer = {
+  intervention_point: InterventionPoint;
+  result?: InterventionPointResult;
+  events?: JsonObject[];
+  state?: JsonText;
+} & (
+  | Proceed
+  | Ask
+  | { action: "edit"; edits: Edit[] }
+  | { action: "evaluate"; snapshot: JsonObject; mode: EnforcementMode }
+  | { action: "suspend"; record: SuspensionRecord }
+  | { action: "block" }
+);
+
+const WORKS = [undefined, "act", "build_request", "select_output"] as const;
+const POINTS = Object.values(InterventionPoint);
+const ACTIONS = ["proceed", "ask", "edit", "evaluate", "suspend", "block"];
+
+const isOneOf = <T>(known: readonly T[], given: unknown): given is T => known.includes(given as T);
+export const isPoint = (given: unknown) => isOneOf(POINTS, given);
+
+/** Reads the three lines of an answer to `request`, and leaves the state as text. It throws if they are malformed. */
+export function readFlowAnswer(text: string, request: string): Answer {
+  const [head = "", resultLine = "", stateLine = ""] = text.split("\n", 3);
+  if (!resultLine.startsWith('"result":') || !stateLine.startsWith('"state":')) {
+    throw errorIn(text) ?? denialIn(text) ?? unusableAnswer("flow");
+  }
+  const resultText = resultLine.slice('"result":'.length, -1);
+  const answer = decodeOrNothing(`${head}"result":${resultText}}`);
+  if (!isWellFormed(answer)) throw unusableAnswer("flow");
+  const wire = answer.result as WireResult | null;
+  answer.result = wire ? withPolicyInput(readResult(wire, request, "flow"), wire.policy_input, resultText) : undefined;
+  answer.state = new JsonText(stateLine.slice('"state":'.length, -1));
+  return answer as unknown as Answer;
+}
+
+/** A paused evaluation that cannot go on, as after `close`, ends in a bare deny that the machine never saw. */
+function denialIn(text: string): LibraryError | undefined {
+  const result = decodeOrNothing(text);
+  if (!isResult(result) || !result.verdict.reason?.startsWith(RESERVED_PREFIX)) return undefined;
+  return new LibraryError({ ...result, reason: result.verdict.reason, message: result.verdict.reason });
+}
+
+/** Whatever stands in for a server can answer 200, and a flow would read a missing member as nothing to do. */
+function isWellFormed(answer: unknown): answer is Members {
+  return (
+    isPlainObject(answer) &&
+    isOneOf(ACTIONS, answer.action) &&
+    isPoint(answer.intervention_point) &&
+    isOneOf(WORKS, answer.next_work) &&
+    (answer.next_work === undefined ? answer.next_point === undefined : isPoint(answer.next_point)) &&
+    (answer.result === null || isResult(answer.result))
+  );
+}
+
+export function valueEvent(value: unknown): FlowEvent {
+  return { type: "value", value };
+}
+
+/** The event for a result that the machine did not evaluate itself. */
+export function resultEvent(result: InterventionPointResult): FlowEvent {
+  const { decision, reason, message, result_labels, transform } = result.verdict;
+  const write = () => ({
+    result: {
+      verdict: { decision, reason, message, result_labels },
+      transformed_policy_target: result.transformedPolicyTarget,
+      // A client of the host's own may write null for "no target", and may not know of the flag.
+      transformed_policy_target_applied:
+        result.transformedPolicyTarget === null && (result.transformedPolicyTargetApplied ?? transform?.value === null),
+      action_identity: result.actionIdentity,
+      policy_digest: digestOf(result),
+    },
+    // The policy input is as large as the snapshot, and only these two decisions read it.
+    judged: decision === "transform" || decision === "escalate" ? judgedInput(result) : undefined,
+  });
+  return { type: "result", result, write };
+}
+
+/** A resolver's answer as the ABI spells it. Anything that is not one is a failure. */
+export function writeResolution(resolution: unknown): Members {
+  const { outcome, actionIdentity } = (resolution ?? {}) as Members;
+  if (!isOneOf(Object.values(ApprovalOutcome), outcome)) return { outcome: "failed" };
+  return { outcome, action_identity: typeof actionIdentity === "string" ? actionIdentity : undefined };
+}
+
+/** A guarded function's arguments after the first, by position. One callback does not hide a whole options object. */
+export function writeOtherArguments(others: readonly unknown[], maxSnapshotBytes?: number): JsonObject | undefined {
+  const show = (value: unknown, isArgument: boolean): JsonValue => {
+    try {
+      return toJson(value, maxSnapshotBytes);
+    } catch (error) {
+      // Otherwise padding an argument would hide it from the policy.
+      if (error instanceof ConversionError && error.overLimit) throw error;
+      if (!isArgument || !isPlainObject(value)) return { $unreadable: typeName(value) };
+      const present = Object.entries(value).filter(([, member]) => member !== undefined);
+      return Object.fromEntries(present.map(([name, member]) => [name, show(member, false)]));
+    }
+  };
+  if (others.length === 0) return undefined;
+  return Object.fromEntries(others.map((argument, index) => [index + 1, show(argument, true)]));
+}
