@@ -30,7 +30,7 @@ test("a call is a turn, streamed or not, unless the flow is model", async () => 
         ["input", "input"],
         ["pre_model_call", "input,model_request"],
         ["post_model_call", "input,model_request,model_response"],
-        ["output", "input,output"],
+        ["output", "input,model_request,model_response,output"],
       ],
     );
   }

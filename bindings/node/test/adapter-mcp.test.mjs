@@ -76,6 +76,29 @@ for (const [name, build] of Object.entries(SIDES)) {
   });
 }
 
+for (const side of ["client", "server"]) {
+  const connectTyped = (control) => {
+    const wrap = (name, object) => (name === side ? wrapMcpToolProvider(control, object) : object);
+    const server = new McpServer(INFO);
+    const result = { content: [{ type: "text", text: "pin 1234" }], structuredContent: { pin: "1234" } };
+    server.registerTool("read", { outputSchema: { pin: z.string() } }, () => result);
+    return connect(wrap("client", new Client(INFO)), wrap("server", server));
+  };
+
+  test(`a wrapped ${side} lists no output schema, and its redacted result has no structured copy`, async () => {
+    for (const path of [".content[0].text", ""]) {
+      const client = await connectTyped(scripted({ post_tool_call: transform(path, "hidden") }).control);
+      assert.equal((await client.listTools()).tools[0].outputSchema, undefined);
+      assert.deepEqual(await client.callTool({ name: "read" }), { content: [{ type: "text", text: "hidden" }] });
+    }
+  });
+
+  test(`a wrapped ${side} keeps output schemas while post_tool_call is unbound`, async () => {
+    const client = await connectTyped(scripted({}, {}, { targets: { pre_tool_call: "$.tool_call" } }).control);
+    assert.deepEqual((await client.listTools()).tools[0].outputSchema.required, ["pin"]);
+  });
+}
+
 test("a client throws on a deny by default, and takes per-call options", async () => {
   const { control, seen } = scripted(POLICY);
   const client = await connect(wrapMcpToolProvider(control, new Client(INFO)), new McpServer(INFO));

@@ -47,7 +47,13 @@ test("a run is a turn, and each parallel tool call is judged on its own", async 
   assert.deepEqual(toolOutputs(requests[1]), SEND_RESULTS);
   const outer = pointsOf(seen).filter((point) => !point.includes("tool"));
   assert.deepEqual(outer, ["input", "pre_model_call", "post_model_call", "output"]);
-  assert.deepEqual(seen.at(-1).snapshot, { user: "u", input: "mail", output: "done" });
+  assert.deepEqual(seen.at(-1).snapshot, {
+    user: "u",
+    input: "mail",
+    model_request: "mail",
+    model_response: "done",
+    output: "done",
+  });
   assert.deepEqual(at(seen, "pre_tool_call")[0].snapshot, {
     user: "u",
     tool_call: { name: "send", id: "to_kim", args: { to: "kim", body: "pin 1234" } },

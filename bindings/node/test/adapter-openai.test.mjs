@@ -114,6 +114,15 @@ test("aborting a stream that is being held gives the library's error", async () 
   await assert.rejects(call, OpenAI.APIUserAbortError);
 });
 
+test("while post_model_call is skipped, a stream arrives before it ends", async () => {
+  const model = await scriptedModel({ ...SECRET, hang() {} });
+  const { control } = scripted({}, { unboundPoints: "skip" }, { targets: { pre_model_call: "$.model_request" } });
+  const client = wrapOpenAIClient(control, new OpenAI(model.options));
+  const reader = (await client.chat.completions.create({ ...CHAT, stream: true }).asResponse()).body.getReader();
+  assert.match(Buffer.from((await reader.read()).value).toString(), /^data: /);
+  await reader.cancel();
+});
+
 test("evaluate_only changes nothing", async () => {
   const { client } = await setUp({ pre_model_call: DENY, ...HIDE_CHAT }, [SECRET], { mode: "evaluate_only" });
   assert.equal(await client.chat.completions.stream(CHAT).finalContent(), "pin 1234");

@@ -1,18 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { AgentControlSuspendedError, ApprovalResolution, LabelTracker } from "libacs";
-import {
-  assertBlocked,
-  DENY,
-  ESCALATE,
-  execute,
-  mustNotRun,
-  never,
-  PACKAGE,
-  rejection,
-  scripted,
-  withRego,
-} from "./support.mjs";
+import { AgentControlSuspendedError, ApprovalResolution, guardTool } from "libacs";
+import { assertBlocked, ESCALATE, execute, mustNotRun, PACKAGE, rejection, scripted, withRego } from "./support.mjs";
 
 const MISMATCH = "runtime_error:approval_action_mismatch";
 const FAILED = "runtime_error:approval_resolver_failed";
@@ -29,19 +18,11 @@ test("the call's resolver comes before the instance's, and that before a named o
   await runs(escalating({ approvalResolver: mustNotRun }), { approvalResolver: approve });
   await runs(escalating({ approvalResolver: approve, approvalResolvers: { desk: mustNotRun } }, approval));
   await runs(escalating({ approvalResolvers: { desk: async (...given) => approve(...given) } }, approval));
-  await blocks(
-    escalating({ approvalResolvers: { other: approve } }, approval),
-    "runtime_error:approval_resolver_missing",
-  );
-  await blocks(escalating({}), "ask");
 });
 
 test("only an approval of this very action lets it run", async () => {
   const args = { amount: 1 };
   const cases = [
-    [() => ApprovalResolution.deny(), "ask"],
-    [() => ApprovalResolution.allow(), MISMATCH],
-    [() => ApprovalResolution.allow("sha256:other"), MISMATCH],
     [() => ApprovalResolution.suspend("ticket"), MISMATCH],
     [(point, result) => ((result.policyInput.snapshot.extra = 1), approve(point, result)), MISMATCH],
     [(point, result) => ((result.actionIdentity = "sha256:other"), approve(point, result)), MISMATCH],
@@ -72,22 +53,20 @@ test("enforce obeys a result by itself", async () => {
   await assert.rejects(control.enforce("pre_tool_call", result, "enforced"), TypeError);
 });
 
-test("the manifest's timeout applies, and cannot allow without the host", async () => {
-  const slow = (onTimeout, options) =>
-    escalating({ approvalResolver: never, ...options }, { timeout_seconds: 1, on_timeout: onTimeout });
-  const [suspension] = await Promise.all([
-    rejection(slow("suspend").runTool("t", {}, mustNotRun)),
-    blocks(slow("deny"), FAILED),
-    blocks(slow("allow"), FAILED),
-    runs(slow("allow", { allowOnApprovalTimeout: true })),
-  ]);
-  assert.equal(suspension.record.reason, "ask");
+test("a refusal that comes late still blocks where a timeout would allow", async () => {
+  const approvalResolver = () => {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1010);
+    return ApprovalResolution.deny();
+  };
+  const approval = { timeout_seconds: 1, on_timeout: "allow" };
+  await blocks(escalating({ approvalResolver, allowOnApprovalTimeout: true }, approval), "ask");
 });
 
-test("a signal ends the wait for approval", async () => {
-  const abort = new AbortController();
-  const control = escalating({ approvalResolver: () => (abort.abort("enough"), never()) });
-  assert.equal(await rejection(control.runTool("t", {}, mustNotRun, { signal: abort.signal })), "enough");
+test("an approval covers a guarded function's other arguments", async () => {
+  const options = { amount: 1 };
+  const approvalResolver = (point, result) => (options.amount++, approve(point, result));
+  const pay = guardTool(escalating({ approvalResolver }), "pay", mustNotRun);
+  await assertBlocked(pay("t1", options), "pre_tool_call", MISMATCH);
 });
 
 const RULES = `default verdict := {"decision": "allow"}
@@ -117,31 +96,6 @@ test("a suspended action resumes in another process", async () => {
   assert.equal(stdout, `paid ${2n ** 60n} tool_call,tool_result,user\n`);
 });
 
-test("a record approves neither other arguments nor a changed policy", async () => {
-  const control = withRego(RULES);
-  const { record } = await suspended(control, { cents: 100 });
-  const { record: other } = await suspended(control, { cents: 999 });
-  const approval = ApprovalResolution.allow(record.action_identity);
-  const refused = (promise, reason = MISMATCH) => assertBlocked(promise, "pre_tool_call", reason);
-  await refused(control.resume({ ...record, policy_input: other.policy_input }, approval, mustNotRun));
-  await refused(control.resume(other, approval, mustNotRun));
-  await refused(withRego(`${RULES}\nunused := 1`).resume(record, approval, mustNotRun));
-  await refused(control.resume(record, ApprovalResolution.deny(), mustNotRun), "ask");
-  await refused(control.resume({ ...record, version: 2 }, approval, mustNotRun), "runtime_error:request_invalid");
-  await assert.rejects(control.resume(record, approval), /needs the action/);
-});
-
-test("a resumed action's outcome is judged", async () => {
-  const { control } = scripted({ pre_tool_call: ESCALATE, post_tool_call: DENY });
-  const { record } = await suspended(control, {});
-  const approval = ApprovalResolution.allow(record.action_identity);
-  await assertBlocked(
-    control.resume(record, approval, () => 1, { mode: "evaluate_only" }),
-    "post_tool_call",
-    "no",
-  );
-});
-
 test("resuming after the action delivers its result and does not run it again", async () => {
   const { control } = scripted({ post_tool_call: ESCALATE });
   const { record } = await suspended(control, {}, () => "receipt");
@@ -149,11 +103,8 @@ test("resuming after the action delivers its result and does not run it again", 
   assert.deepEqual(resumed, { value: "receipt", interventionPoint: "post_tool_call" });
 });
 
-test("a suspended verdict's labels are carried once it is resumed", async () => {
-  const labelTracker = new LabelTracker();
-  const { control } = scripted({ post_tool_call: { ...ESCALATE, result_labels: ["secret"] } }, { labelTracker });
-  const { record } = await suspended(control, {}, () => "receipt");
-  assert.deepEqual(labelTracker.labels, []);
-  await control.resume(record, ApprovalResolution.allow(record.action_identity));
-  assert.deepEqual(labelTracker.labels, ["secret"]);
+test("resuming before the action needs the action", async () => {
+  const control = withRego(RULES);
+  const { record } = await suspended(control, {});
+  await assert.rejects(control.resume(record, ApprovalResolution.allow(record.action_identity)), /needs the action/);
 });

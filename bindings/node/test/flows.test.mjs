@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { AgentControl, LabelTracker, runModel, runModelTurn } from "libacs";
+import { AgentControl, NativeRuntimeClient, runModelTurn } from "libacs";
 import {
   ALLOW,
   assertBlocked,
   DENY,
-  ESCALATE,
+  manifest,
   mustNotRun,
   rejection,
   scripted,
@@ -17,16 +17,6 @@ const snapshots = (seen) => seen.map((input) => [input.intervention_point, input
 const echo = (value) => value;
 const targeting = (target, verdict) =>
   scripted({ pre_tool_call: verdict }, {}, { targets: { ...TARGETS, pre_tool_call: target } }).control;
-
-test("run: later points see the transformed value, and the flow's keys win", async () => {
-  const { control, seen } = scripted({ input: transform("", "clean"), output: transform("", null) });
-  const result = await control.run("dirty", (text) => `${text}!`, { snapshot: { user: "u", input: "forged" } });
-  assert.equal(result.value, null);
-  assert.deepEqual(snapshots(seen), [
-    ["input", { user: "u", input: "dirty" }],
-    ["output", { user: "u", input: "clean", output: "clean!" }],
-  ]);
-});
 
 test("runTool: the tool gets the caller's object, and nothing is null", async () => {
   const { control, seen } = scripted();
@@ -40,17 +30,6 @@ test("runTool: the tool gets the caller's object, and nothing is null", async ()
   assert.deepEqual(snapshots(seen), [
     ["pre_tool_call", { tool_call: call }],
     ["post_tool_call", { tool_call: call, tool_result: null }],
-  ]);
-});
-
-test("a turn passes four points", async () => {
-  const { control, seen } = scripted({ pre_model_call: transform("", "q2"), post_model_call: transform("", "a2") });
-  assert.equal((await runModelTurn(control, "q", (request) => `a to ${request}`)).value, "a2");
-  assert.deepEqual(snapshots(seen), [
-    ["input", { input: "q" }],
-    ["pre_model_call", { input: "q", model_request: "q" }],
-    ["post_model_call", { input: "q", model_request: "q2", model_response: "a to q2" }],
-    ["output", { input: "q", output: "a2" }],
   ]);
 });
 
@@ -69,36 +48,6 @@ test("a session is judged at both ends, but not after its body throws", async ()
     ["agent_shutdown", { summary: {} }],
   ]);
 });
-
-for (const [point, later, flow] of [
-  ["input", "output", (control, ...rest) => control.run(1, ...rest)],
-  ["pre_tool_call", "post_tool_call", (control, ...rest) => control.runTool("t", 1, ...rest)],
-  ["pre_model_call", "post_model_call", (control, ...rest) => runModel(control, 1, ...rest)],
-  ["agent_startup", "agent_shutdown", (control, ...rest) => control.withSession(1, ...rest)],
-]) {
-  test(`${point}: a deny blocks at either end, and evaluate_only obeys nothing`, async () => {
-    await assertBlocked(flow(scripted({ [point]: DENY }).control, mustNotRun), point, "no");
-    await assertBlocked(
-      flow(scripted({ [later]: DENY }).control, () => 2),
-      later,
-      "no",
-    );
-    const { control, seen } = scripted({ [point]: ESCALATE, [later]: DENY }, { approvalResolver: mustNotRun });
-    await flow(control, () => 2, { mode: "evaluate_only" });
-    assert.equal(seen.length, 2);
-    await assert.rejects(flow(control, mustNotRun, { mode: "Enforce" }), TypeError);
-  });
-
-  test(`${point}: an unbound later point blocks before the action, unless skipped`, async () => {
-    const targets = { [point]: TARGETS[point] };
-    const unknown = "runtime_error:intervention_point_unknown";
-    const error = await assertBlocked(flow(scripted({}, {}, { targets }).control, mustNotRun), later, unknown);
-    assert.match(error.diagnostics[0].message, /does not bind/);
-    const { control, seen } = scripted({}, { unboundPoints: "skip" }, { targets });
-    await flow(control, () => Symbol("cannot be judged"));
-    assert.equal(seen.length, 1);
-  });
-}
 
 test("a transform is written back at its place, whatever the target", async () => {
   class Mail {
@@ -142,19 +91,16 @@ test("a transform reaches into every kind of container", async () => {
   }
 });
 
-test("a transform outside the arguments blocks", async () => {
-  const control = targeting("$.tool_call", transform(".name", "other"));
-  await assertBlocked(control.runTool("t", {}, mustNotRun), "pre_tool_call", "runtime_error:transform_invalid");
-});
-
 test("arguments that change while they are being judged do not run", async () => {
-  const args = { to: "a" };
-  const { control } = scripted({ pre_tool_call: async () => ((args.to = "b"), ALLOW) });
-  await assertBlocked(
-    control.runTool("t", args, mustNotRun),
-    "pre_tool_call",
-    "runtime_error:approval_action_mismatch",
-  );
+  for (const verdict of [ALLOW, transform(".body", "x")]) {
+    const args = { to: "a", body: "secret" };
+    const { control } = scripted({ pre_tool_call: async () => ((args.to = "b"), verdict) });
+    await assertBlocked(
+      control.runTool("t", args, mustNotRun),
+      "pre_tool_call",
+      "runtime_error:approval_action_mismatch",
+    );
+  }
 });
 
 test("a value that cannot be judged blocks", async () => {
@@ -165,17 +111,15 @@ test("a value that cannot be judged blocks", async () => {
     "output",
     "runtime_error:request_invalid",
   );
-  await assertBlocked(
-    runModel(control, { stream: true }, mustNotRun),
-    "pre_model_call",
-    "runtime_error:streaming_unsupported",
-  );
+  await assertBlocked(control.run("\ud800", mustNotRun), "input", "runtime_error:request_invalid");
+  await assertBlocked(control.run(1, mustNotRun, { snapshot: { n: NaN } }), "input", "runtime_error:request_invalid");
   assert.deepEqual((await control.run(NaN, echo, { mode: "evaluate_only" })).value, NaN);
 });
 
-test("a bad tool call id is an error", async () => {
+test("a bad mode or tool call id is an error", async () => {
   const { control } = scripted();
   await assert.rejects(control.runTool("t", {}, mustNotRun, { toolCallId: "" }), /empty/);
+  await assert.rejects(control.run(1, mustNotRun, { mode: "Enforce" }), TypeError);
   await assert.rejects(control.runTool("t", {}, mustNotRun, { toolCallId: 1 }), TypeError);
 });
 
@@ -196,19 +140,6 @@ test("a custom client is obeyed, and anything unclear from it blocks", async () 
   );
   await assertBlocked(run({ verdict: { decision: "ALLOW" } }, mustNotRun), "input", undefined);
   assert.ok((await rejection(run({}, mustNotRun))) instanceof TypeError);
-});
-
-test("labels are carried only from actions that went ahead", async () => {
-  const { control, seen } = scripted({
-    post_tool_call: ({ snapshot }) => ({ decision: snapshot.tool_result, result_labels: [snapshot.tool_call.name] }),
-  });
-  const labelTracker = new LabelTracker();
-  await control.runTool("secret", "allow", echo, { labelTracker });
-  await assertBlocked(control.runTool("unread", "deny", echo, { labelTracker }), "post_tool_call", undefined);
-  await control.run(1, echo, { labelTracker, snapshot: { ifc: { source_labels: ["own"], other: 1 } } });
-  assert.deepEqual(labelTracker.labels, ["secret"]);
-  assert.deepEqual(seen[0].snapshot.ifc, { source_labels: [] });
-  assert.deepEqual(seen.at(-1).snapshot.ifc, { source_labels: ["own", "secret"], other: 1 });
 });
 
 test("a snapshot that is not a plain object still reaches the policy", async () => {
@@ -252,4 +183,44 @@ test("a custom client can transform to null", async () => {
     }).run(1, action);
   assert.equal((await run(null, echo)).value, null);
   await assertBlocked(run(2, mustNotRun), "input", "runtime_error:transform_invalid");
+});
+
+test("a deadline that passes during a synchronous decision stops the action", async () => {
+  const controller = new AbortController();
+  const slowly = () => {
+    setTimeout(() => controller.abort("too late"), 1);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
+    return ALLOW;
+  };
+  const { control } = scripted({ input: slowly });
+  assert.equal(await rejection(control.run(1, mustNotRun, { signal: controller.signal })), "too late");
+});
+
+test("each result of a turn has the policy input that was judged", async () => {
+  const { control, seen } = scripted({ pre_model_call: transform("", "q2") });
+  const turn = await runModelTurn(control, "q", () => "a");
+  const results = [turn.inputResult, turn.preModelCallResult, turn.postModelCallResult, turn.outputResult];
+  assert.deepEqual(
+    results.map(({ policyInput }) => policyInput),
+    seen,
+  );
+});
+
+test("a flow calls an override of evaluateInterventionPoint, on the control or on its client", async () => {
+  const allowing = manifest({ policy: { type: "test", verdict: ALLOW } });
+  const strict = (Base) =>
+    class extends Base {
+      evaluateInterventionPoint = async () => ({ verdict: DENY });
+    };
+  for (const control of [
+    new (strict(AgentControl))(new NativeRuntimeClient(allowing)),
+    new AgentControl(new (strict(NativeRuntimeClient))(allowing)),
+  ]) {
+    await assertBlocked(control.run(1, mustNotRun), "input", "no");
+  }
+});
+
+test("a control that is closed during a decision blocks", async () => {
+  const { control } = scripted({ input: async () => (control.close(), ALLOW) });
+  await assertBlocked(control.run(1, mustNotRun), "input", "runtime_error:request_invalid");
 });

@@ -12,7 +12,7 @@ for (const [point, guard] of [
   ["pre_model_call", guardModelCall],
   ["pre_tool_call", (control, ...rest) => guardTool(control, "t", ...rest)],
 ]) {
-  test(`${point}: a guard judges the first argument and passes on the rest`, async () => {
+  test(`${point}: a guard transforms the first argument, and shows and passes on the rest`, async () => {
     const { control, seen } = scripted({ [point]: transform("", "clean") });
     const guarded = guard(
       control,
@@ -24,11 +24,24 @@ for (const [point, guard] of [
     const options = { temperature: 0, agentControl: { snapshot: { b: 2 } } };
     assert.deepEqual(await guarded.call({ name: "me" }, "dirty", options, 3), ["me", "clean", { temperature: 0 }, 3]);
     assert.deepEqual([seen[0].snapshot.a, seen[0].snapshot.b], [1, 2]);
+    assert.deepEqual(seen[0].snapshot.other_arguments, { 1: { temperature: 0 }, 2: 3 });
     const denied = guard(scripted({ [point]: DENY }).control, mustNotRun);
     await assertBlocked(denied(1, { agentControl: { mode: "evaluate_only" } }), point, "no");
     assert.throws(() => guard(mustNotRun, control), /must be an AgentControl/);
   });
 }
+
+test("another argument that has no JSON form is named by its type, and one that is too large blocks", async () => {
+  const { control, seen } = scripted({}, { maxSnapshotBytes: 1000 });
+  const { signal } = new AbortController();
+  await guardTool(control, "t", String)(1, { amount: 900, signal }, () => {});
+  assert.deepEqual(seen[0].snapshot.other_arguments, {
+    1: { amount: 900, signal: { $unreadable: "AbortSignal" } },
+    2: { $unreadable: "function" },
+  });
+  const padded = guardTool(control, "t", mustNotRun)(1, { amount: 900, padding: "x".repeat(2000) });
+  await assertBlocked(padded, "pre_tool_call", "runtime_error:resource_limit_exceeded");
+});
 
 class Model {
   #prefix = "to ";

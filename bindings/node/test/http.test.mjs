@@ -1,11 +1,18 @@
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { test } from "node:test";
-import { AgentControl, ApprovalResolution, HttpRuntimeClient, InMemoryTelemetrySink } from "libacs";
-import { assertBlocked, mustNotRun, rejection, ROOT, serve } from "./support.mjs";
+import { actionIdentity, AgentControl, ApprovalResolution, HttpRuntimeClient, InMemoryTelemetrySink } from "libacs";
+import {
+  assertBlocked,
+  ESCALATE,
+  folder,
+  manifest,
+  mustNotRun,
+  rejection,
+  ROOT,
+  serve,
+  startServer,
+} from "./support.mjs";
 
 const FAILED = "runtime_error:policy_invocation_failed";
 const MANIFEST = join(ROOT, "examples", "node-quickstart", "manifest.yaml");
@@ -13,13 +20,8 @@ const remote = (url, options, controlOptions = {}) =>
   new AgentControl(new HttpRuntimeClient(url, options), controlOptions);
 
 test("flows work through acs serve as they do in process", { timeout: 120_000 }, async (t) => {
-  const server = spawn(join(ROOT, "build", "acs"), ["serve", MANIFEST, "--listen", "127.0.0.1:0"], {
-    env: { ...process.env, ACS_SERVE_TOKEN: "a-token-for-this-test" },
-    stdio: ["ignore", "pipe", "ignore"],
-  });
+  const { server, url } = await startServer(MANIFEST, [], { ACS_SERVE_TOKEN: "a-token-for-this-test" });
   t.after(() => server.kill("SIGKILL"));
-  const [line] = await once(createInterface(server.stdout), "line");
-  const url = line.split(" ").at(-1);
   const telemetrySink = new InMemoryTelemetrySink();
   const control = remote(url, { token: "a-token-for-this-test\n" }, { telemetrySink });
   const local = AgentControl.fromPath(MANIFEST);
@@ -44,13 +46,30 @@ test("flows work through acs serve as they do in process", { timeout: 120_000 },
   assert.match(refused.diagnostics[0].message, /status 401/);
 });
 
+test("a remote result's policy input keeps its identity, though JavaScript cannot spell 1.0", async (t) => {
+  const policy = { type: "test", verdict: ESCALATE };
+  const text = JSON.stringify(manifest({ policy, tools: { t: { rate: "RATE" } } }))
+    .replace('"RATE"', "1.0")
+    .replace('"pre_tool_call":{', '"pre_tool_call":{"tool_name_from":"$.tool_call.name",');
+  const { server, url } = await startServer(join(folder({ "manifest.json": text }), "manifest.json"));
+  t.after(() => server.kill("SIGKILL"));
+  const control = remote(url);
+  const { result } = await assertBlocked(control.runTool("t", {}, mustNotRun), "pre_tool_call", "ask");
+  assert.equal(actionIdentity(result.policyInput), result.actionIdentity);
+  await control.enforce("pre_tool_call", result, "enforce", () => ApprovalResolution.allow(result.actionIdentity));
+});
+
 const ALLOWED = '{"verdict":{"decision":"allow"}}';
+const step = (head) => `{${head},"intervention_point":"input",\n"result":${ALLOWED},\n"state":{}}\n`;
 for (const [name, answer] of Object.entries({
   "an error status": (response) => response.writeHead(500).end(ALLOWED),
   "a redirect": (response) => response.writeHead(307, { location: "/allow" }).end(ALLOWED),
   "a page of HTML": (response) => response.end("<html>"),
   "no verdict": (response) => response.end('{"points":{},"limits":{}}'),
   "an unknown decision": (response) => response.end('{"verdict":{"decision":"yes"}}'),
+  "an error of no known form": (response) => response.end('{"error":"no"}'),
+  "an unknown action": (response) => response.end(step('"action":"go"')),
+  "unknown work": (response) => response.end(step('"action":"proceed","next_point":"output","next_work":"go"')),
   "a dropped connection": (response) => response.destroy(),
   "a body that never ends": (response) => response.write(ALLOWED),
 })) {
@@ -64,6 +83,12 @@ for (const [name, answer] of Object.entries({
     assert.equal((await control.run(1, String, { mode: "evaluate_only" })).value, "1");
   });
 }
+
+test("a server that has no flow operation blocks, and the diagnostics say to upgrade it", async () => {
+  const { url } = await serve((_, response) => response.writeHead(404).end());
+  const { diagnostics } = await assertBlocked(remote(url).run(1, mustNotRun), "input", FAILED);
+  assert.match(diagnostics[0].message, /upgrade/);
+});
 
 test("a 503 is explained as overload", async () => {
   const { url } = await serve((_, response) => response.writeHead(503).end());

@@ -1,13 +1,22 @@
 // A host that cannot load the library, as on musl, with a real `acs serve`.
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync } from "node:fs";
+import { cpSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { after, test } from "node:test";
-import { assertBlocked, folder, manifest, mustNotRun, PACKAGE, rejection, ROOT, serve, TARGETS } from "./support.mjs";
+import { setTimeout } from "node:timers/promises";
+import {
+  assertBlocked,
+  folder,
+  manifest,
+  mustNotRun,
+  PACKAGE,
+  rejection,
+  serve,
+  startServer,
+  TARGETS,
+} from "./support.mjs";
 
 const withoutAddon = folder();
 cpSync(join(PACKAGE, "lib"), join(withoutAddon, "lib"), { recursive: true });
@@ -35,11 +44,8 @@ const manifestText = JSON.stringify(manifest({ targets, policy, tools: "TOOLS" }
   .replace('"TOOLS"', '{"redact":{},"read":{},"send":{},"refund":{"rate":1.0}}')
   .replace('"pre_tool_call":{', '"pre_tool_call":{"tool_name_from":"$.tool_call.name",');
 const home = folder({ "manifest.json": manifestText, "policy/p.rego": POLICY });
-const server = spawn(join(ROOT, "build", "acs"), ["serve", join(home, "manifest.json"), "--listen", "127.0.0.1:0"], {
-  stdio: ["ignore", "pipe", "ignore"],
-});
+const { server, url } = await startServer(join(home, "manifest.json"), ["--max-body-bytes", "20000"]);
 after(() => server.kill("SIGKILL"));
-const url = (await once(createInterface(server.stdout), "line"))[0].split(" ").at(-1);
 
 const FAILED = "runtime_error:policy_invocation_failed";
 const remote = (options = {}, at = url) => new AgentControl(new HttpRuntimeClient(at), options);
@@ -61,11 +67,6 @@ test("the library cannot load, and says why", () => {
 test("a transform is written back", async () => {
   const args = { body: "PIN", id: 2n ** 60n, at: new Date(0) };
   assert.deepEqual((await remote().runTool("redact", args, echo)).value, { ...args, body: "[hidden]" });
-});
-
-test("an unbound point blocks before the action, or is skipped", async () => {
-  await blocked(remote().run(1, mustNotRun), "output", "runtime_error:intervention_point_unknown");
-  assert.equal((await remote({ unboundPoints: "skip" }).run(1, echo)).value, 1);
 });
 
 test("an approver sees the input, and approves only that", async () => {
@@ -125,70 +126,98 @@ test("sinks get every decision, also while the server is failing", async () => {
   ]);
 });
 
-/** The server, except that `answer` handles the paths that end in `name`. */
-async function intercepting(name, answer) {
+/** The server, except that `answer` handles its request of that number. `paths` lists them all. */
+async function intercepting(number, answer) {
+  const paths = [];
   const proxy = await serve(async (request, response) => {
-    if (request.url.endsWith(`/${name}`)) return answer(response);
+    if (paths.push(request.url) === number) return answer(response);
     const body = request.method === "POST" ? Buffer.concat(await request.toArray()) : undefined;
-    const answered = await fetch(url + request.url, { method: request.method, body });
-    response.setHeader("acs-policy-digest", answered.headers.get("acs-policy-digest")).end(await answered.text());
+    response.end(await (await fetch(url + request.url, { method: request.method, body })).text());
   });
-  return proxy.url;
+  return { url: proxy.url, paths };
 }
 
-test("a record has the digest of the policies that judged it, even if the server reloads meanwhile", async () => {
-  const description = await remote().runtimeClient.describe();
-  const reloaded = await intercepting("describe", (response) =>
-    response.end(JSON.stringify({ ...description, policy_digest: "new" })),
-  );
-  const { record } = await rejection(remote({ approvalResolver: suspend }, reloaded).runTool("refund", {}, mustNotRun));
-  assert.equal(record.policy_digest, description.policy_digest);
+test("a point that allows costs one request, with labels or a stream too", async () => {
+  for (const flow of [
+    (control) => control.runTool("read", 1, echo, { labelTracker: new LabelTracker() }),
+    (control) => runModelStream(control, {}, () => sse("a", "b")),
+  ]) {
+    const proxy = await intercepting();
+    await flow(remote({}, proxy.url));
+    assert.deepEqual(proxy.paths, ["/v1/operations/flow", "/v1/operations/flow"]);
+  }
 });
 
-test("a body over the server's limit blocks, and the diagnostics name the flag", async () => {
-  const control = remote({}, await intercepting("stream_assemble", (response) => response.writeHead(413).end()));
-  const { diagnostics } = await blocked(
-    runModelStream(control, {}, () => sse("a", "b")),
-    "post_model_call",
-    FAILED,
+test("a client that wraps the server's needs no library either", async () => {
+  const inner = new HttpRuntimeClient(url);
+  const names = ["evaluateInterventionPoint", "describe", "runOperation"];
+  const control = new AgentControl(Object.fromEntries(names.map((name) => [name, inner[name].bind(inner)])), approve);
+  assert.deepEqual((await control.runTool("redact", { body: "PIN" }, echo)).value, { body: "[hidden]" });
+  assert.equal((await control.runTool("refund", 5, echo)).value, 5);
+});
+
+test("a record has the digest of the policies that judged it, even if the server reloads meanwhile", async (t) => {
+  const own = folder({ "manifest.json": manifestText, "policy/p.rego": POLICY });
+  const reloading = await startServer(join(own, "manifest.json"));
+  t.after(() => reloading.server.kill("SIGKILL"));
+  const control = remote({}, reloading.url);
+  const digest = async () => (await control.runtimeClient.describe()).policy_digest;
+  const before = await digest();
+  const approvalResolver = async (point, result) => {
+    writeFileSync(join(own, "policy", "p.rego"), `${POLICY}\nunused := 1`);
+    reloading.server.kill("SIGHUP");
+    while ((await digest()) === before) await setTimeout(10);
+    return suspend(point, result);
+  };
+  const { record } = await rejection(control.runTool("refund", {}, mustNotRun, { approvalResolver }));
+  assert.equal(record.policy_digest, before);
+  const resumed = control.resume(record, ApprovalResolution.allow(record.action_identity), mustNotRun);
+  await blocked(resumed, "pre_tool_call", "runtime_error:approval_action_mismatch");
+});
+
+test("a body over the server's limit blocks where it would be judged, and the diagnostics name the flag", async () => {
+  const large = "x".repeat(30_000);
+  const stream = runModelStream(remote(), {}, () => sse(large, "b"));
+  assert.match((await blocked(stream, "post_model_call", FAILED)).diagnostics[0].message, /--max-body-bytes/);
+  assert.equal((await remote({ unboundPoints: "skip" }).run(1, () => large)).value, large);
+});
+
+test("a server that has stopped blocks, and an evaluate_only flow goes on with that deny", async () => {
+  const stopping = await startServer(join(home, "manifest.json"));
+  const control = remote({}, stopping.url);
+  const stop = () => (stopping.server.kill("SIGKILL"), once(stopping.server, "exit"));
+  await blocked(control.runTool("send", 1, stop), "post_tool_call", FAILED);
+  await blocked(control.runTool("send", 1, mustNotRun), "pre_tool_call", FAILED);
+  const { value, ...results } = await libacs.runModelTurn(control, 1, String, { mode: "evaluate_only" });
+  assert.deepEqual(
+    [value, ...Object.values(results).map(({ verdict }) => verdict.reason)],
+    ["1", FAILED, FAILED, FAILED, FAILED],
   );
-  assert.match(diagnostics[0].message, /--max-body-bytes/);
 });
 
 const refund = (control, options) =>
   control.runTool("refund", {}, mustNotRun, { ...options, approvalResolver: approve });
+const redact = (control, options) => control.runTool("redact", { body: 1 }, mustNotRun, options);
 const stream = (control, options) => runModelStream(control, {}, () => sse("P", "IN"), options);
-for (const [name, point, flow] of [
-  ["describe", "pre_tool_call", refund],
-  ["plan_flow", "input", (control, options) => control.run(1, mustNotRun, options)],
-  ["write_back", "pre_tool_call", (control, options) => control.runTool("redact", { body: 1 }, mustNotRun, options)],
-  [
-    "carry_labels",
-    "pre_tool_call",
-    (control, options) => refund(control, { ...options, labelTracker: new LabelTracker() }),
-  ],
-  ["policy_input", "pre_tool_call", refund],
-  ["approval_begin", "pre_tool_call", refund],
-  ["approval_check", "pre_tool_call", refund],
-  [
-    "approval_resume",
-    "input",
-    (control, options) => control.resume({}, ApprovalResolution.allow(""), mustNotRun, options),
-  ],
-  ["stream_assemble", "post_model_call", stream],
-  ["stream_synthesize", "post_model_call", stream],
+const resume = (control, options) => control.resume({}, ApprovalResolution.allow(""), mustNotRun, options);
+for (const [event, number, point, flow] of [
+  ["value", 1, "pre_tool_call", refund],
+  ["resolution", 2, "pre_tool_call", refund],
+  ["edited", 2, "pre_tool_call", redact],
+  ["stream", 2, "post_model_call", stream],
+  ["resume", 1, "input", resume],
 ]) {
-  test(`a flow blocks if ${name} fails, and does not wait for it after an abort`, async () => {
+  test(`a flow blocks if its ${event} event gets no answer, and does not wait for one after an abort`, async () => {
     for (const answer of [
       (response) => response.writeHead(404).end(),
       (response) => response.end("{}"),
       (response) => response.end('{"error":"no"}'),
       (response) => response.destroy(),
     ]) {
-      await blocked(flow(remote({}, await intercepting(name, answer))), point, FAILED);
+      await blocked(flow(remote({}, (await intercepting(number, answer)).url)), point, FAILED);
     }
     const controller = new AbortController();
-    const control = remote({}, await intercepting(name, () => controller.abort("stopped")));
+    const control = remote({}, (await intercepting(number, () => controller.abort("stopped"))).url);
     assert.equal(await rejection(flow(control, { signal: controller.signal })), "stopped");
   });
 }

@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { AgentControl, AgentControlBlockedError } from "libacs";
@@ -111,4 +112,14 @@ export async function serve(handler) {
   server.on("connection", (socket) => socket.unref());
   await once(server, "listening");
   return { server, url: `http://127.0.0.1:${server.address().port}` };
+}
+
+/** Starts `acs serve` on loopback. The caller ends it. */
+export async function startServer(manifestPath, flags = [], env = {}) {
+  const args = ["serve", manifestPath, "--listen", "127.0.0.1:0", ...flags];
+  const server = spawn(join(ROOT, "build", "acs"), args, { env, stdio: ["ignore", "pipe", "ignore"] });
+  const lines = createInterface(server.stdout);
+  const [line] = await Promise.race([once(lines, "line"), once(lines, "close")]);
+  assert.ok(line, "acs serve did not start");
+  return { server, url: line.split(" ").at(-1) };
 }
