@@ -52,7 +52,7 @@ export async function around<In, Out>(
   options?: RunOptions,
 ): Promise<{ value: Out }> {
   const act = async ({ value }: Passed) => valueEvent(await execute(value as In));
-  return summarize(await runFlow(control, { ...action, act }, valueEvent(first), options)) as { value: Out };
+  return summarize(await runFlow(control, { act, ...action }, valueEvent(first), options)) as { value: Out };
 }
 
 export function checkToolCallId(id: unknown): string | undefined {

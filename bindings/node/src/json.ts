@@ -38,10 +38,15 @@ export function encode(value: unknown, maxSnapshotBytes?: number): string {
   return value instanceof JsonText ? value.text : stringify(toJson(value, maxSnapshotBytes));
 }
 
-/** Encodes an object whose direct members may be JsonText. */
-export function encodeMembers(members: Readonly<Record<string, unknown>>): string {
-  const present = Object.entries(members).filter(([, value]) => value !== undefined);
-  return `{${present.map(([name, value]) => `${JSON.stringify(name)}:${encode(value)}`).join(",")}}`;
+/** Encodes one object with the members of all the parts, which may be JsonText. Spreading them would be slower. */
+export function encodeMembers(...parts: Readonly<Record<string, unknown>>[]): string {
+  let text = "";
+  for (const members of parts) {
+    for (const name of Object.keys(members)) {
+      if (members[name] !== undefined) text += `${text && ","}${JSON.stringify(name)}:${encode(members[name])}`;
+    }
+  }
+  return `{${text}}`;
 }
 
 /** Parses the text of an object or an array. */

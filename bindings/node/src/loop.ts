@@ -193,11 +193,11 @@ class Flow {
 
   /** A value that cannot be written, or that the other side cannot read, goes again as a failure. */
   async #exchange(connection: Connection, event: FlowEvent): Promise<Answer> {
-    const common = { ...connection.members, event: event.type, state: this.#state, flow: this.#settings() };
+    const common = { event: event.type, state: this.#state, flow: this.#flowMember() };
     let request: string | undefined;
     let text: string | undefined;
     try {
-      request = encodeMembers({ ...common, ...this.#write(event) });
+      request = encodeMembers(connection.members, common, this.#write(event), this.#context());
       text = await connection.send(request, event.type === "stream");
       const error = errorIn(text);
       if (error) throw error;
@@ -207,14 +207,14 @@ class Flow {
       this.#cause = { cause };
       const { verdict, diagnostics = [] } = refusalFor(cause);
       const failure = { reason: verdict.reason, detail: diagnostics.map(({ message }) => message).join("; ") };
-      request = encodeMembers({ ...common, failure });
+      request = encodeMembers(connection.members, common, { failure });
       text = await connection.send(request, false);
     }
     return readFlowAnswer(text, request);
   }
 
   /** The `flow` of the first request. */
-  #settings(): Members | undefined {
+  #flowMember(): Members | undefined {
     if (this.#state) return undefined;
     const { unboundPoints, approvalResolvers, allowOnApprovalTimeout } = this.#machine.options;
     return {
@@ -231,11 +231,16 @@ class Flow {
   #write(event: FlowEvent): Members {
     const members = event.write?.() ?? this.#hold(event.value);
     members.labels = this.#labelTracker?.labels;
-    if (this.#state) return members;
+    return members;
+  }
+
+  /** What the policy sees beside the values. Only the first request has it. */
+  #context(): Members {
+    if (this.#state) return {};
     const limit = this.#connection?.maxSnapshotBytes;
     this.#othersSent = writeOtherArguments(this.#action.otherArguments ?? [], limit);
     const snapshot = this.#snapshot && new JsonText(encode(this.#snapshot, limit));
-    return { ...members, snapshot, tool: this.#action.tool, other_arguments: this.#othersSent };
+    return { snapshot, tool: this.#action.tool, other_arguments: this.#othersSent };
   }
 
   #hold(value: unknown): Members {

@@ -1,6 +1,5 @@
 // An AgentControl's way to the enforcement machine, kept off its public surface.
 import { HttpRuntimeClient } from "./http-client.js";
-import { encode, JsonText } from "./json.js";
 import { callRuntime, NativeRuntimeClient } from "./native-client.js";
 import { addon } from "./native.js";
 import type { ControlOptions } from "./options.js";
@@ -89,7 +88,7 @@ export class Machine {
     // Building a policy input later takes the library, which a server's client may not have.
     if (isStock) return { members: { telemetry, include_policy_input: true }, send };
     return Promise.resolve(client.describe?.(signal)).then((description) => ({
-      members: { telemetry, host_evaluates: true, description: new JsonText(encode(description ?? {})) },
+      members: { telemetry, host_evaluates: true, description: description ?? {} },
       maxSnapshotBytes: description?.limits.max_snapshot_bytes,
       send,
     }));
