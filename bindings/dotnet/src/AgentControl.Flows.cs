@@ -21,23 +21,16 @@ public sealed partial class AgentControl
         TInput input, Func<TInput, CancellationToken, ValueTask<TOutput>> execute,
         Snapshot? snapshot = null, EnforcementMode mode = EnforcementMode.Enforce, ApprovalResolver? approvalResolver = null, CancellationToken cancellationToken = default)
     {
-        var flow = new Flow(this, Snapshots.Copy(snapshot), mode, approvalResolver, cancellationToken);
-        await flow.PlanAsync(Input, Output).ConfigureAwait(false);
-        var (before, after) = await flow.RunAsync(Input, input, execute, Output).ConfigureAwait(false);
-        return new(after.Value, before.Result, after.Result);
+        var flow = new Flow(this, "run", snapshot, mode, approvalResolver, cancellationToken);
+        return new(await flow.RunAsync(input, execute).ConfigureAwait(false), flow[Input], flow[Output]);
     }
 
     /// <summary>Runs a tool between <c>pre_tool_call</c> and <c>post_tool_call</c>.</summary>
     /// <exception cref="AgentControlInterruptionException">A point blocked or suspended the call.</exception>
-    public async ValueTask<ToolRunResult<TOutput>> RunToolAsync<TArgs, TOutput>(
+    public ValueTask<ToolRunResult<TOutput>> RunToolAsync<TArgs, TOutput>(
         string toolName, TArgs args, Func<TArgs, CancellationToken, ValueTask<TOutput>> execute, string? toolCallId = null,
-        Snapshot? snapshot = null, EnforcementMode mode = EnforcementMode.Enforce, ApprovalResolver? approvalResolver = null, CancellationToken cancellationToken = default)
-    {
-        var flow = new Flow(this, Snapshots.WithToolCall(snapshot, toolName, null, toolCallId), mode, approvalResolver, cancellationToken);
-        await flow.PlanAsync(PreToolCall, PostToolCall).ConfigureAwait(false);
-        var (before, after) = await flow.RunAsync(PreToolCall, args, execute, PostToolCall).ConfigureAwait(false);
-        return new(after.Value, before.Result, after.Result);
-    }
+        Snapshot? snapshot = null, EnforcementMode mode = EnforcementMode.Enforce, ApprovalResolver? approvalResolver = null, CancellationToken cancellationToken = default) =>
+        GuardToolAsync(toolName, args, execute, toolCallId, snapshot, mode, approvalResolver, mcp: false, cancellationToken);
 
     /// <inheritdoc cref="RunToolAsync"/>
     public ValueTask<ToolRunResult<TOutput>> ProtectToolAsync<TArgs, TOutput>(
@@ -51,10 +44,8 @@ public sealed partial class AgentControl
         TRequest modelRequest, Func<TRequest, CancellationToken, ValueTask<TResponse>> execute,
         Snapshot? snapshot = null, EnforcementMode mode = EnforcementMode.Enforce, ApprovalResolver? approvalResolver = null, CancellationToken cancellationToken = default)
     {
-        var flow = new Flow(this, Snapshots.Copy(snapshot), mode, approvalResolver, cancellationToken);
-        await flow.PlanAsync(PreModelCall, PostModelCall).ConfigureAwait(false);
-        var (before, after) = await flow.RunAsync(PreModelCall, modelRequest, execute, PostModelCall).ConfigureAwait(false);
-        return new(after.Value, before.Result, after.Result);
+        var flow = new Flow(this, "model", snapshot, mode, approvalResolver, cancellationToken);
+        return new(await flow.RunAsync(modelRequest, execute).ConfigureAwait(false), flow[PreModelCall], flow[PostModelCall]);
     }
 
     /// <summary>
@@ -67,12 +58,11 @@ public sealed partial class AgentControl
         TInput input, TRequest modelRequest, Func<TRequest, CancellationToken, ValueTask<TResponse>> execute, Func<TResponse, object?>? outputSelector = null,
         Snapshot? snapshot = null, EnforcementMode mode = EnforcementMode.Enforce, ApprovalResolver? approvalResolver = null, CancellationToken cancellationToken = default)
     {
-        var flow = new Flow(this, Snapshots.Copy(snapshot), mode, approvalResolver, cancellationToken);
-        await flow.PlanAsync(Input, PreModelCall, PostModelCall, Output).ConfigureAwait(false);
-        var request = await flow.PassPartAsync(Input, modelRequest, input).ConfigureAwait(false);
-        var (before, after) = await flow.RunAsync(PreModelCall, request.Value, execute, PostModelCall).ConfigureAwait(false);
-        var output = await flow.PassOutputAsync(after.Value, outputSelector).ConfigureAwait(false);
-        return new(output.Value, request.Result, before.Result, after.Result, output.Result);
+        ArgumentNullException.ThrowIfNull(execute);
+        var flow = new Flow(this, "turn", snapshot, mode, approvalResolver, cancellationToken);
+        await flow.PassAsync<object?>(input).ConfigureAwait(false);
+        var response = await flow.FinishAsync(execute, () => flow.CarriedInto(modelRequest, input), outputSelector).ConfigureAwait(false);
+        return new(response, flow[Input], flow[PreModelCall], flow[PostModelCall], flow[Output]);
     }
 
     /// <summary>Judges and enforces <c>agent_startup</c>.</summary>
@@ -80,14 +70,14 @@ public sealed partial class AgentControl
     public ValueTask<InterventionPointResult> AgentStartupAsync<TAgent>(
         TAgent agent, Snapshot? metadata = null,
         Snapshot? snapshot = null, EnforcementMode mode = EnforcementMode.Enforce, ApprovalResolver? approvalResolver = null, CancellationToken cancellationToken = default) =>
-        PassAloneAsync(new(this, Snapshots.WithOptional(snapshot, "metadata", metadata), mode, approvalResolver, cancellationToken), AgentStartup, agent);
+        PassAloneAsync(new(this, AgentStartup.ToWireName(), snapshot, mode, approvalResolver, cancellationToken) { Metadata = metadata }, AgentStartup, agent);
 
     /// <summary>Judges and enforces <c>agent_shutdown</c>.</summary>
     /// <exception cref="AgentControlInterruptionException">The point blocked or suspended the end.</exception>
     public ValueTask<InterventionPointResult> AgentShutdownAsync<TSummary>(
         TSummary summary,
         Snapshot? snapshot = null, EnforcementMode mode = EnforcementMode.Enforce, ApprovalResolver? approvalResolver = null, CancellationToken cancellationToken = default) =>
-        PassAloneAsync(new(this, Snapshots.Copy(snapshot), mode, approvalResolver, cancellationToken), AgentShutdown, (object?)summary ?? new { });
+        PassAloneAsync(new(this, AgentShutdown.ToWireName(), snapshot, mode, approvalResolver, cancellationToken), AgentShutdown, (object?)summary ?? new { });
 
     /// <summary>Runs a session between <c>agent_startup</c> and <c>agent_shutdown</c>. If the body throws, the second is left out.</summary>
     /// <exception cref="AgentControlInterruptionException">A point blocked or suspended the session.</exception>
@@ -96,15 +86,20 @@ public sealed partial class AgentControl
         Snapshot? snapshot = null, EnforcementMode mode = EnforcementMode.Enforce, ApprovalResolver? approvalResolver = null, CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(body);
-        var start = new Flow(this, Snapshots.WithOptional(snapshot, "metadata", metadata), mode, approvalResolver, cancellationToken);
-        await start.PlanAsync(AgentStartup, AgentShutdown).ConfigureAwait(false);
-        var session = new GuardedSession { Agent = (await start.PassAsync<object?>(AgentStartup, agent).ConfigureAwait(false)).Value };
-        var output = await body(session, cancellationToken).ConfigureAwait(false);
-        var end = new Flow(this, Snapshots.Copy(snapshot), mode, approvalResolver, cancellationToken);
-        await end.PlanAsync(AgentShutdown).ConfigureAwait(false);
-        var summary = await end.PassAsync(AgentShutdown, session.Summary ?? new { }).ConfigureAwait(false);
-        session.Summary = end.Transforms(summary.Result) ? summary.Value : session.Summary;
-        return output;
+        var flow = new Flow(this, "lifecycle", snapshot, mode, approvalResolver, cancellationToken) { Metadata = metadata };
+        (GuardedSession Session, TOutput Output) ran = default;
+        var summary = await flow.RunAsync<object?, object>(agent, RunBodyAsync).ConfigureAwait(false);
+        // This blocks if the flow ended without its body.
+        _ = flow[AgentShutdown];
+        ran.Session.Summary = flow.Edited ? summary : ran.Session.Summary;
+        return ran.Output;
+
+        async ValueTask<object> RunBodyAsync(object? passed, CancellationToken token)
+        {
+            ran.Session = new() { Agent = passed };
+            ran.Output = await body(ran.Session, token).ConfigureAwait(false);
+            return ran.Session.Summary ?? new { };
+        }
     }
 
     /// <summary>Checks an approval against a stored record and returns the action, running nothing. Using a record only once is the host's job.</summary>
@@ -112,49 +107,50 @@ public sealed partial class AgentControl
     public ValueTask<ResumedAction> ResumeAsync(string record, ApprovalResolution resolution, CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(record);
-        return Approval.ResumeAsync(this, record, resolution, cancellationToken);
+        return CheckAsync(new(this, kind: null, snapshot: null, EnforcementMode.Enforce, resolver: null, cancellationToken));
+
+        async ValueTask<ResumedAction> CheckAsync(Flow flow)
+        {
+            await flow.ResumeAsync(record, resolution, alone: true).ConfigureAwait(false);
+            return new(InterventionPointExtensions.FromWireName(flow.Last.InterventionPoint!), flow.Last.Snapshot, flow.Last.Value);
+        }
     }
 
     /// <summary>
-    /// Continues a suspended run, tool call or model call. Before the action, it runs <paramref name="execute"/> with the
-    /// approved value and judges the result. After the action, it returns the approved result and runs nothing. A model
-    /// call whose snapshot has <c>input</c> is a turn, so its response is also judged at <c>output</c>, if that is bound:
-    /// pass the turn's <paramref name="outputSelector"/> again.
+    /// Continues a suspended flow, and judges every remaining point. Before the action, it runs <paramref name="execute"/> with
+    /// the approved value. After the action, it goes on from the approved result and runs nothing. For a turn, pass its
+    /// <paramref name="outputSelector"/> again; if it was suspended at <c>input</c>, the input is taken for the request.
     /// </summary>
     /// <exception cref="AgentControlInterruptionException">It was not approved, something has changed, or a later point stopped it.</exception>
-    public async ValueTask<TOutput> ResumeAsync<TInput, TOutput>(
+    public ValueTask<TOutput> ResumeAsync<TInput, TOutput>(
         string record, ApprovalResolution resolution, Func<TInput, CancellationToken, ValueTask<TOutput>> execute,
-        Func<TOutput, object?>? outputSelector = null, ApprovalResolver? approvalResolver = null, CancellationToken cancellationToken = default)
+        Func<TOutput, object?>? outputSelector = null, ApprovalResolver? approvalResolver = null, CancellationToken cancellationToken = default) =>
+        ResumeAsync<TInput, TInput, TOutput>(record, resolution, input => input, execute, outputSelector, approvalResolver, cancellationToken);
+
+    /// <summary>Continues a suspended turn. If it was suspended at <c>input</c>, <paramref name="buildRequest"/> makes the request from the approved input.</summary>
+    /// <exception cref="AgentControlInterruptionException">It was not approved, something has changed, or a later point stopped it.</exception>
+    public async ValueTask<TResponse> ResumeAsync<TInput, TRequest, TResponse>(
+        string record, ApprovalResolution resolution, Func<TInput, TRequest> buildRequest, Func<TRequest, CancellationToken, ValueTask<TResponse>> execute,
+        Func<TResponse, object?>? outputSelector = null, ApprovalResolver? approvalResolver = null, CancellationToken cancellationToken = default)
     {
+        ArgumentNullException.ThrowIfNull(buildRequest);
         ArgumentNullException.ThrowIfNull(execute);
-        var (point, snapshot, subject) = await ResumeAsync(record, resolution, cancellationToken).ConfigureAwait(false);
-        var flow = new Flow(this, Snapshots.Members(snapshot), EnforcementMode.Enforce, approvalResolver, cancellationToken);
-        InterventionPoint? next = point switch
-        {
-            Input => Output,
-            PreToolCall => PostToolCall,
-            PreModelCall => PostModelCall,
-            AgentStartup or AgentShutdown => throw new ArgumentException("Resume a session's point with the overload that runs nothing.", nameof(record)),
-            _ => null,
-        };
-        await flow.PlanAsync(point, next ?? point).ConfigureAwait(false);
-        TOutput value;
-        if (next is { } after)
-        {
-            var returned = await execute(flow.Admit<TInput>(point, subject), cancellationToken).ConfigureAwait(false);
-            value = (await flow.PassAsync(after, returned).ConfigureAwait(false)).Value;
-        }
-        else
-        {
-            value = flow.Admit<TOutput>(point, subject);
-        }
-        var isTurn = point is PreModelCall or PostModelCall && snapshot.TryGetProperty("input", out _) && flow.Description.Points?.ContainsKey("output") == true;
-        return isTurn ? (await flow.PassOutputAsync(value, outputSelector).ConfigureAwait(false)).Value : value;
+        var flow = new Flow(this, kind: null, snapshot: null, EnforcementMode.Enforce, approvalResolver, cancellationToken);
+        await flow.ResumeAsync(record, resolution, alone: false).ConfigureAwait(false);
+        return await flow.FinishAsync(execute, () => buildRequest(flow.Current<TInput>()), outputSelector).ConfigureAwait(false);
+    }
+
+    internal async ValueTask<ToolRunResult<TOutput>> GuardToolAsync<TArgs, TOutput>(
+        string toolName, TArgs args, Func<TArgs, CancellationToken, ValueTask<TOutput>> execute, string? toolCallId,
+        Snapshot? snapshot, EnforcementMode mode, ApprovalResolver? approvalResolver, bool mcp, CancellationToken cancellationToken)
+    {
+        var flow = new Flow(this, "tool", snapshot, mode, approvalResolver, cancellationToken) { Tool = Snapshots.Tool(toolName, toolCallId), Mcp = mcp };
+        return new(await flow.RunAsync(args, execute).ConfigureAwait(false), flow[PreToolCall], flow[PostToolCall]);
     }
 
     private static async ValueTask<InterventionPointResult> PassAloneAsync(Flow flow, InterventionPoint point, object? subject)
     {
-        await flow.PlanAsync(point).ConfigureAwait(false);
-        return (await flow.PassAsync(point, subject).ConfigureAwait(false)).Result;
+        await flow.PassAsync(subject).ConfigureAwait(false);
+        return flow[point];
     }
 }

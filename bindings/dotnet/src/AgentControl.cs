@@ -3,15 +3,13 @@ namespace AgentControlSpecification;
 /// <summary>Judges an agent's actions and enforces the verdicts. Threads may share it.</summary>
 public sealed partial class AgentControl : IDisposable
 {
-    private readonly TelemetryReporter? telemetry;
-
-    /// <summary>Wraps a runtime, which the caller still owns. Limits and engine options are the runtime's own.</summary>
+    /// <summary>Wraps a runtime, which the caller still owns. Limits and policy options are the runtime's own.</summary>
     public AgentControl(
         IAgentControlRuntime runtime, ApprovalResolver? approvalResolver = null, ITelemetrySink? telemetrySink = null, AgentControlOptions? options = null)
     {
         ArgumentNullException.ThrowIfNull(runtime);
         Runtime = runtime as IWireRuntime ?? new HostRuntime(runtime);
-        telemetry = telemetrySink is null ? null : new(telemetrySink, runtime);
+        Telemetry = telemetrySink is null ? null : new(telemetrySink, runtime);
         (Resolver, Options) = (approvalResolver, options ?? new());
     }
 
@@ -23,9 +21,11 @@ public sealed partial class AgentControl : IDisposable
     }
 
     private AgentControl(AgentControl shared, LabelTracker labels) =>
-        (Runtime, telemetry, Resolver, Options, Labels) = (shared.Runtime, shared.telemetry, shared.Resolver, shared.Options, labels);
+        (Runtime, Telemetry, Resolver, Options, Labels) = (shared.Runtime, shared.Telemetry, shared.Resolver, shared.Options, labels);
 
     internal IWireRuntime Runtime { get; }
+
+    internal TelemetryReporter? Telemetry { get; }
 
     internal ApprovalResolver? Resolver { get; }
 
@@ -103,37 +103,8 @@ public sealed partial class AgentControl : IDisposable
     {
         // An unknown mode throws here, whatever the runtime would make of it.
         _ = mode.ToWireName();
-        return telemetry is null
+        return Telemetry is null
             ? Runtime.EvaluateAsync(new(point, snapshot, mode), cancellationToken)
-            : telemetry.EvaluateAsync(Runtime, new(point, snapshot, mode, WantsEvents: true), cancellationToken);
+            : Telemetry.EvaluateAsync(Runtime, new(point, snapshot, mode, WantsEvents: true), cancellationToken);
     }
-
-    /// <summary>Returns the runtime's description, or blocks <paramref name="point"/>.</summary>
-    internal async ValueTask<RuntimeDescription> DescribeAsync(InterventionPoint point, CancellationToken cancellationToken)
-    {
-        try
-        {
-            return await Runtime.DescribeAsync(cancellationToken).ConfigureAwait(false);
-        }
-        catch (InvalidOperationException failure)
-        {
-            throw AgentControlBlockedException.Refusing(point, Reasons.PolicyInvocationFailed, failure.Message, failure);
-        }
-    }
-
-    /// <summary>Returns the answer of a host operation, or blocks <paramref name="point"/> with <paramref name="reason"/>.</summary>
-    internal async ValueTask<JsonElement> CallAsync(string operation, object arguments, InterventionPoint point, string reason, CancellationToken cancellationToken)
-    {
-        try
-        {
-            return await Runtime.CallAsync(operation, arguments, cancellationToken).ConfigureAwait(false);
-        }
-        catch (InvalidOperationException failure)
-        {
-            throw new AgentControlBlockedException(point, InterventionPointResult.Refusal(reason, failure), failure);
-        }
-    }
-
-    /// <summary>Reports a deny that took the place of an evaluation.</summary>
-    internal void Report(InterventionPoint point, EnforcementMode mode, InterventionPointResult refusal) => telemetry?.ReportRefusal(point, mode, refusal, TimeSpan.Zero);
 }

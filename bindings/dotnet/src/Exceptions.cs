@@ -28,8 +28,8 @@ public abstract class AgentControlInterruptionException : InvalidOperationExcept
 public sealed class AgentControlBlockedException(InterventionPoint interventionPoint, InterventionPointResult result, Exception? innerException = null)
     : AgentControlInterruptionException(Describe($"blocked {interventionPoint.ToWireName()}", result), interventionPoint, result, innerException)
 {
-    internal static AgentControlBlockedException Refusing(InterventionPoint point, string reason, string detail, Exception? cause = null) =>
-        new(point, InterventionPointResult.Refusal(reason, detail), cause);
+    internal static AgentControlBlockedException Refusing(InterventionPoint point, string reason, string detail) =>
+        new(point, InterventionPointResult.Refusal(reason, detail));
 }
 
 /// <summary>The action waits for an approval that will come later.</summary>
@@ -46,3 +46,11 @@ public sealed class AgentControlSuspendedException(InterventionPoint interventio
 /// <summary>A stream cannot be assembled or rewritten so that the policy sees all of it.</summary>
 public sealed class StreamingUnsupportedException(string message, Exception? innerException = null)
     : InvalidOperationException(message, innerException);
+
+/// <summary>A failure that the binding finds, and that becomes a deny with a reserved reason. The message never holds content.</summary>
+internal class RefusalException(string message, string reason) : InvalidOperationException(message)
+{
+    public string Reason => reason;
+
+    public InterventionPointResult Refusal => InterventionPointResult.Refusal(reason, Message);
+}

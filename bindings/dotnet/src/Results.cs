@@ -62,23 +62,16 @@ public sealed record InterventionPointResult(
     /// <summary>Names the policy of a server that answered, which may have been reloaded since.</summary>
     internal string? PolicyDigest { get; init; }
 
-    /// <summary>Set when nothing was waited for, so no host code can have changed the judged value.</summary>
-    internal bool Immediate { get; init; }
-
     /// <summary>Set on a deny that the binding made, whose reason is therefore a reserved one.</summary>
     internal bool IsRefusal { get; init; }
 
-    /// <summary>The judged input as the host operations take it.</summary>
+    /// <summary>The judged input as the machine takes it.</summary>
     internal object? JudgedArgument() =>
-        Judged is not null ? Judged.Argument() : PolicyInput is { } input ? new { policy_input = input } : null;
+        Judged is not null ? Judged.Argument() : PolicyInput is { } input ? new { policy_input = FrozenJson.Of(input) } : null;
 
     /// <summary>A deny for a failure that the binding finds. It needs no native library.</summary>
     internal static InterventionPointResult Refusal(string reason, string detail) =>
-        new(new Verdict(Decision.Deny, reason, "Request blocked by Agent Control Specification.")) { Diagnostics = [new(detail)], IsRefusal = true };
-
-    /// <summary>A deny for an operation that failed. A server that gave no answer has its own reason.</summary>
-    internal static InterventionPointResult Refusal(string reason, InvalidOperationException failure) =>
-        Refusal(failure is ServerFailureException ? Reasons.PolicyInvocationFailed : reason, failure.Message);
+        new(new Verdict(Decision.Deny, reason, Generated.BlockedMessage)) { Diagnostics = [new(detail)], IsRefusal = true };
 }
 
 /// <summary>What an agent run returned, and its two verdicts.</summary>
@@ -113,16 +106,8 @@ public sealed record ModelStreamRunResult(
     JsonElement AssembledResponse,
     byte[] OriginalBytes);
 
-internal static class Reasons
-{
-    public const string ErrorClass = "runtime_error";
-    public const string RequestInvalid = "runtime_error:request_invalid";
-    public const string AnnotationTimeout = "runtime_error:annotation_timeout";
-    public const string PolicyInvocationFailed = "runtime_error:policy_invocation_failed";
-    public const string TransformInvalid = "runtime_error:transform_invalid";
-    public const string ResourceLimitExceeded = "runtime_error:resource_limit_exceeded";
-    public const string ApprovalActionMismatch = "runtime_error:approval_action_mismatch";
-    public const string ApprovalResolverFailed = "runtime_error:approval_resolver_failed";
-    public const string StreamingUnsupported = "runtime_error:streaming_unsupported";
-    public const string AdapterUnsupported = "runtime_error:adapter_unsupported";
-}
+/// <summary>An approved action, taken from inside the input that was hashed.</summary>
+/// <param name="InterventionPoint">Where the flow was suspended.</param>
+/// <param name="Snapshot">The snapshot that was judged.</param>
+/// <param name="Subject">The value to act on: the arguments before an action, its result after one.</param>
+public sealed record ResumedAction(InterventionPoint InterventionPoint, JsonElement Snapshot, JsonElement Subject);

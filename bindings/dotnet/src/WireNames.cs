@@ -49,19 +49,14 @@ public static class TelemetryEventTypeExtensions
 }
 
 /// <summary>An enum's JSON names, in the order of its members.</summary>
-internal sealed class WireNames(string kind, params string[] names)
+internal sealed class WireNames(string kind, string[] names)
 {
-    public static readonly WireNames Points = new(
-        "intervention point",
-        "agent_startup", "input", "pre_model_call", "post_model_call", "pre_tool_call", "post_tool_call", "output", "agent_shutdown");
-
-    public static readonly WireNames Modes = new("enforcement mode", "enforce", "evaluate_only");
-    public static readonly WireNames Decisions = new("decision", "allow", "deny", "warn", "escalate", "transform");
-    public static readonly WireNames StreamFormats = new("stream format", "openai_chat", "openai_responses", "anthropic_messages");
-
-    public static readonly WireNames EventTypes = new(
-        "event type",
-        "decision", "annotator_dispatch", "policy_evaluation", "evaluation_timing", "intervention_point.transformed", "annotator_failed", "policy_failed");
+    public static readonly WireNames Points = new("intervention point", Generated.Points);
+    public static readonly WireNames Modes = new("enforcement mode", Generated.Modes);
+    public static readonly WireNames Decisions = new("decision", Generated.Decisions);
+    public static readonly WireNames Outcomes = new("approval outcome", Generated.Outcomes);
+    public static readonly WireNames StreamFormats = new("stream format", Generated.StreamFormats);
+    public static readonly WireNames EventTypes = new("event type", Generated.EventTypes);
 
     public string Name(int value) => (uint)value < names.Length ? names[value] : throw Unknown(nameof(value));
 

@@ -69,7 +69,7 @@ public sealed class AgentControlMcpToolProvider<TArgs, TResult>(AgentControl con
     public ValueTask<ToolRunResult<TResult>> CallToolAsync(
         string toolName, TArgs arguments, string? toolCallId = null,
         Snapshot? snapshot = null, EnforcementMode mode = EnforcementMode.Enforce, ApprovalResolver? approvalResolver = null, CancellationToken cancellationToken = default) =>
-        control.RunToolAsync(toolName, arguments, (judged, token) => execute(toolName, judged, token), toolCallId, snapshot, mode, approvalResolver, cancellationToken);
+        control.GuardToolAsync(toolName, arguments, (judged, token) => execute(toolName, judged, token), toolCallId, snapshot, mode, approvalResolver, mcp: true, cancellationToken);
 }
 
 /// <summary>A step that stands before an agent.</summary>

@@ -1,178 +1,258 @@
 namespace AgentControlSpecification;
 
-/// <summary>A value that may go ahead, and the verdict that let it.</summary>
-internal readonly record struct Passed<T>(T Value, InterventionPointResult Result);
-
-/// <summary>One action's way through its points. Each subject stays in the snapshot, as it was passed, for the later points.</summary>
+/// <summary>
+/// One action's way through the enforcement machine, which has every rule. This class only
+/// freezes values, makes edits, waits, cancels and throws, as the machine's answers say.
+/// </summary>
+/// <param name="control">The runtime and the host's settings.</param>
+/// <param name="kind">The kind of flow, or null for one that starts from a record.</param>
+/// <param name="snapshot">The host's own members.</param>
+/// <param name="mode">Whether verdicts are obeyed.</param>
+/// <param name="resolver">The call's own resolver.</param>
+/// <param name="cancellationToken">No work starts once it is cancelled.</param>
 internal sealed class Flow(
-    AgentControl control, Dictionary<string, object?> snapshot, EnforcementMode mode, ApprovalResolver? resolver, CancellationToken cancellationToken)
+    AgentControl control, string? kind, Snapshot? snapshot, EnforcementMode mode, ApprovalResolver? resolver, CancellationToken cancellationToken)
 {
     private static readonly InterventionPointResult Skipped = new(new Verdict(Decision.Allow, ResultLabels: []));
 
-    private string[] skip = [];
-    private (InterventionPoint Point, InterventionPointResult Result)? unbound;
+    private readonly InterventionPointResult?[] results = new InterventionPointResult?[Generated.Points.Length];
+    private readonly ApprovalResolver? ownResolver = resolver ?? control.Resolver;
+    private string? point = Generated.Flows.GetValueOrDefault(kind ?? "")?[0].Point ?? kind;
+    private Subject? subject;
+    private FrozenJson? state;
+    private RefusalException? lost;
+    private bool passedThrough;
 
-    public RuntimeDescription Description { get; private set; } = RuntimeDescription.Unknown;
+    public Snapshot? Tool { get; init; }
 
-    public bool Enforces => mode != EnforcementMode.EvaluateOnly;
+    public Snapshot? Metadata { get; init; }
 
-    /// <summary>Whether the model's answer is collected as a stream.</summary>
-    public bool Streams { get; init; }
+    /// <summary>Set if the model's answer is collected as a stream.</summary>
+    public object? Stream { get; init; }
 
-    /// <summary>Finds the unbound points before anything runs.</summary>
-    public async ValueTask PlanAsync(params InterventionPoint[] points)
-    {
-        try
-        {
-            Description = await control.DescribeAsync(points[0], cancellationToken).ConfigureAwait(false);
-            var skips = control.Options.UnboundPoints == UnboundPoints.Skip;
-            if (!(Enforces || skips) || Description.Points is not { } bound || points.All(point => bound.ContainsKey(point.ToWireName())))
-            {
-                return;
-            }
-            var plan = await control.CallAsync(
-                "plan_flow",
-                new { points = points.Select(point => point.ToWireName()), bound = bound.Keys, unbound_points = skips ? "skip" : null },
-                points[0],
-                Reasons.RequestInvalid,
-                cancellationToken).ConfigureAwait(false);
-            skip = plan.GetProperty("skip").Read<string[]>();
-            if (plan.Member("blocked") is { } blockedAt)
-            {
-                unbound = (InterventionPointExtensions.FromWireName(blockedAt.Text("intervention_point")!), ResultReader.Read(blockedAt.GetProperty("result")));
-            }
-        }
-        catch (AgentControlBlockedException blocked) when (Enforces)
-        {
-            control.Report(points[0], mode, blocked.Result);
-            throw;
-        }
-        catch (AgentControlBlockedException)
-        {
-            // Without enforcement, each evaluation reports the failure in its result.
-        }
-    }
+    /// <summary>Whether the tool's result must stay an MCP result.</summary>
+    public bool Mcp { get; init; }
 
-    /// <summary>Passes an action's argument, runs the action, and passes what it returns.</summary>
-    public async ValueTask<(Passed<TIn> Before, Passed<TOut> After)> RunAsync<TIn, TOut>(
-        InterventionPoint before, TIn argument, Func<TIn, CancellationToken, ValueTask<TOut>> execute, InterventionPoint after)
+    /// <summary>The latest answer that let a value go on.</summary>
+    public FlowAnswer Last { get; private set; } = null!;
+
+    /// <summary>Whether the latest value was transformed.</summary>
+    public bool Edited => subject?.Edited == true;
+
+    private InterventionPoint Point => InterventionPointExtensions.FromWireName(point!);
+
+    /// <summary>The result of a point that the flow has passed.</summary>
+    public InterventionPointResult this[InterventionPoint passed] => results[(int)passed] ?? (passedThrough ? Skipped : throw Malformed());
+
+    /// <summary>Passes the first value, and goes on to the end.</summary>
+    public async ValueTask<TOut> RunAsync<TIn, TOut>(TIn first, Func<TIn, CancellationToken, ValueTask<TOut>> execute)
     {
         ArgumentNullException.ThrowIfNull(execute);
-        var first = await PassAsync(before, argument).ConfigureAwait(false);
-        var returned = await execute(first.Value, cancellationToken).ConfigureAwait(false);
-        return (first, await PassAsync(after, returned).ConfigureAwait(false));
+        await PassAsync(first).ConfigureAwait(false);
+        return await FinishAsync(execute).ConfigureAwait(false);
     }
 
-    /// <summary>Judges a subject and returns what may go ahead. In enforce mode it throws otherwise.</summary>
-    public async ValueTask<Passed<T>> PassAsync<T>(InterventionPoint point, T value)
+    /// <summary>Does each piece of work that the machine names, and returns the action's result as it passed.</summary>
+    public async ValueTask<TOut> FinishAsync<TIn, TOut>(
+        Func<TIn, CancellationToken, ValueTask<TOut>> execute, Func<TIn>? buildRequest = null, Func<TOut, object?>? selectOutput = null)
     {
-        value = Sequences.Settled(value);
-        var json = FrozenJson.Of(value);
-        RefuseStreaming(point, json);
-        Snapshots.SetSubject(snapshot, point, json);
-        if (skip.Contains(point.ToWireName()))
+        while (Last.NextWork is { } work)
         {
-            cancellationToken.ThrowIfCancellationRequested();
-            return new(value, Skipped);
+            switch (work)
+            {
+                case "build_request" when buildRequest is not null:
+                    await PassAsync(buildRequest()).ConfigureAwait(false);
+                    break;
+                case "act":
+                    var argument = Current<TIn>();
+                    cancellationToken.ThrowIfCancellationRequested();
+                    var returned = await execute(argument, cancellationToken).ConfigureAwait(false);
+                    // The response may be a stream, which freezing would read to its end.
+                    if (passedThrough = Stream is null && Last.Reading is { PassThrough: true })
+                    {
+                        cancellationToken.ThrowIfCancellationRequested();
+                        return returned;
+                    }
+                    await PassAsync(returned).ConfigureAwait(false);
+                    break;
+                case "select_output" when selectOutput is null:
+                    await PassAsync(Current<TOut>()).ConfigureAwait(false);
+                    break;
+                case "select_output":
+                    var response = Current<TOut>();
+                    var output = selectOutput(response);
+                    await PassAsync(output).ConfigureAwait(false);
+                    subject = new(CarriedInto(response, output), typeof(TOut));
+                    break;
+                default:
+                    throw Malformed();
+            }
         }
-        var result = control.Labels is { } tracker
-            ? await EvaluateLabelledAsync(point, tracker).ConfigureAwait(false)
-            : await control.EvaluateAsync(point, snapshot, mode, cancellationToken).ConfigureAwait(false);
-        if (Enforces)
-        {
-            await EnforceAsync(point, result, changed: () => !json.Matches(value)).ConfigureAwait(false);
-        }
-        var edits = Transforms(result) ? await WriteBack.EditsAsync(control, point, result, cancellationToken).ConfigureAwait(false) : null;
-        // Nothing is waited for between this check and the action.
-        if (Enforces && (!result.Immediate || json.IsLazy) && !json.Matches(value))
-        {
-            throw AgentControlBlockedException.Refusing(
-                point, Reasons.ApprovalActionMismatch, $"the value changed while it was being judged{(json.IsLazy ? "; pass a list in place of its lazy sequence" : "")}");
-        }
-        if (edits is not null)
-        {
-            value = WriteBack.Apply(point, value, edits);
-            var transformed = FrozenJson.Of(value);
-            RefuseStreaming(point, transformed);
-            Snapshots.SetSubject(snapshot, point, transformed);
-        }
-        cancellationToken.ThrowIfCancellationRequested();
-        control.Labels?.Record(result);
-        return new(value, result);
+        return Current<TOut>();
     }
 
-    /// <summary>Judges a part of a larger value, and returns that value with any transform carried into it.</summary>
-    public async ValueTask<Passed<T>> PassPartAsync<T>(InterventionPoint point, T whole, object? part)
+    /// <summary>Brings a value to the next point, and returns if it may go on.</summary>
+    public ValueTask PassAsync<T>(T value)
     {
-        var passed = await PassAsync(point, part).ConfigureAwait(false);
-        return new(Transforms(passed.Result) ? WriteBack.Carry(point, whole, part, passed.Value) : whole, passed.Result);
+        subject = new(Sequences.Settled(value), typeof(T));
+        return DriveAsync(value is CollectedStream stream ? stream.Event : new("value", subject.Freeze()));
     }
 
-    /// <summary>Judges a turn's response, or the part that <paramref name="selector"/> picks, at <c>output</c>.</summary>
-    public ValueTask<Passed<T>> PassOutputAsync<T>(T response, Func<T, object?>? selector) =>
-        selector is null ? PassAsync(InterventionPoint.Output, response) : PassPartAsync(InterventionPoint.Output, response, selector(response));
-
-    /// <summary>Returns a subject that was approved earlier, if the rest of the flow can run.</summary>
-    public T Admit<T>(InterventionPoint point, JsonElement subject)
+    /// <summary>Returns if the resolution approves the record. With <paramref name="alone"/>, no later point follows.</summary>
+    public ValueTask ResumeAsync(string record, ApprovalResolution resolution, bool alone)
     {
-        cancellationToken.ThrowIfCancellationRequested();
-        RefuseUnbound();
-        RefuseStreaming(point, FrozenJson.Of(subject));
-        return WriteBack.Read<T>(point, subject);
-    }
-
-    public bool Transforms(InterventionPointResult result) => Enforces && result.Verdict.Decision == Decision.Transform;
-
-    /// <summary>Reports a deny in place of an evaluation, and blocks with it in enforce mode.</summary>
-    private InterventionPointResult Refuse(InterventionPoint point, InterventionPointResult result)
-    {
-        control.Report(point, mode, result);
-        return Enforces ? throw new AgentControlBlockedException(point, result) : result;
-    }
-
-    /// <summary>A streamed answer would reach the caller before any policy saw it.</summary>
-    private void RefuseStreaming(InterventionPoint point, FrozenJson subject)
-    {
-        if (Enforces && !Streams && point == InterventionPoint.PreModelCall && subject.HasTrue("stream"u8))
-        {
-            Refuse(point, InterventionPointResult.Refusal(Reasons.StreamingUnsupported, "the request has stream: true; use RunModelStreamAsync"));
-        }
-    }
-
-    private async ValueTask<InterventionPointResult> EvaluateLabelledAsync(InterventionPoint point, LabelTracker tracker)
-    {
-        Snapshot labelled;
+        ArgumentNullException.ThrowIfNull(record);
+        JsonElement stored;
         try
         {
-            labelled = await tracker.ApplyAsync(control.Runtime, snapshot, cancellationToken).ConfigureAwait(false);
+            stored = JsonSerializer.Deserialize<JsonElement>(record.TrimStart('\uFEFF'));
+            point = InterventionPointExtensions.FromWireName(stored.Text("intervention_point")!).ToWireName();
         }
-        catch (InvalidOperationException failure)
+        catch (Exception cause) when (cause is JsonException or ArgumentException or InvalidOperationException)
         {
-            return Refuse(point, InterventionPointResult.Refusal(Reasons.RequestInvalid, failure));
+            // The parser's message can quote the record, which holds the snapshot.
+            throw new ArgumentException("The text is not a suspension record.", nameof(record));
         }
-        return await control.EvaluateAsync(point, labelled, mode, cancellationToken).ConfigureAwait(false);
+        return DriveAsync(new("resume", Record: stored, Resolution: FlowRequest.ToWire(resolution), Alone: alone));
     }
 
-    private void RefuseUnbound()
+    /// <summary>Returns the value that passed last: the host's own, or what a record approved.</summary>
+    public T Current<T>() => subject is null
+        ? WriteBack.Read<T>(InterventionPointExtensions.FromWireName(Last.InterventionPoint!), Last.Value)
+        : subject.Declared == typeof(T) ? (T)subject.Value! : throw Malformed();
+
+    /// <summary>Returns <paramref name="whole"/> with any transform of <paramref name="part"/>, which passed last.</summary>
+    public T CarriedInto<T>(T whole, object? part) =>
+        Edited ? WriteBack.Carry(InterventionPointExtensions.FromWireName(Last.InterventionPoint!), whole, part, subject!.Value) : whole;
+
+    /// <summary>The one loop over the machine's answers. It returns if the value may go on.</summary>
+    private async ValueTask DriveAsync(FlowRequest request)
     {
-        if (unbound is var (point, result))
+        InterventionPointResult? result = null;
+        ApprovalResolution? resolution = null;
+        Exception? cause = null;
+        var waited = false;
+        while (true)
         {
-            throw new AgentControlBlockedException(point, result);
+            var answer = await SendAsync(request).ConfigureAwait(false);
+            (result, state, waited) = (answer.Result ?? result, answer.State, waited || answer.Waited);
+            switch (answer.Action)
+            {
+                case "evaluate" when control.Runtime is HostRuntime:
+                    var asked = (EnforcementMode)WireNames.Modes.Index(answer.Mode);
+                    result = await control.EvaluateAsync(Point, answer.Snapshot, asked, cancellationToken).ConfigureAwait(false);
+                    (request, waited) = (FlowRequest.Of(result), true);
+                    break;
+                case "ask" when result is not null:
+                    (request, resolution, cause) = await AskAsync(answer, result).ConfigureAwait(false);
+                    break;
+                case "edit" when subject is not null && answer.Edits is not null:
+                    (request, waited) = (subject.Edit(answer.Edits, waited), false);
+                    break;
+                case "proceed" when answer.InterventionPoint == point && (result is not null || subject is null):
+                    // A skipped point, which no policy saw, has an allow without an identity.
+                    var skipped = answer.Result is { Verdict.Decision: Decision.Allow, InputIdentity: null };
+                    if (mode == EnforcementMode.Enforce && !skipped && subject?.Change(waited) is { } change)
+                    {
+                        throw new AgentControlBlockedException(Point, change.Refusal);
+                    }
+                    Proceed(answer, result);
+                    return;
+                case "suspend" when result is not null && answer.Record is { } record:
+                    throw new AgentControlSuspendedException(Point, result, resolution?.Handle) { Record = record.GetRawText() };
+                case "block" when result is not null && Generated.Points.Contains(answer.InterventionPoint):
+                    throw new AgentControlBlockedException(InterventionPointExtensions.FromWireName(answer.InterventionPoint!), result, cause ?? lost);
+                default:
+                    throw Malformed();
+            }
         }
     }
 
-    private async ValueTask EnforceAsync(InterventionPoint point, InterventionPointResult result, Func<bool> changed)
+    private void Proceed(FlowAnswer answer, InterventionPointResult? result)
     {
-        var decision = result.Verdict.Decision;
-        if (!decision.Permits() && decision != Decision.Escalate)
+        if (answer.NextWork is null != answer.NextPoint is null || answer.NextPoint == point || !Generated.Points.Contains(answer.NextPoint ?? point))
         {
-            throw new AgentControlBlockedException(point, result);
+            throw Malformed();
         }
-        // Nobody is asked to approve an action that cannot run.
-        RefuseUnbound();
-        if (decision == Decision.Escalate)
-        {
-            await Approval.RequireAsync(control, Description, point, result, resolver ?? control.Resolver, changed, cancellationToken).ConfigureAwait(false);
-        }
+        cancellationToken.ThrowIfCancellationRequested();
+        control.Labels?.Add(answer.Labels);
+        results[(int)Point] = result;
+        (Last, point) = (answer, answer.NextPoint ?? point);
     }
+
+    private async ValueTask<(FlowRequest, ApprovalResolution?, Exception?)> AskAsync(FlowAnswer answer, InterventionPointResult result)
+    {
+        var ask = (answer.Resolver is { } name ? control.Options.ApprovalResolvers?.GetValueOrDefault(name) : ownResolver) ?? throw Malformed();
+        var (at, timedOut) = (Point, false);
+        ApprovalResolution? resolution = null;
+        Exception? cause = null;
+        try
+        {
+            (resolution, timedOut) = await HostCallback.RunAsync(token => ask(at, result, token), answer.TimeoutMs, ask.Method, hold: null, cancellationToken).ConfigureAwait(false);
+        }
+        catch (NoThreadException problem)
+        {
+            return (FlowRequest.Failed("resolution", problem), null, null);
+        }
+        catch (Exception thrown) when (thrown is not OperationCanceledException)
+        {
+            cause = thrown;
+        }
+        var given = timedOut ? new { outcome = "timed_out" } : FlowRequest.ToWire(resolution);
+        return (new("resolution", Resolution: given, Changed: subject?.Change(waited: true) is not null), resolution, cause);
+    }
+
+    private async ValueTask<FlowAnswer> SendAsync(FlowRequest request)
+    {
+        request = state is not null ? request : request with { Snapshot = Freeze(snapshot), Tool = Freeze(Tool), Metadata = Freeze(Metadata) };
+        while (lost is null)
+        {
+            try
+            {
+                var answer = await control.Runtime.StepAsync(Addressed(request), cancellationToken).ConfigureAwait(false);
+                control.Telemetry?.Forward(answer.Events);
+                return answer;
+            }
+            catch (UnreadableValueException problem) when (request is { Failure: null, Record: null } or { Snapshot: not null } or { Tool: not null } or { Metadata: not null })
+            {
+                request = FlowRequest.Failed(request.Event, problem);
+            }
+            catch (RefusalException failure)
+            {
+                lost = failure;
+            }
+        }
+        return WithoutMachine(lost.Refusal);
+
+        static FrozenJson? Freeze(Snapshot? members) => members is null ? null : FrozenJson.Of(Snapshots.Copy(members));
+    }
+
+    private FlowRequest Addressed(FlowRequest request) => request with
+    {
+        Flow = state is not null ? null : new
+        {
+            kind,
+            mode = mode.ToWireName(),
+            skip_unbound = control.Options.UnboundPoints == UnboundPoints.Skip,
+            Stream,
+            Mcp,
+            has_resolver = ownResolver is not null,
+            resolvers = control.Options.ApprovalResolvers?.Keys,
+            control.Options.AllowOnApprovalTimeout,
+        },
+        State = state,
+        Labels = control.Labels?.Labels,
+        Telemetry = control.Telemetry is null ? null : true,
+    };
+
+    /// <summary>Answers for a machine that cannot be reached. As with any deny, only an enforcing flow stops.</summary>
+    private FlowAnswer WithoutMachine(InterventionPointResult refusal)
+    {
+        control.Telemetry?.Report(Point, mode, refusal, TimeSpan.Zero);
+        var next = Generated.Flows.GetValueOrDefault(kind ?? "", []).SkipWhile(stop => stop.Point != point).ElementAtOrDefault(1);
+        return new(mode == EnforcementMode.Enforce ? "block" : "proceed", point, next.Point, next.Work) { Result = refusal };
+    }
+
+    private AgentControlBlockedException Malformed() =>
+        AgentControlBlockedException.Refusing(Point, Reasons.PolicyInvocationFailed, "the flow operation gave an answer that this package cannot follow");
 }

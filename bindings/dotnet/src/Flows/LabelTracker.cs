@@ -20,14 +20,10 @@ public sealed class LabelTracker
 
     /// <summary>Returns a copy of the snapshot with the labels added. Flows do this themselves.</summary>
     /// <exception cref="InvalidOperationException">The snapshot's <c>ifc</c> has the wrong shape.</exception>
-    public Snapshot Apply(Snapshot? snapshot = null) => Snapshots.With(snapshot, "ifc", Operations.Call("carry_labels", Arguments(snapshot)).GetProperty("ifc"));
+    public Snapshot Apply(Snapshot? snapshot = null) => Snapshots.With(
+        snapshot, "ifc", Operations.Call("carry_labels", new { Labels, snapshot_ifc = FrozenJson.Of(snapshot?.GetValueOrDefault("ifc")) }).GetProperty("ifc"));
 
-    internal async ValueTask<Snapshot> ApplyAsync(IWireRuntime runtime, Snapshot snapshot, CancellationToken cancellationToken) =>
-        Snapshots.With(snapshot, "ifc", (await runtime.CallAsync("carry_labels", Arguments(snapshot), cancellationToken).ConfigureAwait(false)).GetProperty("ifc"));
-
-    private object Arguments(Snapshot? snapshot) => new { Labels, snapshot_ifc = FrozenJson.Of(snapshot?.GetValueOrDefault("ifc")) };
-
-    private void Add(IReadOnlyList<string>? added)
+    internal void Add(IReadOnlyList<string>? added)
     {
         if (added is null or [])
         {

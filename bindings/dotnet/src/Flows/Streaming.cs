@@ -24,12 +24,13 @@ public static class AgentControlStreaming
     public static JsonElement AssembleSseStream(byte[] raw, StreamingLimits? limits = null, StreamFormat format = StreamFormat.OpenAIChat) =>
         raw.Length > MaxBytes(limits)
             ? throw new StreamingUnsupportedException(OverLimit(MaxBytes(limits)))
-            : Require("stream_assemble", AssembleArguments(raw, limits, format)).GetProperty("response");
+            : Require("stream_assemble", new { format = WireNames.StreamFormats.Name((int)format), sse_base64 = raw, limits?.MaxStreamBytes, limits?.MaxStreamEvents })
+                .GetProperty("response");
 
     /// <summary>Returns events that give <paramref name="response"/>, a changed copy of the assembled <paramref name="template"/>.</summary>
     /// <exception cref="StreamingUnsupportedException">The response does not have the format's shape.</exception>
     public static byte[] SynthesizeSseStream(JsonElement response, JsonElement template, StreamFormat format = StreamFormat.OpenAIChat) =>
-        Sse(Require("stream_synthesize", SynthesizeArguments(response, template, format)));
+        Sse(Require("stream_synthesize", new { format = WireNames.StreamFormats.Name((int)format), response, template, @as = "sse" }));
 
     /// <summary>Reads to the end, or to the first chunk that passes the limit.</summary>
     internal static async ValueTask<byte[]> ReadPastAsync(IAsyncEnumerable<byte[]> stream, long limit, CancellationToken cancellationToken)
@@ -47,39 +48,11 @@ public static class AgentControlStreaming
         return collected.ToArray();
     }
 
-    internal static ValueTask<Answer> AssembleAsync(IWireRuntime runtime, byte[] raw, StreamingLimits limits, StreamFormat format, CancellationToken cancellationToken) =>
-        raw.Length > MaxBytes(limits)
-            ? new(new Answer(default, InterventionPointResult.Refusal(Reasons.ResourceLimitExceeded, OverLimit(MaxBytes(limits)))))
-            : CallAsync(runtime, "stream_assemble", AssembleArguments(raw, limits, format), cancellationToken);
-
-    internal static ValueTask<Answer> SynthesizeAsync(
-        IWireRuntime runtime, JsonElement response, JsonElement template, StreamFormat format, CancellationToken cancellationToken) =>
-        CallAsync(runtime, "stream_synthesize", SynthesizeArguments(response, template, format), cancellationToken);
-
     internal static byte[] Sse(JsonElement synthesized) => Encoding.UTF8.GetBytes(synthesized.Text("sse")!);
 
-    private static long MaxBytes(StreamingLimits? limits) => limits?.MaxStreamBytes ?? AgentControlStreamingExtensions.DefaultMaxStreamBytes;
+    internal static string OverLimit(long limit) => $"the stream is over max_stream_bytes ({limit})";
 
-    private static string OverLimit(long limit) => $"the stream is over max_stream_bytes ({limit})";
-
-    private static object AssembleArguments(byte[] raw, StreamingLimits? limits, StreamFormat format) =>
-        new { format = WireNames.StreamFormats.Name((int)format), sse_base64 = raw, limits?.MaxStreamBytes, limits?.MaxStreamEvents };
-
-    private static object SynthesizeArguments(JsonElement response, JsonElement template, StreamFormat format) =>
-        new { format = WireNames.StreamFormats.Name((int)format), response, template, @as = "sse" };
-
-    private static async ValueTask<Answer> CallAsync(IWireRuntime runtime, string operation, object arguments, CancellationToken cancellationToken)
-    {
-        try
-        {
-            var answer = await runtime.CallAsync(operation, arguments, cancellationToken).ConfigureAwait(false);
-            return new(answer, answer.Member("result") is { } refusal ? ResultReader.Read(refusal) : null);
-        }
-        catch (InvalidOperationException failure)
-        {
-            return new(default, InterventionPointResult.Refusal(Reasons.StreamingUnsupported, failure));
-        }
-    }
+    private static long MaxBytes(StreamingLimits? limits) => limits?.MaxStreamBytes ?? Generated.MaxStreamBytes;
 
     private static JsonElement Require(string operation, object arguments)
     {
@@ -92,20 +65,28 @@ public static class AgentControlStreaming
         {
             throw new StreamingUnsupportedException(failure.Message, failure);
         }
-        return answer.Member("result") is { } refusal ? throw new StreamingUnsupportedException(string.Join('\n', ResultReader.Read(refusal).Diagnostics)) : answer;
+        return answer.Member("result")?.GetProperty("diagnostics").Read<IEnumerable<EvaluationDiagnostic>>() is { } diagnostics
+            ? throw new StreamingUnsupportedException(string.Join('\n', diagnostics))
+            : answer;
     }
+}
 
-    internal readonly record struct Answer(JsonElement Json, InterventionPointResult? Refusal);
+/// <summary>A model's stream, as far as it was read.</summary>
+internal sealed record CollectedStream(byte[] Bytes, long Limit)
+{
+    public FlowRequest Event => Bytes.Length > Limit
+        ? FlowRequest.Failed("stream", new(AgentControlStreaming.OverLimit(Limit), Reasons.ResourceLimitExceeded))
+        : new("stream", Stream: FrozenJson.Of(new { sse_base64 = Bytes }));
 }
 
 /// <summary>Guards a model call whose answer is a stream.</summary>
 public static class AgentControlStreamingExtensions
 {
     /// <summary>The default of <see cref="StreamingLimits.MaxStreamBytes"/>.</summary>
-    public const int DefaultMaxStreamBytes = 64 << 20;
+    public const int DefaultMaxStreamBytes = Generated.MaxStreamBytes;
 
     /// <summary>The default of <see cref="StreamingLimits.MaxStreamEvents"/>.</summary>
-    public const int DefaultMaxStreamEvents = 1_000_000;
+    public const int DefaultMaxStreamEvents = Generated.MaxStreamEvents;
 
     /// <summary>Judges the request, reads the whole stream, and judges the response before any byte is released.</summary>
     /// <exception cref="AgentControlInterruptionException">A point blocked or suspended the call, or the stream cannot be assembled.</exception>
@@ -115,32 +96,25 @@ public static class AgentControlStreamingExtensions
         StreamingLimits? limits = null, CancellationToken cancellationToken = default, StreamFormat format = StreamFormat.OpenAIChat)
     {
         ArgumentNullException.ThrowIfNull(execute);
-        var flow = new Flow(control, Snapshots.Copy(snapshot), mode, approvalResolver, cancellationToken) { Streams = true };
-        await flow.PlanAsync(InterventionPoint.PreModelCall, InterventionPoint.PostModelCall).ConfigureAwait(false);
-        var maxBytes = limits?.MaxStreamBytes ?? control.Options.MaxStreamBytes ?? flow.Description.Limits?.MaxStreamBytes ?? DefaultMaxStreamBytes;
-        var maxEvents = limits?.MaxStreamEvents ?? control.Options.MaxStreamEvents ?? flow.Description.Limits?.MaxStreamEvents;
-
-        var request = await flow.PassAsync(InterventionPoint.PreModelCall, modelRequest).ConfigureAwait(false);
-        // Without enforcement the caller gets the whole stream, whatever its size.
-        var original = await AgentControlStreaming.ReadPastAsync(
-            execute(request.Value, cancellationToken), flow.Enforces ? maxBytes : long.MaxValue, cancellationToken).ConfigureAwait(false);
-        var (answer, refusal) = await AgentControlStreaming.AssembleAsync(control.Runtime, original, new(maxBytes, maxEvents), format, cancellationToken).ConfigureAwait(false);
-        if (refusal is not null)
+        var flow = new Flow(control, "model", snapshot, mode, approvalResolver, cancellationToken)
         {
-            return flow.Enforces
-                ? throw new AgentControlBlockedException(InterventionPoint.PostModelCall, refusal)
-                : new(WireJson.Null, request.Result, refusal, original, WireJson.Null, original);
-        }
+            Stream = new
+            {
+                format = WireNames.StreamFormats.Name((int)format),
+                max_bytes = limits?.MaxStreamBytes ?? control.Options.MaxStreamBytes,
+                max_events = limits?.MaxStreamEvents ?? control.Options.MaxStreamEvents,
+            },
+        };
+        var (original, _) = await flow.RunAsync<TRequest, CollectedStream>(modelRequest, CollectAsync).ConfigureAwait(false);
+        var response = flow.Last.Value.ValueKind == JsonValueKind.Undefined ? WireJson.Null : flow.Last.Value;
+        var released = flow.Last.Stream is { } anew ? AgentControlStreaming.Sse(anew) : original;
+        return new(response, flow[InterventionPoint.PreModelCall], flow[InterventionPoint.PostModelCall], released, flow.Last.Assembled ?? response, original);
 
-        var assembled = answer.GetProperty("response");
-        var response = await flow.PassAsync(InterventionPoint.PostModelCall, assembled).ConfigureAwait(false);
-        var released = original;
-        if (flow.Transforms(response.Result))
+        async ValueTask<CollectedStream> CollectAsync(TRequest request, CancellationToken token)
         {
-            (answer, refusal) = await AgentControlStreaming.SynthesizeAsync(control.Runtime, response.Value, assembled, format, cancellationToken).ConfigureAwait(false);
-            released = refusal is null ? AgentControlStreaming.Sse(answer) : throw new AgentControlBlockedException(InterventionPoint.PostModelCall, refusal);
+            var limit = flow.Last.Reading?.MaxBytes ?? long.MaxValue;
+            return new(await AgentControlStreaming.ReadPastAsync(execute(request, token), limit, token).ConfigureAwait(false), limit);
         }
-        return new(response.Value, request.Result, response.Result, released, assembled, original);
     }
 
     /// <summary>The same for a stream that arrives as one array.</summary>

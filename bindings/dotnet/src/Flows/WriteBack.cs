@@ -11,40 +11,41 @@ internal static class WriteBack
     private static readonly Func<object, object> ShallowCopy =
         typeof(object).GetMethod(nameof(MemberwiseClone), BindingFlags.Instance | BindingFlags.NonPublic)!.CreateDelegate<Func<object, object>>();
 
-    /// <summary>Returns the changes that a transform makes to the point's subject, or blocks.</summary>
-    public static async ValueTask<Edit[]> EditsAsync(AgentControl control, InterventionPoint point, InterventionPointResult result, CancellationToken cancellationToken)
+    /// <summary>Returns a copy with the machine's edits made. The machine then checks that the copy shows them.</summary>
+    /// <exception cref="RefusalException">The type cannot hold the new value.</exception>
+    public static object? Apply(object? subject, Type declared, JsonElement[] edits)
     {
-        var target = result.TransformedPolicyTarget ?? (result.TransformedPolicyTargetApplied
-            ? WireJson.Null
-            : throw AgentControlBlockedException.Refusing(point, Reasons.TransformInvalid, "the runtime gave a transform verdict without the new target"));
-        var answer = await control.CallAsync(
-            "write_back",
-            new { intervention_point = point.ToWireName(), transformed_policy_target = target, judged = result.JudgedArgument() },
-            point,
-            Reasons.TransformInvalid,
-            cancellationToken).ConfigureAwait(false);
-        if (answer.Member("result") is { } refusal)
+        try
         {
-            throw new AgentControlBlockedException(point, ResultReader.Read(refusal));
+            return Edited(subject, declared, [.. edits.Select(Edit.Read)], depth: 0);
         }
-        return [.. answer.GetProperty("edits").EnumerateArray().Select(edit => new Edit(
-            edit.GetProperty("path").EnumerateArray().Select(object (step) => step.ValueKind == JsonValueKind.String ? step.GetString()! : step.GetInt32()).ToArray(),
-            edit.TryGetProperty("value", out var value) ? value : null))];
+        catch (Exception cause)
+        {
+            throw DoesNotFit(subject?.GetType() ?? declared, cause);
+        }
     }
 
-    /// <summary>Carries a transform of <paramref name="part"/> into each place where <paramref name="whole"/> holds it.</summary>
+    /// <summary>Carries a transform of <paramref name="part"/> into each place where <paramref name="whole"/> holds it, or blocks.</summary>
     public static T Carry<T>(InterventionPoint point, T whole, object? part, object? transformed)
     {
         var (before, after, json) = (FrozenJson.Of(part).Element, FrozenJson.Of(transformed).Element, FrozenJson.Of(whole));
-        if (Equal(before, after))
-        {
-            return whole;
-        }
         Edit[] edits = json.IsReadable ? [.. Find(json.Element, before, []).Select(path => new Edit(path, after))] : [];
-        return edits.Length > 0
-            ? Apply(point, whole, edits)
-            : throw AgentControlBlockedException.Refusing(
+        if (edits.Length == 0)
+        {
+            throw AgentControlBlockedException.Refusing(
                 point, Reasons.TransformInvalid, $"the transformed {point.ToWireName()} is not a member of the {typeof(T).Name}, so the change would be lost");
+        }
+        try
+        {
+            var edited = (T)Edited(whole, typeof(T), edits, depth: 0)!;
+            // The machine knows nothing of these edits, and a setter can ignore its value.
+            var shown = FrozenJson.Of(edited).Element;
+            return edits.All(edit => Holds(edit.Path.Aggregate(shown, Child), after)) ? edited : throw new JsonException("The type undid a change.");
+        }
+        catch (Exception cause)
+        {
+            throw new AgentControlBlockedException(point, DoesNotFit(whole?.GetType() ?? typeof(T), cause).Refusal);
+        }
     }
 
     /// <summary>Returns the JSON as a typed value, or blocks if the type would change it.</summary>
@@ -61,37 +62,11 @@ internal static class WriteBack
         }
     }
 
-    public static T Apply<T>(InterventionPoint point, T subject, Edit[] edits)
-    {
-        try
-        {
-            if (edits.Length == 0)
-            {
-                return subject;
-            }
-            var edited = (T)Edited(subject, typeof(T), edits, depth: 0)!;
-            // A setter can ignore its value, and a constructor can bring a removed member back.
-            return Shows(FrozenJson.Of(edited).Element, edits, depth: 0) ? edited : throw new JsonException("The type undid a change.");
-        }
-        catch (Exception cause)
-        {
-            // The cause's message can quote the value, so only its type is kept.
-            throw AgentControlBlockedException.Refusing(
-                point, Reasons.TransformInvalid, $"the transformed value does not fit a {subject?.GetType().Name ?? typeof(T).Name} ({cause.GetType().Name})");
-        }
-    }
+    // The cause's message can quote the value, so only its type is kept.
+    private static RefusalException DoesNotFit(Type type, Exception cause) =>
+        new($"the transformed value does not fit a {type.Name} ({cause.GetType().Name})", Reasons.TransformInvalid);
 
-    private static bool Shows(JsonElement json, Edit[] edits, int depth)
-    {
-        if (edits is [var whole] && whole.Path.Length == depth)
-        {
-            return Holds(json, whole.Value ?? WireJson.Null);
-        }
-        var children = json.ValueKind == JsonValueKind.Array
-            ? json.EnumerateArray().Select((item, index) => KeyValuePair.Create((object)index, item)).ToDictionary()
-            : json.EnumerateObject().ToDictionary(object (member) => member.Name, member => member.Value);
-        return edits.GroupBy(edit => edit.Path[depth]).All(place => Shows(children.GetValueOrDefault(place.Key, WireJson.Null), [.. place], depth + 1));
-    }
+    private static JsonElement Child(JsonElement json, object step) => step is int index ? json[index] : json.Member((string)step) ?? WireJson.Null;
 
     private static object? Edited(object? current, Type declared, Edit[] edits, int depth)
     {
@@ -210,5 +185,10 @@ internal static class WriteBack
     private static bool IsOf(Type type, Type definition) => type.IsGenericType && type.GetGenericTypeDefinition() == definition;
 
     /// <summary>A new value at a path of names and indexes. Without a value, the member is removed.</summary>
-    public sealed record Edit(object[] Path, JsonElement? Value);
+    private sealed record Edit(object[] Path, JsonElement? Value)
+    {
+        public static Edit Read(JsonElement edit) => new(
+            [.. edit.GetProperty("path").EnumerateArray().Select(object (step) => step.ValueKind == JsonValueKind.String ? step.GetString()! : step.GetInt32())],
+            edit.TryGetProperty("value", out var value) ? value : null);
+    }
 }

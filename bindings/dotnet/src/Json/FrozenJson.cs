@@ -35,27 +35,6 @@ internal sealed class FrozenJson
 
     public bool Matches(object? value) => json is not null && json.AsSpan().SequenceEqual(Of(value).json);
 
-    /// <summary>Returns whether this is an object whose member <paramref name="name"/> is true.</summary>
-    public bool HasTrue(ReadOnlySpan<byte> name)
-    {
-        if (json is not [(byte)'{', ..])
-        {
-            return false;
-        }
-        var reader = WireJson.Reader(json);
-        reader.Read();
-        while (reader.Read() && reader.TokenType == JsonTokenType.PropertyName)
-        {
-            var named = reader.ValueTextEquals(name);
-            reader.Skip();
-            if (named && reader.TokenType == JsonTokenType.True)
-            {
-                return true;
-            }
-        }
-        return false;
-    }
-
     private sealed class Converter : JsonConverter<FrozenJson>
     {
         public override FrozenJson Read(ref Utf8JsonReader reader, Type typeToConvert, JsonSerializerOptions options) => throw new NotSupportedException();

@@ -11,10 +11,7 @@ using System.Text.Json.Serialization.Metadata;
 namespace AgentControlSpecification;
 
 /// <summary>A value that a policy cannot be shown. The message names types, never content.</summary>
-internal sealed class UnreadableValueException(string message, string reason = Reasons.RequestInvalid) : InvalidOperationException(message)
-{
-    public InterventionPointResult Refusal => InterventionPointResult.Refusal(reason, Message);
-}
+internal sealed class UnreadableValueException(string message, string reason = Reasons.RequestInvalid) : RefusalException(message, reason);
 
 /// <summary>The host's values as JSON: the web defaults, but nothing is hidden from the policy unnoticed.</summary>
 internal static class HostJson

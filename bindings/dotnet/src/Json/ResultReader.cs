@@ -3,11 +3,8 @@ namespace AgentControlSpecification;
 /// <summary>Reads a result in one pass, since every decision pays for it.</summary>
 internal static class ResultReader
 {
-    public static InterventionPointResult Read(JsonElement result) =>
-        Read(WireJson.Write(result), request: null) ?? throw new JsonException("Expected a result, not a step.");
-
-    /// <summary>Returns the result of <paramref name="request"/>, or null if the text is a step.</summary>
-    public static InterventionPointResult? Read(ReadOnlySpan<byte> json, byte[]? request, bool immediate = false)
+    /// <summary>Returns the result of <paramref name="request"/>, which the <c>policy_input</c> operation takes as <paramref name="requestName"/>.</summary>
+    public static InterventionPointResult Read(ReadOnlySpan<byte> json, byte[] request, string requestName = "request")
     {
         Verdict? verdict = null;
         JsonElement? target = null, policyInput = null, events = null;
@@ -40,9 +37,9 @@ internal static class ResultReader
             {
                 enforcedIdentity = reader.GetString();
             }
-            else if (name.SequenceEqual("policy_input_frame"u8) && request is not null)
+            else if (name.SequenceEqual("policy_input_frame"u8))
             {
-                judged = new(json[(int)reader.TokenStartIndex..(int)reader.BytesConsumed].ToArray(), request);
+                judged = new(json[(int)reader.TokenStartIndex..(int)reader.BytesConsumed].ToArray(), request, requestName);
             }
             else if (name.SequenceEqual("policy_input"u8))
             {
@@ -55,10 +52,6 @@ internal static class ResultReader
             else if (name.SequenceEqual("events"u8))
             {
                 events = ReadUnlessNull(ref reader);
-            }
-            else if (name.SequenceEqual("need"u8))
-            {
-                return null;
             }
             else
             {
@@ -74,7 +67,6 @@ internal static class ResultReader
             Diagnostics = diagnostics ?? [],
             Judged = judged,
             Events = events,
-            Immediate = immediate,
         };
     }
 

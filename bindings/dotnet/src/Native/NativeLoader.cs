@@ -39,9 +39,9 @@ internal static class NativeLoader
                 cause);
         }
         var version = NativeMethods.GetAbiVersion();
-        return version == NativeMethods.AbiVersion
+        return version == Generated.AbiVersion
             ? true
-            : throw new InvalidOperationException($"The libacs native library has ABI version {version}; this package needs {NativeMethods.AbiVersion}.");
+            : throw new InvalidOperationException($"The libacs native library has ABI version {version}; this package needs {Generated.AbiVersion}.");
     }
 
     // A collection can strike between loading and the first call. The thread's name is how

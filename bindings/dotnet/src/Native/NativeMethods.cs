@@ -6,7 +6,6 @@ namespace AgentControlSpecification;
 internal static unsafe partial class NativeMethods
 {
     public const string Library = "acs";
-    public const uint AbiVersion = 1;
 
     [LibraryImport(Library, EntryPoint = "acs_abi_version")]
     public static partial uint GetAbiVersion();

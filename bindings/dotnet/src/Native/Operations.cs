@@ -2,7 +2,7 @@ using System.Text;
 
 namespace AgentControlSpecification;
 
-/// <summary>The library's named operations, apart from evaluation. A flow reaches them through its <see cref="IWireRuntime"/>.</summary>
+/// <summary>The library's named operations, apart from evaluations and flows, which an <see cref="IWireRuntime"/> runs.</summary>
 internal static class Operations
 {
     /// <summary>Returns the operation's answer. Any failure is an <see cref="InvalidOperationException"/>.</summary>
@@ -10,10 +10,9 @@ internal static class Operations
     {
         NativeLoader.EnsureLoaded();
         using var text = (runtime ?? RuntimeHandle.None).Call(Encoding.UTF8.GetBytes(name + '\0'), WireJson.Write(arguments));
-        return Checked(WireJson.Parse(text.Span));
+        var answer = WireJson.Parse(text.Span);
+        return answer.Member("error") is { } error ? throw Failure(error) : answer;
     }
-
-    public static JsonElement Checked(JsonElement answer) => answer.Member("error") is { } error ? throw Failure(error) : answer;
 
     public static InvalidOperationException Failure(JsonElement error) => new(error.Text("message"));
 }

@@ -4,11 +4,9 @@ using System.Globalization;
 namespace AgentControlSpecification;
 
 /// <summary>Work never started, so it must not be reported as having failed or timed out.</summary>
-internal sealed class NoThreadException(string cause) : Exception($"no thread was available: {cause}")
+internal sealed class NoThreadException(string cause) : RefusalException($"no thread was available: {cause}", Reasons.ResourceLimitExceeded)
 {
     public const string Refused = "the system refused to start one";
-
-    public InterventionPointResult Refusal => InterventionPointResult.Refusal(Reasons.ResourceLimitExceeded, Message);
 }
 
 /// <summary>

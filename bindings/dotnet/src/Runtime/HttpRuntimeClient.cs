@@ -1,14 +1,11 @@
 using System.Net;
-using System.Net.Http.Headers;
 
 namespace AgentControlSpecification;
-
-internal sealed class ServerFailureException(string message) : InvalidOperationException(message);
 
 /// <summary>Asks an <c>acs serve</c> server, and needs no native library. Any failure denies with <c>policy_invocation_failed</c>.</summary>
 public sealed class HttpRuntimeClient : IAgentControlRuntime, IWireRuntime, IDisposable
 {
-    // A result holds the snapshot up to four times: as input, as target and twice transformed.
+    // A result holds the snapshot up to four times: as input, as target and twice transformed. A flow's state holds it once more.
     private const int MaxResponseBytes = 256 << 20;
 
     private readonly HttpClient client;
@@ -46,48 +43,43 @@ public sealed class HttpRuntimeClient : IAgentControlRuntime, IWireRuntime, IDis
         try
         {
             // The server builds the policy input, because this host may not be able to load the library.
-            return await SendAsync("v1/evaluate", request.ToJson(includePolicyInput: true), ReadResult, cancellationToken).ConfigureAwait(false);
+            var json = request.ToJson(includePolicyInput: true);
+            return await SendAsync("v1/evaluate", json, (answer, digest) => ResultReader.Read(answer, json) with { PolicyDigest = digest }, cancellationToken)
+                .ConfigureAwait(false);
         }
-        catch (UnreadableValueException problem)
+        catch (RefusalException problem)
         {
             return problem.Refusal;
         }
-        catch (InvalidOperationException failure)
-        {
-            return InterventionPointResult.Refusal(Reasons.PolicyInvocationFailed, failure.Message);
-        }
     }
 
-    // Never cached: the server can reload its manifest at any time.
-    ValueTask<RuntimeDescription> IWireRuntime.DescribeAsync(CancellationToken cancellationToken) =>
-        SendAsync("v1/describe", null, (json, _) => WireJson.Parse(json).Read<RuntimeDescription>() is { Points: not null } found ? found : null, cancellationToken);
+    ValueTask<FlowAnswer> IWireRuntime.StepAsync(FlowRequest request, CancellationToken cancellationToken)
+    {
+        var json = WireJson.Write(request with { IncludePolicyInput = true });
+        return SendAsync("v1/operations/flow", json, (answer, _) => FlowAnswer.Read(answer, json, waited: true), cancellationToken);
+    }
 
-    async ValueTask<JsonElement> IWireRuntime.CallAsync(string operation, object arguments, CancellationToken cancellationToken) => Operations.Checked(
-        await SendAsync($"v1/operations/{operation}", WireJson.Write(arguments), (json, _) => WireJson.Parse(json), cancellationToken).ConfigureAwait(false));
-
-    private static InterventionPointResult? ReadResult(byte[] json, HttpResponseHeaders headers) => ResultReader.Read(json, request: null) is { } result
-        ? result with { PolicyDigest = headers.TryGetValues("Acs-Policy-Digest", out var digests) ? digests.First() : null }
-        : null;
-
-    private async ValueTask<T> SendAsync<T>(string path, byte[]? body, Func<byte[], HttpResponseHeaders, T?> read, CancellationToken cancellationToken)
+    /// <summary>Returns what <paramref name="read"/> makes of the answer and the policy's digest.</summary>
+    private async ValueTask<T> SendAsync<T>(string path, byte[] body, Func<byte[], string?, T> read, CancellationToken cancellationToken)
     {
         string problem;
         try
         {
-            using var request = new HttpRequestMessage(body is null ? HttpMethod.Get : HttpMethod.Post, path)
+            using var content = new ByteArrayContent(body) { Headers = { ContentType = new("application/json") } };
+            using var response = await client.PostAsync(path, content, cancellationToken).ConfigureAwait(false);
+            if (response.StatusCode == HttpStatusCode.OK)
             {
-                Content = body is null ? null : new ByteArrayContent(body) { Headers = { ContentType = new("application/json") } },
-            };
-            using var response = await client.SendAsync(request, cancellationToken).ConfigureAwait(false);
-            if (response.StatusCode == HttpStatusCode.OK
-                && read(await response.Content.ReadAsByteArrayAsync(cancellationToken).ConfigureAwait(false), response.Headers) is { } answer)
-            {
-                return answer;
+                var digest = response.Headers.TryGetValues("Acs-Policy-Digest", out var digests) ? digests.First() : null;
+                return read(await response.Content.ReadAsByteArrayAsync(cancellationToken).ConfigureAwait(false), digest);
             }
-            problem = $"an unexpected answer with status {(int)response.StatusCode}"
-                + (response.StatusCode == HttpStatusCode.ServiceUnavailable ? "; it is overloaded or stopping" : "");
+            problem = $"an unexpected answer with status {(int)response.StatusCode}" + response.StatusCode switch
+            {
+                HttpStatusCode.ServiceUnavailable => "; it is overloaded or stopping",
+                HttpStatusCode.NotFound => "; check the address, and upgrade the server if it is older than this package",
+                _ => "",
+            };
         }
-        catch (Exception failure)
+        catch (Exception failure) when (failure is not RefusalException)
         {
             cancellationToken.ThrowIfCancellationRequested();
             problem = failure switch
@@ -97,6 +89,6 @@ public sealed class HttpRuntimeClient : IAgentControlRuntime, IWireRuntime, IDis
                 _ => failure.GetType().Name,
             };
         }
-        throw new ServerFailureException($"the request to the policy server at {client.BaseAddress!.Authority} failed: {problem}");
+        throw new RefusalException($"the request to the policy server at {client.BaseAddress!.Authority} failed: {problem}", Reasons.PolicyInvocationFailed);
     }
 }

@@ -11,7 +11,7 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
     private const string Disposed = "the runtime was disposed";
 
     private readonly RuntimeHandle handle;
-    private readonly RuntimeDescription description;
+    private readonly Description description;
     private readonly IAnnotatorDispatcher? annotatorDispatcher;
     private readonly IPolicyDispatcher? policyDispatcher;
 
@@ -39,7 +39,7 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
         // .NET keeps its own copy of the environment, which the library cannot see.
         config["env"] = new JsonObject { [PolicyTimeoutVariable] = Environment.GetEnvironmentVariable(PolicyTimeoutVariable) ?? "" };
         handle = RuntimeHandle.Load(WireJson.Write(config));
-        description = Operations.Call("describe", new { }, handle).Read<RuntimeDescription>();
+        description = Operations.Call("describe", new { }, handle).Read<Description>();
     }
 
     internal string? PolicyDigest => description.PolicyDigest;
@@ -71,31 +71,30 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
 
     /// <inheritdoc/>
     public PolicyLabelMap PolicyLabels() => new(
-        description.Points!.ToDictionary(point => point.Key, point => point.Value.PolicyId),
-        description.Points!.ToDictionary(point => point.Key, IReadOnlyList<string> (point) => [.. point.Value.Annotators ?? []]));
+        description.Points.ToDictionary(point => point.Key, point => point.Value.PolicyId),
+        description.Points.ToDictionary(point => point.Key, IReadOnlyList<string> (point) => [.. point.Value.Annotators ?? []]));
 
     /// <summary>Releases the compiled policies. Evaluations in flight finish or deny.</summary>
     public void Dispose() => handle.Dispose();
 
-    ValueTask<RuntimeDescription> IWireRuntime.DescribeAsync(CancellationToken cancellationToken) => new(description);
-
-    ValueTask<InterventionPointResult> IWireRuntime.EvaluateAsync(WireRequest request, CancellationToken cancellationToken)
+    async ValueTask<InterventionPointResult> IWireRuntime.EvaluateAsync(WireRequest request, CancellationToken cancellationToken)
     {
-        if (cancellationToken.IsCancellationRequested)
-        {
-            return ValueTask.FromCanceled<InterventionPointResult>(cancellationToken);
-        }
-        byte[] json;
         try
         {
-            json = request.ToJson();
+            var json = request.ToJson();
+            return ResultReader.Read((await RunAsync("evaluate"u8, json, cancellationToken).ConfigureAwait(false)).Json, json);
         }
-        catch (UnreadableValueException problem)
+        catch (RefusalException problem)
         {
-            return new(problem.Refusal);
+            return problem.Refusal;
         }
-        var (result, step) = Advance("evaluate"u8, json, json, immediate: true);
-        return result is not null ? new(result) : FinishAsync(step, json, cancellationToken);
+    }
+
+    async ValueTask<FlowAnswer> IWireRuntime.StepAsync(FlowRequest request, CancellationToken cancellationToken)
+    {
+        var json = WireJson.Write(request);
+        var (answer, waited) = await RunAsync("flow"u8, json, cancellationToken).ConfigureAwait(false);
+        return FlowAnswer.Read(answer, json, waited);
     }
 
     private static string ManifestText(object manifest) => manifest switch
@@ -106,65 +105,63 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
         _ => JsonSerializer.Serialize(manifest, HostJson.Options),
     };
 
-    private static (InterventionPointResult? Result, JsonElement Step) ReadProgress(ReadOnlySpan<byte> answer, byte[] request, bool immediate = false) =>
-        ResultReader.Read(answer, request, immediate) is { } result ? (result, default) : (null, WireJson.Parse(answer));
+    private static bool IsStep(ReadOnlySpan<byte> json) => json.StartsWith("{\"need\":"u8);
 
-    private (InterventionPointResult? Result, JsonElement Step) Advance(ReadOnlySpan<byte> operation, byte[] arguments, byte[] request, bool immediate = false)
+    private byte[] Call(ReadOnlySpan<byte> operation, byte[] arguments)
     {
         try
         {
             using var answer = handle.Call(operation, arguments);
-            return ReadProgress(answer.Span, request, immediate);
+            return answer.Span.ToArray();
         }
         catch (ObjectDisposedException)
         {
-            return (InterventionPointResult.Refusal(Reasons.RequestInvalid, Disposed), default);
+            throw new RefusalException(Disposed, Reasons.RequestInvalid);
         }
     }
 
-    private (InterventionPointResult?, JsonElement) Resume(object answer, byte[] request) => Advance("resume"u8, WireJson.Write(answer), request);
-
-    private async ValueTask<InterventionPointResult> FinishAsync(JsonElement step, byte[] request, CancellationToken cancellationToken)
+    /// <summary>Runs an operation that may evaluate, and answers each step of that evaluation.</summary>
+    private ValueTask<(byte[] Json, bool Waited)> RunAsync(ReadOnlySpan<byte> operation, byte[] request, CancellationToken cancellationToken)
     {
-        InterventionPointResult? result = null;
-        while (result is null)
+        if (cancellationToken.IsCancellationRequested)
         {
+            return ValueTask.FromCanceled<(byte[], bool)>(cancellationToken);
+        }
+        var json = Call(operation, request);
+        return IsStep(json) ? FinishAsync(json, cancellationToken) : new((json, false));
+    }
+
+    private async ValueTask<(byte[], bool)> FinishAsync(byte[] json, CancellationToken cancellationToken)
+    {
+        while (IsStep(json))
+        {
+            var step = WireJson.Parse(json);
             var id = step.GetProperty("id").GetInt64();
             try
             {
-                (result, step) = step.Text("need") == "io"
-                    ? await ResumeIoAsync(id, step, request, cancellationToken).ConfigureAwait(false)
-                    : Resume(await AnswerAsync(id, step, cancellationToken).ConfigureAwait(false), request);
+                json = step.Text("need") == "io"
+                    ? await BackgroundCalls.CallAsync("answer", new { id, env = Variables(step) }, handle, cancellationToken).ConfigureAwait(false)
+                    : Call("answer"u8, WireJson.Write(await DispatchAsync(id, step, cancellationToken).ConfigureAwait(false)));
             }
-            catch (OperationCanceledException)
+            catch (Exception failure)
             {
                 Tell("cancel", new { id });
+                if (failure is InvalidOperationException and not RefusalException)
+                {
+                    throw new RefusalException(failure is ObjectDisposedException ? Disposed : failure.Message, Reasons.RequestInvalid);
+                }
                 throw;
             }
-            catch (NoThreadException problem)
-            {
-                Tell("cancel", new { id });
-                return problem.Refusal;
-            }
-            catch (InvalidOperationException failure)
-            {
-                Tell("cancel", new { id });
-                return InterventionPointResult.Refusal(Reasons.RequestInvalid, failure is ObjectDisposedException ? Disposed : failure.Message);
-            }
         }
-        return result;
+        return (json, true);
     }
 
-    private async Task<(InterventionPointResult?, JsonElement)> ResumeIoAsync(long id, JsonElement step, byte[] request, CancellationToken cancellationToken)
-    {
-        var env = (step.Member("env")?.Read<string[]>() ?? []).Distinct()
-            .Select(name => KeyValuePair.Create(name, Environment.GetEnvironmentVariable(name)))
-            .Where(variable => variable.Value is not null)
-            .ToDictionary();
-        return ReadProgress(await BackgroundCalls.CallAsync("resume", new { id, env }, handle, cancellationToken).ConfigureAwait(false), request);
-    }
+    private static Dictionary<string, string?> Variables(JsonElement step) => (step.Member("env")?.Read<string[]>() ?? []).Distinct()
+        .Select(name => KeyValuePair.Create(name, Environment.GetEnvironmentVariable(name)))
+        .Where(variable => variable.Value is not null)
+        .ToDictionary();
 
-    private async ValueTask<object> AnswerAsync(long id, JsonElement step, CancellationToken cancellationToken)
+    private async ValueTask<object> DispatchAsync(long id, JsonElement step, CancellationToken cancellationToken)
     {
         var isPolicy = step.Text("need") == "policy";
         try
@@ -199,4 +196,8 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
             // The runtime was disposed, which drops its evaluations too.
         }
     }
+
+    private sealed record Description(Dictionary<string, PointDescription> Points, string PolicyDigest);
+
+    private sealed record PointDescription(string PolicyId, string[]? Annotators);
 }

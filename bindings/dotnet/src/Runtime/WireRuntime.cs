@@ -5,11 +5,10 @@ internal interface IWireRuntime
 {
     ValueTask<InterventionPointResult> EvaluateAsync(WireRequest request, CancellationToken cancellationToken);
 
-    /// <summary>Returns the current description. A failure is an <see cref="InvalidOperationException"/>.</summary>
-    ValueTask<RuntimeDescription> DescribeAsync(CancellationToken cancellationToken);
-
-    /// <summary>Returns the answer of a host operation. A failure is an <see cref="InvalidOperationException"/>.</summary>
-    ValueTask<JsonElement> CallAsync(string operation, object arguments, CancellationToken cancellationToken) => new(Operations.Call(operation, arguments));
+    /// <summary>Gives the enforcement machine one event.</summary>
+    /// <exception cref="UnreadableValueException">The request has no JSON form, or the machine refused it.</exception>
+    /// <exception cref="RefusalException">The machine gave no answer.</exception>
+    ValueTask<FlowAnswer> StepAsync(FlowRequest request, CancellationToken cancellationToken);
 }
 
 internal readonly record struct WireRequest(InterventionPoint Point, object? Snapshot, EnforcementMode Mode, bool WantsEvents = false)
@@ -39,18 +38,6 @@ internal readonly record struct WireRequest(InterventionPoint Point, object? Sna
     });
 }
 
-/// <summary>What the describe operation gives. A runtime written by the host has no points here.</summary>
-internal sealed record RuntimeDescription(
-    Dictionary<string, PointDescription>? Points = null,
-    JsonElement? Approval = null,
-    string? PolicyDigest = null,
-    StreamingLimits? Limits = null)
-{
-    public static readonly RuntimeDescription Unknown = new();
-}
-
-internal sealed record PointDescription(string PolicyId, string[]? Annotators);
-
 /// <summary>Fits a runtime written by the host to <see cref="IWireRuntime"/>.</summary>
 internal sealed class HostRuntime(IAgentControlRuntime runtime) : IWireRuntime
 {
@@ -66,9 +53,22 @@ internal sealed class HostRuntime(IAgentControlRuntime runtime) : IWireRuntime
             return problem.Refusal;
         }
         var result = await runtime.EvaluateInterventionPointAsync(new(request.Point, snapshot, request.Mode), cancellationToken).ConfigureAwait(false);
-        // It may hand on a result of ours, after waiting or with another verdict.
-        return result with { Immediate = false, IsRefusal = false, Events = null };
+        // It may hand on a result of ours, with another verdict.
+        return result with { IsRefusal = false, Events = null };
     }
 
-    public ValueTask<RuntimeDescription> DescribeAsync(CancellationToken cancellationToken) => new(RuntimeDescription.Unknown);
+    public ValueTask<FlowAnswer> StepAsync(FlowRequest request, CancellationToken cancellationToken)
+    {
+        try
+        {
+            NativeLoader.EnsureLoaded();
+        }
+        catch (InvalidOperationException failure)
+        {
+            throw new RefusalException(failure.Message, Reasons.PolicyInvocationFailed);
+        }
+        var json = WireJson.Write(request with { HostEvaluates = true });
+        using var answer = RuntimeHandle.None.Call("flow"u8, json);
+        return new(FlowAnswer.Read(answer.Span.ToArray(), json, waited: false));
+    }
 }

@@ -115,7 +115,7 @@ public sealed class OtelMetricsTelemetrySink : ITelemetrySink, IDisposable
         var tags = new TagList();
         foreach (var (name, value) in telemetryEvent.ToDictionary())
         {
-            if (name != "action_identity" && (value is IEnumerable<string> items ? string.Join(',', items) : value) is string { Length: > 0 } text)
+            if (Generated.AttributeNames.Contains(name) && (value is IEnumerable<string> items ? string.Join(',', items) : value) is string { Length: > 0 } text)
             {
                 tags.Add(name, text);
             }

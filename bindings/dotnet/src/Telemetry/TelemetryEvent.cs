@@ -29,7 +29,7 @@ public sealed record TelemetryEvent(
     public static TelemetryEvent FromResult(
         InterventionPoint interventionPoint, EnforcementMode mode, InterventionPointResult result, double? durationMs,
         string? policyId = null, IReadOnlyList<string>? annotators = null) =>
-        Read(Operations.Call("telemetry_event", Arguments(interventionPoint, mode, result, durationMs, policyId, annotators, policyDigest: null)), interventionPoint, mode);
+        Of(interventionPoint, mode, result, durationMs, policyId, annotators, policyDigest: null);
 
     /// <summary>Returns every field under its JSON name.</summary>
     public IReadOnlyDictionary<string, object?> ToDictionary() => new Dictionary<string, object?>
@@ -52,11 +52,11 @@ public sealed record TelemetryEvent(
     /// <summary>Returns the event as one line of JSON.</summary>
     public string ToJsonString() => JsonSerializer.Serialize(ToDictionary());
 
-    /// <summary>Returns the arguments of the operation that shapes a decision event.</summary>
-    internal static object Arguments(
+    /// <summary>Has the library shape a decision event.</summary>
+    internal static TelemetryEvent Of(
         InterventionPoint point, EnforcementMode mode, InterventionPointResult result, double? durationMs,
         string? policyId, IReadOnlyList<string>? annotators, string? policyDigest) =>
-        new
+        Read(Operations.Call("telemetry_event", new
         {
             intervention_point = point.ToWireName(),
             mode = mode.ToWireName(),
@@ -66,18 +66,18 @@ public sealed record TelemetryEvent(
             policyId,
             annotators = annotators ?? AnnotationNames(result),
             policyDigest,
-        };
+        }));
 
-    /// <summary>The point and mode are the host's, since the library cannot name those of a request that it could not read.</summary>
-    internal static TelemetryEvent Read(JsonElement json, InterventionPoint point, EnforcementMode mode) => new(
+    /// <summary>The point and mode of <paramref name="request"/> come first, since the library cannot name those of a request that it could not read.</summary>
+    internal static TelemetryEvent Read(JsonElement json, WireRequest? request = null) => new(
         (TelemetryEventType)WireNames.EventTypes.Index(json.Text("event_type")),
-        point,
+        request?.Point ?? InterventionPointExtensions.FromWireName(json.Text("intervention_point")!),
         json.Text("decision") is { } decision ? DecisionExtensions.FromWireName(decision) : null,
         json.Text("reason_code"),
         json.Text("error_class"),
         json.Text("policy_id"),
         json.Member("annotators")?.Read<string[]>(),
-        mode,
+        request?.Mode ?? (EnforcementMode)WireNames.Modes.Index(json.Text("enforcement_mode")),
         json.Member("duration_ms")?.GetDouble(),
         json.Text("evidence_artefact"),
         json.Member("evidence_verification_pointer_keys")?.Read<string[]>(),

@@ -13,7 +13,7 @@ internal sealed class TelemetryReporter(ITelemetrySink sink, IAgentControlRuntim
         }
         catch (Exception failure)
         {
-            Warn(failure);
+            Trace.TraceWarning("libacs telemetry failed with {0}.", failure.GetType().FullName);
         }
     }
 
@@ -21,55 +21,36 @@ internal sealed class TelemetryReporter(ITelemetrySink sink, IAgentControlRuntim
     {
         var started = Stopwatch.GetTimestamp();
         var result = await runtime.EvaluateAsync(request, cancellationToken).ConfigureAwait(false);
-        if (result.Events is { ValueKind: JsonValueKind.Array } events)
+        if (!Forward(result.Events, request))
         {
-            foreach (var shaped in events.EnumerateArray())
-            {
-                Try(() => sink.Emit(TelemetryEvent.Read(shaped, request.Point, request.Mode)));
-            }
-        }
-        else if (result.IsRefusal)
-        {
-            ReportRefusal(request.Point, request.Mode, result, Stopwatch.GetElapsedTime(started));
-        }
-        else
-        {
-            await ReportAsync(runtime, request, result, Stopwatch.GetElapsedTime(started), cancellationToken).ConfigureAwait(false);
+            Report(request.Point, request.Mode, result, Stopwatch.GetElapsedTime(started));
         }
         return result;
     }
 
-    /// <summary>Reports a deny with a reserved reason. It calls no operation, since the cause may be a server that is down.</summary>
-    public void ReportRefusal(InterventionPoint point, EnforcementMode mode, InterventionPointResult refusal, TimeSpan duration) => Try(() =>
+    /// <summary>Emits the events that came with an answer, and returns whether any list came.</summary>
+    public bool Forward(JsonElement? events, WireRequest? request = null)
     {
-        var (policyId, annotators, digest) = Names(point);
-        sink.Emit(new(
-            TelemetryEventType.Decision, point, Decision.Deny, refusal.Verdict.Reason, Reasons.ErrorClass, policyId, annotators, mode, duration.TotalMilliseconds,
-            Metadata: digest is null ? null : new Dictionary<string, string> { ["policy_digest"] = digest }));
-    });
-
-    private static void Warn(Exception failure) => Trace.TraceWarning("libacs telemetry failed with {0}.", failure.GetType().FullName);
-
-    private async ValueTask ReportAsync(IWireRuntime runtime, WireRequest request, InterventionPointResult result, TimeSpan duration, CancellationToken cancellationToken)
-    {
-        try
+        if (events is not { ValueKind: JsonValueKind.Array } list)
         {
-            var (policyId, annotators, digest) = Names(request.Point);
-            var arguments = TelemetryEvent.Arguments(request.Point, request.Mode, result, duration.TotalMilliseconds, policyId, annotators, digest ?? result.PolicyDigest);
-            sink.Emit(TelemetryEvent.Read(await runtime.CallAsync("telemetry_event", arguments, cancellationToken).ConfigureAwait(false), request.Point, request.Mode));
+            return false;
         }
-        catch (Exception failure)
+        foreach (var shaped in list.EnumerateArray())
         {
-            Warn(failure);
+            Try(() => sink.Emit(TelemetryEvent.Read(shaped, request)));
         }
+        return true;
     }
 
-    private (string? PolicyId, IReadOnlyList<string>? Annotators, string? PolicyDigest) Names(InterventionPoint point)
+    /// <summary>Reports a result that came without events.</summary>
+    public void Report(InterventionPoint point, EnforcementMode mode, InterventionPointResult result, TimeSpan duration) => Try(() =>
     {
         var labels = (source as IPolicyLabelSource)?.PolicyLabels();
-        return (
-            labels?.PolicyIds.GetValueOrDefault(point.ToWireName()),
-            labels?.Annotators.GetValueOrDefault(point.ToWireName()),
-            (source as NativeAgentControlRuntime)?.PolicyDigest);
-    }
+        var (policyId, annotators) = (labels?.PolicyIds.GetValueOrDefault(point.ToWireName()), labels?.Annotators.GetValueOrDefault(point.ToWireName()));
+        var digest = (source as NativeAgentControlRuntime)?.PolicyDigest ?? result.PolicyDigest;
+        // A refusal is shaped here, since its cause may be a server that is down, on a host without the library.
+        sink.Emit(!result.IsRefusal ? TelemetryEvent.Of(point, mode, result, duration.TotalMilliseconds, policyId, annotators, digest) : new(
+            TelemetryEventType.Decision, point, Decision.Deny, result.Verdict.Reason, Reasons.Prefix.TrimEnd(':'), policyId, annotators, mode, duration.TotalMilliseconds,
+            Metadata: digest is null ? null : new Dictionary<string, string> { ["policy_digest"] = digest }));
+    });
 }
