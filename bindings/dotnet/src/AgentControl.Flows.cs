@@ -87,33 +87,27 @@ public sealed partial class AgentControl
     {
         ArgumentNullException.ThrowIfNull(body);
         var flow = new Flow(this, "lifecycle", snapshot, mode, approvalResolver, cancellationToken) { Metadata = metadata };
-        (GuardedSession Session, TOutput Output) ran = default;
-        var summary = await flow.RunAsync<object?, object>(agent, RunBodyAsync).ConfigureAwait(false);
-        // This blocks if the flow ended without its body.
-        _ = flow[AgentShutdown];
-        ran.Session.Summary = flow.Edited ? summary : ran.Session.Summary;
-        return ran.Output;
-
-        async ValueTask<object> RunBodyAsync(object? passed, CancellationToken token)
+        await flow.PassAsync<object?>(agent).ConfigureAwait(false);
+        var session = new GuardedSession { Agent = flow.Current<object?>() };
+        TOutput output = default!;
+        var summary = await flow.FinishAsync<object?, object>(async (_, token) =>
         {
-            ran.Session = new() { Agent = passed };
-            ran.Output = await body(ran.Session, token).ConfigureAwait(false);
-            return ran.Session.Summary ?? new { };
-        }
+            output = await body(session, token).ConfigureAwait(false);
+            return session.Summary ?? new { };
+        }).ConfigureAwait(false);
+        // This blocks if the answers ended the flow without its body.
+        _ = flow[AgentShutdown];
+        session.Summary = flow.Edited ? summary : session.Summary;
+        return output;
     }
 
     /// <summary>Checks an approval against a stored record and returns the action, running nothing. Using a record only once is the host's job.</summary>
     /// <exception cref="AgentControlBlockedException">It was not approved, or the action or the policy has changed.</exception>
-    public ValueTask<ResumedAction> ResumeAsync(string record, ApprovalResolution resolution, CancellationToken cancellationToken = default)
+    public async ValueTask<ResumedAction> ResumeAsync(string record, ApprovalResolution resolution, CancellationToken cancellationToken = default)
     {
-        ArgumentNullException.ThrowIfNull(record);
-        return CheckAsync(new(this, kind: null, snapshot: null, EnforcementMode.Enforce, resolver: null, cancellationToken));
-
-        async ValueTask<ResumedAction> CheckAsync(Flow flow)
-        {
-            await flow.ResumeAsync(record, resolution, alone: true).ConfigureAwait(false);
-            return new(InterventionPointExtensions.FromWireName(flow.Last.InterventionPoint!), flow.Last.Snapshot, flow.Last.Value);
-        }
+        var flow = new Flow(this, kind: null, snapshot: null, EnforcementMode.Enforce, resolver: null, cancellationToken);
+        await flow.ResumeAsync(record, resolution, alone: true).ConfigureAwait(false);
+        return new(flow.Last.Point, flow.Last.Snapshot, flow.Last.Value);
     }
 
     /// <summary>

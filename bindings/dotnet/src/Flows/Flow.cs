@@ -13,15 +13,12 @@ namespace AgentControlSpecification;
 internal sealed class Flow(
     AgentControl control, string? kind, Snapshot? snapshot, EnforcementMode mode, ApprovalResolver? resolver, CancellationToken cancellationToken)
 {
-    private static readonly InterventionPointResult Skipped = new(new Verdict(Decision.Allow, ResultLabels: []));
-
     private readonly InterventionPointResult?[] results = new InterventionPointResult?[Generated.Points.Length];
     private readonly ApprovalResolver? ownResolver = resolver ?? control.Resolver;
     private string? point = Generated.Flows.GetValueOrDefault(kind ?? "")?[0].Point ?? kind;
     private Subject? subject;
     private FrozenJson? state;
     private RefusalException? lost;
-    private bool passedThrough;
 
     public Snapshot? Tool { get; init; }
 
@@ -42,7 +39,7 @@ internal sealed class Flow(
     private InterventionPoint Point => InterventionPointExtensions.FromWireName(point!);
 
     /// <summary>The result of a point that the flow has passed.</summary>
-    public InterventionPointResult this[InterventionPoint passed] => results[(int)passed] ?? (passedThrough ? Skipped : throw Malformed());
+    public InterventionPointResult this[InterventionPoint passed] => results[(int)passed] ?? throw Malformed();
 
     /// <summary>Passes the first value, and goes on to the end.</summary>
     public async ValueTask<TOut> RunAsync<TIn, TOut>(TIn first, Func<TIn, CancellationToken, ValueTask<TOut>> execute)
@@ -66,14 +63,7 @@ internal sealed class Flow(
                 case "act":
                     var argument = Current<TIn>();
                     cancellationToken.ThrowIfCancellationRequested();
-                    var returned = await execute(argument, cancellationToken).ConfigureAwait(false);
-                    // The response may be a stream, which freezing would read to its end.
-                    if (passedThrough = Stream is null && Last.Reading is { PassThrough: true })
-                    {
-                        cancellationToken.ThrowIfCancellationRequested();
-                        return returned;
-                    }
-                    await PassAsync(returned).ConfigureAwait(false);
+                    await PassAsync(await execute(argument, cancellationToken).ConfigureAwait(false)).ConfigureAwait(false);
                     break;
                 case "select_output" when selectOutput is null:
                     await PassAsync(Current<TOut>()).ConfigureAwait(false);
@@ -118,12 +108,11 @@ internal sealed class Flow(
 
     /// <summary>Returns the value that passed last: the host's own, or what a record approved.</summary>
     public T Current<T>() => subject is null
-        ? WriteBack.Read<T>(InterventionPointExtensions.FromWireName(Last.InterventionPoint!), Last.Value)
+        ? WriteBack.Read<T>(Last.Point, Last.Value)
         : subject.Declared == typeof(T) ? (T)subject.Value! : throw Malformed();
 
     /// <summary>Returns <paramref name="whole"/> with any transform of <paramref name="part"/>, which passed last.</summary>
-    public T CarriedInto<T>(T whole, object? part) =>
-        Edited ? WriteBack.Carry(InterventionPointExtensions.FromWireName(Last.InterventionPoint!), whole, part, subject!.Value) : whole;
+    public T CarriedInto<T>(T whole, object? part) => Edited ? WriteBack.Carry(Last.Point, whole, part, subject!.Value) : whole;
 
     /// <summary>The one loop over the machine's answers. It returns if the value may go on.</summary>
     private async ValueTask DriveAsync(FlowRequest request)
@@ -161,7 +150,7 @@ internal sealed class Flow(
                 case "suspend" when result is not null && answer.Record is { } record:
                     throw new AgentControlSuspendedException(Point, result, resolution?.Handle) { Record = record.GetRawText() };
                 case "block" when result is not null && Generated.Points.Contains(answer.InterventionPoint):
-                    throw new AgentControlBlockedException(InterventionPointExtensions.FromWireName(answer.InterventionPoint!), result, cause ?? lost);
+                    throw new AgentControlBlockedException(answer.Point, result, cause ?? lost);
                 default:
                     throw Malformed();
             }
@@ -170,13 +159,15 @@ internal sealed class Flow(
 
     private void Proceed(FlowAnswer answer, InterventionPointResult? result)
     {
-        if (answer.NextWork is null != answer.NextPoint is null || answer.NextPoint == point || !Generated.Points.Contains(answer.NextPoint ?? point))
+        results[(int)Point] = result;
+        // A point that came twice would run the action twice.
+        var isNew = Array.IndexOf(Generated.Points, answer.NextPoint) is >= 0 and var next && results[next] is null;
+        if (answer.NextWork is null ? answer.NextPoint is not null : !isNew)
         {
             throw Malformed();
         }
         cancellationToken.ThrowIfCancellationRequested();
         control.Labels?.Add(answer.Labels);
-        results[(int)Point] = result;
         (Last, point) = (answer, answer.NextPoint ?? point);
     }
 
@@ -213,7 +204,7 @@ internal sealed class Flow(
                 control.Telemetry?.Forward(answer.Events);
                 return answer;
             }
-            catch (UnreadableValueException problem) when (request is { Failure: null, Record: null } or { Snapshot: not null } or { Tool: not null } or { Metadata: not null })
+            catch (UnreadableValueException problem) when (request is { Failure: null, Record: null })
             {
                 request = FlowRequest.Failed(request.Event, problem);
             }

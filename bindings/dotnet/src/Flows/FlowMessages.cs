@@ -39,6 +39,8 @@ internal sealed record FlowAnswer(
     string? Resolver = null, long? TimeoutMs = null, string? Mode = null, JsonElement[]? Edits = null, JsonElement? Record = null, JsonElement? Events = null,
     JsonElement Value = default, JsonElement Snapshot = default, JsonElement? Assembled = null, JsonElement? Stream = null)
 {
+    internal InterventionPoint Point => InterventionPointExtensions.FromWireName(InterventionPoint!);
+
     internal InterventionPointResult? Result { get; set; }
 
     /// <summary>The text to send back with the next event.</summary>
@@ -79,5 +81,5 @@ internal sealed record FlowAnswer(
     }
 }
 
-/// <summary>How to read a model's stream.</summary>
-internal sealed record StreamReading(bool PassThrough, long? MaxBytes);
+/// <summary>How much of a model's stream to read.</summary>
+internal sealed record StreamReading(long? MaxBytes);

@@ -7,6 +7,7 @@ public sealed class HttpRuntimeClient : IAgentControlRuntime, IWireRuntime, IDis
 {
     // A result holds the snapshot up to four times: as input, as target and twice transformed. A flow's state holds it once more.
     private const int MaxResponseBytes = 256 << 20;
+    private const string FlowPath = "v1/operations/flow";
 
     private readonly HttpClient client;
 
@@ -56,7 +57,7 @@ public sealed class HttpRuntimeClient : IAgentControlRuntime, IWireRuntime, IDis
     ValueTask<FlowAnswer> IWireRuntime.StepAsync(FlowRequest request, CancellationToken cancellationToken)
     {
         var json = WireJson.Write(request with { IncludePolicyInput = true });
-        return SendAsync("v1/operations/flow", json, (answer, _) => FlowAnswer.Read(answer, json, waited: true), cancellationToken);
+        return SendAsync(FlowPath, json, (answer, _) => FlowAnswer.Read(answer, json, waited: true), cancellationToken);
     }
 
     /// <summary>Returns what <paramref name="read"/> makes of the answer and the policy's digest.</summary>
@@ -71,6 +72,10 @@ public sealed class HttpRuntimeClient : IAgentControlRuntime, IWireRuntime, IDis
             {
                 var digest = response.Headers.TryGetValues("Acs-Policy-Digest", out var digests) ? digests.First() : null;
                 return read(await response.Content.ReadAsByteArrayAsync(cancellationToken).ConfigureAwait(false), digest);
+            }
+            if (path == FlowPath && response.StatusCode == HttpStatusCode.RequestEntityTooLarge)
+            {
+                throw new UnreadableValueException("the request is over the policy server's --max-body-bytes", Reasons.ResourceLimitExceeded);
             }
             problem = $"an unexpected answer with status {(int)response.StatusCode}" + response.StatusCode switch
             {

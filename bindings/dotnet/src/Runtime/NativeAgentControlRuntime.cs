@@ -120,6 +120,8 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
         }
     }
 
+    private byte[] Answer(object arguments) => Call("answer"u8, WireJson.Write(arguments));
+
     /// <summary>Runs an operation that may evaluate, and answers each step of that evaluation.</summary>
     private ValueTask<(byte[] Json, bool Waited)> RunAsync(ReadOnlySpan<byte> operation, byte[] request, CancellationToken cancellationToken)
     {
@@ -141,7 +143,7 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
             {
                 json = step.Text("need") == "io"
                     ? await BackgroundCalls.CallAsync("answer", new { id, env = Variables(step) }, handle, cancellationToken).ConfigureAwait(false)
-                    : Call("answer"u8, WireJson.Write(await DispatchAsync(id, step, cancellationToken).ConfigureAwait(false)));
+                    : Answer(await DispatchAsync(id, step, cancellationToken).ConfigureAwait(false));
             }
             catch (Exception failure)
             {
