@@ -36,8 +36,22 @@ internal static class AdapterTests
         Equal(("secret", null), (context.Got, context.Output));
     }));
 
+    public static IEnumerable<Case> ARedactedMcpResultLosesItsOtherCopy() => new (string Name, string Verdict)[]
+    {
+        ("in its content", Replace(".content[0].text", "\"x\"")), ("as a whole", Replace("", "\"x\"")),
+    }.Select(row => new Case(row.Name, async () =>
+    {
+        var provider = new AgentControlMcpToolProvider<int, McpResult>(
+            new Script { ["post_tool_call"] = row.Verdict }.Control(), (_, _) => new(new McpResult([new("text", "secret")], Json("""{"pin":"secret"}"""))));
+        SameJson("""{"content":[{"type":"text","text":"x"}],"structuredContent":null}""", (await provider.CallToolAsync("t", 1)).Value);
+    }));
+
     public static void AnUnsupportedFrameworkIsRefused() => Denied(
         "adapter_unsupported", Throws<AgentControlBlockedException>(() => new UnsupportedFrameworkAdapter<int>("other").Guard(1, new Script().Control())).Result);
+
+    private sealed record McpResult(McpContent[] Content, JsonElement? StructuredContent);
+
+    private sealed record McpContent(string Type, string Text);
 
     private sealed class Context
         : IAgentControlFunctionInvocationContext<string, string>, IAgentControlAgentInvocationContext<string, string>, IAgentControlChatClient<string, string>

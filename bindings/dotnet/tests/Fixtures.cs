@@ -83,10 +83,10 @@ internal sealed class Script : Dictionary<string, string>, IPolicyDispatcher
 
     public Action? OnEvaluate { get; init; }
 
-    public static string Manifest(string more = "", string? without = null, string toolTarget = "tool_call.args") =>
+    public static string Manifest(string more = "", string? without = null) =>
         "agent_control_specification_version: 0.3.1-beta\npolicies: {p: {type: custom, adapter: host}}\nintervention_points:\n"
         + string.Concat(Points.Where(point => point.Point != without).Select(point =>
-            $"  {point.Point}: {{policy: {{id: p}}, policy_target: $.{(point.Point == "pre_tool_call" ? toolTarget : point.Target)}}}\n"))
+            $"  {point.Point}: {{policy: {{id: p}}, policy_target: $.{point.Target}}}\n"))
         + more;
 
     public AgentControl Control(string? manifest = null, ApprovalResolver? resolver = null, AgentControlOptions? options = null, ITelemetrySink? sink = null) =>
@@ -140,10 +140,12 @@ internal sealed class Server(Process process, string url) : IDisposable
 {
     public string Url => url;
 
-    public static async Task<Server> StartAsync(string manifest, string? token = null)
+    public int Id => process.Id;
+
+    public static async Task<Server> StartAsync(string manifest, string? token = null, params string[] flags)
     {
         var command = Path.Combine(Root, "build", OperatingSystem.IsWindows() ? "acs.exe" : "acs");
-        var process = Start(command, ["serve", manifest, "--listen", "127.0.0.1:0"], null, token is null ? [] : [("ACS_SERVE_TOKEN", token)]);
+        var process = Start(command, ["serve", manifest, "--listen", "127.0.0.1:0", .. flags], null, token is null ? [] : [("ACS_SERVE_TOKEN", token)]);
         return new(process, (await process.StandardOutput.ReadLineAsync() ?? throw new IOException(await process.StandardError.ReadToEndAsync())).Split(' ')[^1]);
     }
 

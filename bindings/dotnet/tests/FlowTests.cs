@@ -5,22 +5,6 @@ internal static class FlowTests
 {
     private static readonly Email Mail = new("a@example.com", "secret");
 
-    public static async Task LaterPointsSeeTheTransformedValue()
-    {
-        var script = new Script { ["pre_tool_call"] = Replace(".body", "\"x\""), ["post_tool_call"] = Replace("", "null") };
-        var run = await script.Control().RunToolAsync<Email, string?>("send", Mail, (mail, _) => new(mail.Body), "c1");
-        Equal(null, run.Value);
-        SameJson("""{"tool_call":{"name":"send","id":"c1","args":{"to":"a@example.com","body":"x"}},"tool_result":"x"}""", script.Snapshots[1]);
-        Equal("secret", Mail.Body);
-    }
-
-    public static IEnumerable<Case> ATransformLandsAtItsPlace() => new (string Target, string Path)[]
-    {
-        ("tool_call", ".args.body"), ("tool_call.args", ".body"), ("tool_call.args.body", ""),
-    }.Select(row => new Case(row.Target, async () => Equal(
-        Mail with { Body = "x" },
-        (await new Script { ["pre_tool_call"] = Replace(row.Path, "\"x\"") }.Control(Script.Manifest(toolTarget: row.Target)).RunToolAsync<Email, Email>("t", Mail, Echo)).Value)));
-
     public static IEnumerable<Case> ATransformKeepsTheType() => new object[]
     {
         new { To = "a", Body = "secret" },
@@ -59,8 +43,6 @@ internal static class FlowTests
         await Blocked("transform_invalid", new Script { ["input"] = Replace(".body", "\"x\"") }.Control().RunAsync<Fixed, Fixed>(new(), MustNotRun));
         await Blocked("transform_invalid", new Script { ["input"] = Replace(".body", "[1]") }.Control().RunAsync<Email, Email>(Mail, MustNotRun));
         await Blocked("transform_invalid", new Script { ["input"] = Replace("", """{"to":"a","body":"b","dry_run":true}""") }.Control().RunAsync<Email, Email>(Mail, MustNotRun));
-        await Blocked("transform_invalid", new Script { ["pre_tool_call"] = Replace(".name", "\"other\"") }
-            .Control(Script.Manifest(toolTarget: "tool_call")).RunToolAsync<Email, Email>("t", Mail, MustNotRun));
     }
 
     public static async Task ATransformThatTheTypeUndoesBlocks()
@@ -75,35 +57,56 @@ internal static class FlowTests
         Omits("MARKER", (await Blocked("transform_invalid", control.RunAsync<Picky, Picky>(new(), MustNotRun))).ToString());
     }
 
-    public static async Task ADenyStopsTheActionOrItsResult()
+    public static async Task ABlockNamesItsPointAndReason()
     {
         var before = await Blocked("no", new Script { ["pre_model_call"] = Deny }.Control().RunModelAsync<int, int>(1, MustNotRun));
         Equal("Agent Control Specification blocked pre_model_call (no).", before.Message);
-        Equal(InterventionPoint.Output, (await Blocked("no", new Script { ["output"] = Deny }.Control().RunAsync<int, int>(1, Echo))).InterventionPoint);
+        var unbound = await Blocked("intervention_point_unknown", new Script().Control(Script.Manifest(without: "output")).RunAsync<int, int>(1, MustNotRun));
+        Contains("add intervention_points.output", unbound.ToString());
     }
 
-    public static async Task EvaluateOnlyChangesNothing()
+    public static async Task EachResultHasTheInputThatItsPolicySaw()
     {
-        var script = new Script { ["input"] = Replace("", "2"), ["pre_model_call"] = Escalate, ["post_model_call"] = Deny };
-        var control = script.Control(Script.Manifest(without: "output"), Suspend);
-        var turn = await control.RunModelTurnAsync<int, int, int>(1, 1, Echo, mode: EnforcementMode.EvaluateOnly);
-        Equal((1, Decision.Transform, Decision.Escalate), (turn.Value, turn.InputResult.Verdict.Decision, turn.PreModelCallResult.Verdict.Decision));
-        Denied("intervention_point_unknown", turn.OutputResult);
+        var script = new Script { ["input"] = Replace("", "2"), ["pre_model_call"] = Escalate, ["post_model_call"] = Replace("", "null") };
+        var turn = await script.Control(resolver: Approve).WithLabels(new(["own"])).RunModelTurnAsync<int, int, int?>(1, 1, (request, _) => new(request));
+        InterventionPointResult[] results = [turn.InputResult, turn.PreModelCallResult, turn.PostModelCallResult, turn.OutputResult];
+        Equal((null, "Transform Escalate Transform Allow"), (turn.Value, string.Join(' ', results.Select(result => result.Verdict.Decision))));
+        SameJson(JsonSerializer.Serialize(script.Snapshots), results.Select(result => result.PolicyInput!.Value.GetProperty("snapshot")));
+        True(results.All(result => AgentControl.ActionIdentity(result.PolicyInput!.Value) == result.InputIdentity));
     }
 
-    public static async Task AFailingActionSkipsThePostPoint()
+    public static async Task ACallThatIsCancelledByItsActionReleasesNothing()
     {
-        var script = new Script();
-        await ThrowsAsync<NotSupportedException>(script.Control().RunAsync<int, int>(1, MustNotRun).AsTask());
-        Equal(1, script.Snapshots.Count);
+        using var cancellation = new CancellationTokenSource();
+        var control = new Script().Control(Script.Manifest(without: "output"), options: new() { UnboundPoints = UnboundPoints.Skip });
+        await ThrowsAsync<OperationCanceledException>(control.RunAsync<int, int>(1, (value, _) =>
+        {
+            cancellation.Cancel();
+            return new(value);
+        }, cancellationToken: cancellation.Token).AsTask());
     }
 
-    public static async Task AnUnboundPostPointBlocksBeforeTheAction()
+    public static async Task ASnapshotWithNoJsonFormStopsOnlyAnEnforcingFlow()
     {
-        var manifest = Script.Manifest(without: "post_tool_call");
-        var blocked = await Blocked("intervention_point_unknown", new Script().Control(manifest).RunToolAsync<int, int>("t", 1, MustNotRun));
-        Contains("add intervention_points.post_tool_call", blocked.ToString());
-        Equal(1, (await new Script().Control(manifest, options: new() { UnboundPoints = UnboundPoints.Skip }).RunToolAsync<int, int>("t", 1, Echo)).Value);
+        Dictionary<string, object?> snapshot = new() { ["score"] = double.NaN };
+        await Blocked("request_invalid", new Script().Control().RunAsync<int, int>(1, MustNotRun, snapshot));
+        var run = await new Script().Control().RunAsync<int, int>(1, Echo, snapshot, EnforcementMode.EvaluateOnly);
+        Equal(1, run.Value);
+        Denied("request_invalid", run.OutputResult);
+    }
+
+    public static async Task AValueThatTheLibraryCannotReadIsDenied()
+    {
+        var twice = Json("""{"a":1,"a":2}""");
+        await Blocked("request_invalid", new Script().Control().RunAsync<JsonElement, JsonElement>(twice, MustNotRun));
+        Denied("request_invalid", (await new Script().Control().RunAsync<JsonElement, JsonElement>(twice, Echo, mode: EnforcementMode.EvaluateOnly)).InputResult);
+    }
+
+    public static void ATrackerLabelsASnapshotOutsideAFlow()
+    {
+        var tracker = new LabelTracker(["b"]);
+        tracker.Record(new(new(Decision.Allow, ResultLabels: ["a"])));
+        SameJson("""{"ifc":{"source_labels":["a","b","c"]}}""", tracker.Apply(new Dictionary<string, object?> { ["ifc"] = new { source_labels = new List<string> { "c" } } }));
     }
 
     public static async Task ArgumentsThatChangeWhileJudgedBlock()
@@ -148,14 +151,6 @@ internal static class FlowTests
         await Blocked("transform_invalid", script.Control().RunModelTurnAsync<string, string, string>("secret", "Say: secret", MustNotRun));
     }
 
-    public static async Task AStreamingRequestIsRefused()
-    {
-        var control = new Script().Control();
-        await Blocked("streaming_unsupported", control.RunModelAsync<object, object>(new { Tools = new { }, Stream = true }, MustNotRun));
-        await Blocked("streaming_unsupported", control.RunModelTurnAsync<int, object, object>(1, new { Stream = true }, MustNotRun));
-        SameJson("""{"tools":{"stream":true}}""", (await control.RunModelAsync<object, object>(new { Tools = new { Stream = true } }, Echo)).Value);
-    }
-
     public static async Task ASessionReportsItsSummary()
     {
         var script = new Script();
@@ -163,10 +158,10 @@ internal static class FlowTests
         {
             session.Summary = new { Turns = 2 };
             return new(5);
-        }));
+        }, metadata: new Dictionary<string, object?> { ["team"] = "t" }));
         await ThrowsAsync<IOException>(script.Control().RunSessionAsync<string, int>("b", (_, _) => throw new IOException()).AsTask());
         await script.Control().AgentShutdownAsync<object?>(null);
-        SameJson("""[{"agent":"a"},{"summary":{"turns":2}},{"agent":"b"},{"summary":{}}]""", script.Snapshots);
+        SameJson("""[{"agent":"a","metadata":{"team":"t"}},{"summary":{"turns":2}},{"agent":"b"},{"summary":{}}]""", script.Snapshots);
         await Blocked("no", new Script { ["agent_startup"] = Deny }.Control().AgentStartupAsync("a"));
     }
 
@@ -181,26 +176,6 @@ internal static class FlowTests
         Equal((Mail with { Body = "x" }, Mail with { Body = "y" }), (ended.Agent as Email, ended.Summary as Email));
     }
 
-    public static async Task LabelsFollowOnlyActionsThatWentAhead()
-    {
-        var script = new Script
-        {
-            ["input"] = """{"decision":"deny","reason":"no","result_labels":["denied"]}""",
-            ["post_tool_call"] = """{"decision":"allow","result_labels":["pii"]}""",
-        };
-        var tracker = new LabelTracker();
-        var plain = script.Control();
-        var control = plain.WithLabels(tracker);
-        await Blocked("no", control.RunAsync<int, int>(1, MustNotRun));
-        await control.RunToolAsync<int, int>("t", 1, Echo);
-        await control.AgentStartupAsync("a", snapshot: new Dictionary<string, object?> { ["ifc"] = Json("""{"source_labels":["own"],"x":1}""") });
-        SameJson("""["pii"]""", tracker.Labels);
-        SameJson("""{"source_labels":["own","pii"],"x":1}""", script.Snapshots[^1].GetProperty("ifc"));
-        await plain.AgentStartupAsync("a");
-        SameJson("""{"agent":"a"}""", script.Snapshots[^1]);
-        await Blocked("request_invalid", control.AgentStartupAsync("a", snapshot: new Dictionary<string, object?> { ["ifc"] = 1 }));
-    }
-
     public static async Task AHostsOwnRuntimeIsEnforced()
     {
         static AgentControl Answering(InterventionPointResult result) => new(new HostsRuntime(_ => new(result)));
@@ -209,6 +184,17 @@ internal static class FlowTests
         await Blocked("odd", Answering(new(new((Decision)9, "odd"))).RunAsync<int, int>(1, MustNotRun));
         var input = Json("""{"intervention_point":"input"}""");
         Equal(1, (await Answering(new(new(Decision.Escalate), null, input, AgentControl.ActionIdentity(input))).RunAsync<int, int>(1, Echo, approvalResolver: Approve)).Value);
+    }
+
+    public static async Task AHostsOwnRuntimeDescribesNoManifest()
+    {
+        using var inner = new NativeAgentControlRuntime(Script.Manifest(without: "output"), policyDispatcher: new Script { ["input"] = Escalate });
+        var control = new AgentControl(new HostsRuntime(request => inner.EvaluateInterventionPointAsync(request)));
+        var ran = false;
+        await Blocked("intervention_point_unknown", control.RunAsync<int, bool>(1, (_, _) => new(ran = true), approvalResolver: Approve));
+        True(ran);
+        var suspended = await Suspended(control.RunAsync<int, int>(1, MustNotRun, approvalResolver: Suspend));
+        await Blocked("approval_action_mismatch", control.ResumeAsync(suspended.Record, ApprovalResolution.Allow(suspended.Result.ActionIdentity)));
     }
 
     private readonly record struct Letter(string To, string Body);

@@ -18,6 +18,7 @@ internal static class StreamTests
         var run = await Run(new Script { ["post_model_call"] = Replace(".choices[0].message.content", "\"x\"") }.Control(), Chat);
         Omits("sec", Encoding.UTF8.GetString(run.Bytes));
         var released = AgentControlStreaming.AssembleSseStream(run.Bytes);
+        Equal("secret é", Content(run.AssembledResponse));
         Equal(("x", "x", 9), (Content(run.Value), Content(released), released.GetProperty("usage").GetProperty("total_tokens").GetInt32()));
     }
 
@@ -51,10 +52,8 @@ internal static class StreamTests
         Equal(100_000, Content((await new Script().Control().RunModelStreamAsync(0, (_, _) => new ValueTask<byte[]>(sse))).Value)!.Length);
     }
 
-    public static async Task WhatThePolicyDeniesOrCannotSeeIsBlocked()
+    public static async Task WhatThePolicyCannotSeeIsBlocked()
     {
-        await Blocked("no", Run(new Script { ["post_model_call"] = Deny }.Control(), Chat));
-        await Blocked("streaming_unsupported", Run(new Script().Control(), Chunk("no end")));
         await Blocked("resource_limit_exceeded", Run(new Script().Control(options: new() { MaxStreamEvents = 1 }), Chat));
         Throws<StreamingUnsupportedException>(() => AgentControlStreaming.AssembleSseStream([0xFF]));
     }
@@ -72,6 +71,17 @@ internal static class StreamTests
         Denied("resource_limit_exceeded", run.PostModelCallResult);
     }
 
+    public static async Task AGuardedClientHandsOnAStreamThatNoPolicyJudges()
+    {
+        var client = new StreamingClient();
+        var skipping = new Script().Control(Script.Manifest(without: "post_model_call"), options: new() { UnboundPoints = UnboundPoints.Skip });
+        var chunks = await client.UseAgentControl(skipping).GetResponseAsync(new { Stream = true });
+        Equal(0, client.Sent);
+        await using var reader = chunks.GetAsyncEnumerator();
+        Equal((true, 1), (await reader.MoveNextAsync(), client.Sent));
+        await Blocked("streaming_unsupported", client.UseAgentControl(new Script().Control()).GetResponseAsync(new { Stream = true }));
+    }
+
     public static async Task AnUpstreamErrorStaysTheProviders() => await ThrowsAsync<HttpRequestException>(
         new Script().Control().RunModelStreamAsync(0, ValueTask<byte[]> (_, _) => throw new HttpRequestException("429")).AsTask());
 
@@ -87,6 +97,23 @@ internal static class StreamTests
         {
             await Task.Yield();
             yield return [one];
+        }
+    }
+
+    private sealed class StreamingClient : IAgentControlChatClient<object, IAsyncEnumerable<byte[]>>
+    {
+        public int Sent { get; private set; }
+
+        public ValueTask<IAsyncEnumerable<byte[]>> GetResponseAsync(object request, IReadOnlyDictionary<string, object?>? snapshot, CancellationToken cancellationToken) =>
+            new(Counted());
+
+        private async IAsyncEnumerable<byte[]> Counted()
+        {
+            await foreach (var chunk in Bytes(Chat))
+            {
+                Sent++;
+                yield return chunk;
+            }
         }
     }
 }

@@ -19,8 +19,16 @@ internal static class TelemetryTests
         var sink = new InMemoryTelemetrySink();
         var control = new Script().Control(Script.Manifest(without: "output"), sink: sink);
         await Blocked("intervention_point_unknown", control.RunAsync<int, int>(1, MustNotRun));
+        True(sink.Events is [{ InterventionPoint: InterventionPoint.Input }]);
+    }
+
+    public static async Task AValueThatNoPolicyCouldSeeHasAnEvent()
+    {
+        var sink = new InMemoryTelemetrySink();
+        var control = new Script().Control(sink: sink);
+        await Blocked("request_invalid", control.RunAsync<double, double>(double.NaN, MustNotRun));
         await Blocked("streaming_unsupported", control.RunModelStreamAsync(0, (_, _) => new ValueTask<byte[]>([0xFF])));
-        True(sink.Events is [{ InterventionPoint: InterventionPoint.Input }, { InterventionPoint: InterventionPoint.PreModelCall }]);
+        Equal("Input Deny, PreModelCall Allow, PostModelCall Deny", string.Join(", ", sink.Events.Select(found => $"{found.InterventionPoint} {found.Decision}")));
     }
 
     public static async Task NoEventOfAnyKindHoldsContent()
