@@ -51,9 +51,9 @@ internal sealed record FlowAnswer(
 
     /// <summary>Reads the three lines of an answer, and overwrites one byte of them.</summary>
     /// <exception cref="UnreadableValueException">The operation refused the request.</exception>
-    public static FlowAnswer Read(byte[] json, byte[] request, bool waited)
+    public static FlowAnswer Read(Span<byte> json, byte[] request, bool waited)
     {
-        var text = json.AsSpan().TrimEnd("\n"u8);
+        var text = json.TrimEnd("\n"u8);
         var (first, last) = (text.IndexOf(",\n\"result\":"u8), text.LastIndexOf((byte)'\n'));
         if (first < 0)
         {

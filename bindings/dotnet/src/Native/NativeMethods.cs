@@ -68,7 +68,7 @@ internal sealed class RuntimeHandle() : SafeHandle(0, ownsHandle: true)
 /// <summary>A buffer that the library returned.</summary>
 internal readonly unsafe ref struct NativeText(byte* data, int length)
 {
-    public ReadOnlySpan<byte> Span => new(data, length);
+    public Span<byte> Span => new(data, length);
 
     public void Dispose() => NativeMethods.Free(data);
 }

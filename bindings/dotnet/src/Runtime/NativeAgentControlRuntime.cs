@@ -42,6 +42,8 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
         description = Operations.Call("describe", new { }, handle).Read<Description>();
     }
 
+    private delegate T Reader<T>(Span<byte> json, byte[] request, bool waited);
+
     internal string? PolicyDigest => description.PolicyDigest;
 
     /// <summary>Loads a manifest file, with what it extends.</summary>
@@ -81,8 +83,7 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
     {
         try
         {
-            var json = request.ToJson();
-            return ResultReader.Read((await RunAsync("evaluate"u8, json, cancellationToken).ConfigureAwait(false)).Json, json);
+            return await RunAsync("evaluate"u8, request.ToJson(), (json, sent, _) => ResultReader.Read(json, sent), cancellationToken).ConfigureAwait(false);
         }
         catch (RefusalException problem)
         {
@@ -90,12 +91,8 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
         }
     }
 
-    async ValueTask<FlowAnswer> IWireRuntime.StepAsync(FlowRequest request, CancellationToken cancellationToken)
-    {
-        var json = WireJson.Write(request);
-        var (answer, waited) = await RunAsync("flow"u8, json, cancellationToken).ConfigureAwait(false);
-        return FlowAnswer.Read(answer, json, waited);
-    }
+    ValueTask<FlowAnswer> IWireRuntime.StepAsync(FlowRequest request, CancellationToken cancellationToken) =>
+        RunAsync("flow"u8, WireJson.Write(request), FlowAnswer.Read, cancellationToken);
 
     private static string ManifestText(object manifest) => manifest switch
     {
@@ -105,14 +102,15 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
         _ => JsonSerializer.Serialize(manifest, HostJson.Options),
     };
 
-    private static bool IsStep(ReadOnlySpan<byte> json) => json.StartsWith("{\"need\":"u8);
+    /// <summary>Returns what an answer holds, unless it is a step of an evaluation that has paused.</summary>
+    private static (T? Done, JsonElement Step) Progress<T>(Span<byte> json, byte[] request, bool waited, Reader<T> read) =>
+        json.StartsWith("{\"need\":"u8) ? (default, WireJson.Parse(json)) : (read(json, request, waited), default);
 
-    private byte[] Call(ReadOnlySpan<byte> operation, byte[] arguments)
+    private NativeText Call(ReadOnlySpan<byte> operation, byte[] arguments)
     {
         try
         {
-            using var answer = handle.Call(operation, arguments);
-            return answer.Span.ToArray();
+            return handle.Call(operation, arguments);
         }
         catch (ObjectDisposedException)
         {
@@ -120,30 +118,27 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
         }
     }
 
-    private byte[] Answer(object arguments) => Call("answer"u8, WireJson.Write(arguments));
-
     /// <summary>Runs an operation that may evaluate, and answers each step of that evaluation.</summary>
-    private ValueTask<(byte[] Json, bool Waited)> RunAsync(ReadOnlySpan<byte> operation, byte[] request, CancellationToken cancellationToken)
+    private ValueTask<T> RunAsync<T>(ReadOnlySpan<byte> operation, byte[] request, Reader<T> read, CancellationToken cancellationToken)
     {
-        if (cancellationToken.IsCancellationRequested)
-        {
-            return ValueTask.FromCanceled<(byte[], bool)>(cancellationToken);
-        }
-        var json = Call(operation, request);
-        return IsStep(json) ? FinishAsync(json, cancellationToken) : new((json, false));
+        cancellationToken.ThrowIfCancellationRequested();
+        using var answer = Call(operation, request);
+        var (done, step) = Progress(answer.Span, request, waited: false, read);
+        return done is not null ? new(done) : FinishAsync(step, request, read, cancellationToken);
     }
 
-    private async ValueTask<(byte[], bool)> FinishAsync(byte[] json, CancellationToken cancellationToken)
+    private async ValueTask<T> FinishAsync<T>(JsonElement step, byte[] request, Reader<T> read, CancellationToken cancellationToken)
     {
-        while (IsStep(json))
+        T? done = default;
+        while (done is null)
         {
-            var step = WireJson.Parse(json);
             var id = step.GetProperty("id").GetInt64();
             try
             {
-                json = step.Text("need") == "io"
+                var json = step.Text("need") == "io"
                     ? await BackgroundCalls.CallAsync("answer", new { id, env = Variables(step) }, handle, cancellationToken).ConfigureAwait(false)
                     : Answer(await DispatchAsync(id, step, cancellationToken).ConfigureAwait(false));
+                (done, step) = Progress(json, request, waited: true, read);
             }
             catch (Exception failure)
             {
@@ -155,7 +150,13 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
                 throw;
             }
         }
-        return (json, true);
+        return done;
+    }
+
+    private byte[] Answer(object arguments)
+    {
+        using var answer = Call("answer"u8, WireJson.Write(arguments));
+        return answer.Span.ToArray();
     }
 
     private static Dictionary<string, string?> Variables(JsonElement step) => (step.Member("env")?.Read<string[]>() ?? []).Distinct()

@@ -69,6 +69,6 @@ internal sealed class HostRuntime(IAgentControlRuntime runtime) : IWireRuntime
         }
         var json = WireJson.Write(request with { HostEvaluates = true });
         using var answer = RuntimeHandle.None.Call("flow"u8, json);
-        return new(FlowAnswer.Read(answer.Span.ToArray(), json, waited: false));
+        return new(FlowAnswer.Read(answer.Span, json, waited: false));
     }
 }
