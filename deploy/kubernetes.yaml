@@ -1,6 +1,6 @@
 # Stateless replicas of acs serve. This file has not been applied to a cluster.
 #
-# Set the image to one that holds your policy (docs/operations.md), and first run:
+# Set the image to one that holds your policy (docs/server.md), and first run:
 #   kubectl create secret generic acs --from-literal=token="$(openssl rand -hex 32)"
 apiVersion: apps/v1
 kind: Deployment

@@ -71,16 +71,24 @@ func TestLinksResolveAndTheReadmeListsEveryPage(t *testing.T) {
 	}
 }
 
-func TestTheGoSamplePrintsWhatItSays(t *testing.T) {
-	program, path := sample(t, "docs/go.md", "go"), filepath.Join(t.TempDir(), "main.go")
-	require.NoError(t, os.WriteFile(path, []byte(program), 0o600))
-	// These are the acs command's settings, so OPA is not compiled once more.
-	command := exec.CommandContext(t.Context(), "go", "run", "-trimpath", path)
-	command.Dir, command.Env = root, append(os.Environ(), "CGO_ENABLED=0")
-	output, err := command.CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	require.NotEmpty(t, output)
-	assert.Contains(t, program, "// "+string(output))
+func TestTheGoSamplesPrintWhatTheySay(t *testing.T) {
+	samples := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read(t, "docs/go.md"), -1)
+	require.NotEmpty(t, samples)
+	for _, found := range samples {
+		program, path := found[1], filepath.Join(t.TempDir(), "main.go")
+		require.NoError(t, os.WriteFile(path, []byte(program), 0o600))
+		// These are the acs command's settings, so OPA is not compiled once more.
+		command := exec.CommandContext(t.Context(), "go", "run", "-trimpath", path)
+		command.Dir, command.Env = root, append(os.Environ(), "CGO_ENABLED=0")
+		output, err := command.CombinedOutput()
+		require.NoError(t, err, "%s", output)
+		promised := ""
+		for _, comment := range regexp.MustCompile(`\) // (.*\n)`).FindAllStringSubmatch(program, -1) {
+			promised += comment[1]
+		}
+		require.NotEmpty(t, promised)
+		assert.Equal(t, promised, string(output))
+	}
 }
 
 func TestTheManifestSampleDecides(t *testing.T) {

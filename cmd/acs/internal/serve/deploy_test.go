@@ -26,7 +26,7 @@ func read(t *testing.T, name string) []byte {
 
 func TestTheStarterAllowsTheManualsRequest(t *testing.T) {
 	s := start(t, "../author/starter/manifest.yaml")
-	documented := regexp.MustCompile(`curl .* -d '(.*)'`).FindSubmatch(read(t, "docs/operations.md"))[1]
+	documented := regexp.MustCompile(`curl .* -d '(.*)'`).FindSubmatch(read(t, "docs/server.md"))[1]
 	require.Equal(t, "allow", s.evaluate(string(documented)).verdict("decision"))
 }
 
