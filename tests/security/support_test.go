@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"flag"
+	"maps"
 
 	"github.com/stretchr/testify/require"
 
@@ -56,6 +57,12 @@ var (
 	modes     = []string{"enforce", "evaluate_only"}
 	errOutage = errors.New("outage")
 )
+
+func with(base, changes object) object {
+	changed := maps.Clone(base)
+	maps.Copy(changed, changes)
+	return changed
+}
 
 func toJSON(t require.TestingT, v any) []byte {
 	text, err := json.Marshal(v)
