@@ -198,6 +198,12 @@ async def test_a_transform_can_remove_a_member():
     assert action.calls == [{"a": 1}]
 
 
+async def test_an_optional_field_that_a_transform_removes_is_emptied():
+    action = Action()
+    await control_with({"input": transform("", {"body": "x"})}).run(Letter("x", "today"), action)
+    assert action.calls == [Letter("x", None)]
+
+
 @pytest.mark.parametrize(
     ("verdict", "args"),
     [

@@ -334,3 +334,26 @@ def test_mistakes_in_wrapping_are_named():
         guard_anthropic_client(control_at(), object())
     with pytest.raises(ValueError, match="enforcee"):
         guard_openai_client(control_at(), object(), mode="enforcee")
+
+
+def test_a_redacted_answer_loses_its_logprobs():
+    tokens = [{"token": "sk-", "bytes": list(b"sk-"), "logprob": 0, "top_logprobs": []}]
+    choice = {"message": {"content": SECRET}, "logprobs": {"content": tokens}}
+    answer = 200, json.dumps({"choices": [choice]}).encode(), ("Content-Type", "application/json")
+    with (
+        loopback_server(lambda _: answer) as url,
+        CHAT.connect(control_at(*MODEL_POINTS), url, sync=True) as client,
+    ):
+        completion = client.chat.completions.create(**chat_request("hi"))
+    assert (CHAT.text(completion), completion.choices[0].logprobs) == ("[hidden]", None)
+
+
+async def test_a_stream_that_nobody_judges_is_not_held(api, sync, model):
+    model.replies += [SECRET]
+    # A stream that was held would be over this limit.
+    options = {"unbound_points": "skip", "max_stream_bytes": 1}
+    control = control_at("pre_model_call", without=["post_model_call"], **options)
+    async with entered(api.connect(control, model.url, sync=sync)) as client:
+        stream = await done(api.resource(client).create(**api.request(SECRET), stream=True))
+        assert "".join(map(api.delta, await items(stream))) == SECRET
+    assert model.requests == [api.request("[hidden]") | {"stream": True}]

@@ -208,3 +208,15 @@ async def test_approval_by_elicitation(reply, approved):
     with contextlib.nullcontext() if approved else blocked("risky"):
         await guard_mcp_tool(control, "echo", lambda args: args)("risky")
     assert questions == ["Approval required for pre_tool_call: risky"]
+
+
+@pytest.mark.parametrize("part", ["server", "client"])
+async def test_a_redaction_of_content_alone_leaves_no_structured_copy(part, mode, server):
+    control = control_at(*TOOL_POINTS, targets={"post_tool_call": "$.tool_result.content"})
+    served = guard_mcp_server(control, server) if part == "server" else server
+    async with mcp.Client(served, mode=mode) as plain:
+        client = plain if part == "server" else guard_mcp_server(control, plain)
+        (listed,) = (await client.list_tools()).tools
+        assert (listed.output_schema is None) == (part == "server")
+        result = await client.call_tool("lookup", {"query": "key"})
+    assert outcome(result) == (False, "[hidden]", None)
