@@ -12,7 +12,7 @@ import (
 
 // Tool runs a tool between pre_tool_call and post_tool_call.
 //
-// Like the other flows, it shows the policy each value as encoding/json writes it, and
+// Like the other flows, it shows the policy each value as JSON, and
 // gives the next step a copy with any transform made. Its error is a *BlockedError, a
 // *SuspendedError, the action's own or the context's. No action starts once ctx has ended.
 func Tool[A, R any](ctx context.Context, g Guard, name string, args A, run func(context.Context, A) (R, error)) (result R, err error) {
@@ -86,7 +86,7 @@ func Resume[A, R any](ctx context.Context, g Guard, record Record, resolution Re
 	case err != nil:
 		return result, err
 	case p.state.flow.Kind == KindTurn:
-		return turn(p, none, same[A], act, same[R])
+		return result, errors.New("enforce: the record is that of a turn; use ResumeTurn")
 	default:
 		return around(p, none, act)
 	}
@@ -164,8 +164,6 @@ func then[A, B any](ctx context.Context, before stage[A], work func(context.Cont
 	}
 }
 
-func same[T any](v T) T { return v }
-
 func asWork[A, B any](convert func(A) B) func(context.Context, A) (B, error) {
 	return func(_ context.Context, a A) (B, error) { return convert(a), nil }
 }
@@ -192,6 +190,9 @@ func streamed[Q any](p *passage, request Q, call func(context.Context, Q) (io.Re
 	source, err := then(p.ctx, at(p, 1, given(request)), call)()
 	if err != nil || p.last.Reading.PassThrough {
 		return source, err
+	}
+	if source == nil {
+		return nil, errors.New("enforce: the model call gave no stream")
 	}
 	defer source.Close()
 	// Closing ends a read that is waiting.

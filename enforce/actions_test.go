@@ -68,10 +68,15 @@ func TestATurnResumesWithOnlyTheWorkThatIsLeft(t *testing.T) {
 		guard, work := guarding(t, verdicts{point: escalate}), ""
 		guard.Resolver = suspend
 		build := func(input string) []string { work += "build "; return []string{input} }
-		call := func(_ context.Context, request []string) (Envelope, error) { work += "call "; return Envelope{request[0]}, nil }
+		call := func(_ context.Context, request []string) (Envelope, error) {
+			work += "call "
+			return Envelope{request[0]}, nil
+		}
 		pick := func(answer Envelope) int { work += "pick"; return len(answer.Subject) }
 		_, err := enforce.Turn(t.Context(), guard, "four", build, call, pick)
 		record, approval := approve(t, err)
+		_, err = enforce.Resume(t.Context(), guard, record, approval, call)
+		require.ErrorContains(t, err, "use ResumeTurn")
 		output, err := enforce.ResumeTurn(t.Context(), guard, record, approval, build, call, pick)
 		require.NoError(t, err)
 		assert.Equal(t, 4, output)
@@ -95,7 +100,8 @@ func TestTheHostsApprovalTimeoutBlocks(t *testing.T) {
 		return enforce.Resolution{}, ctx.Err()
 	}
 	_, err := enforce.Point(t.Context(), guard, wire.Input, "text")
-	assert.Equal(t, enforce.LimitReached, requireBlocked(t, err, wire.ApprovalResolverFailed).Approval)
+	requireBlocked(t, err, wire.ApprovalResolverFailed)
+	assert.ErrorIs(t, err, context.DeadlineExceeded)
 }
 
 func TestMistakesOfTheCallerAreErrors(t *testing.T) {
@@ -134,12 +140,18 @@ func TestRecordsOfTheFirstReleaseResume(t *testing.T) {
 			}
 		}}
 		approval := enforce.Resolution{Outcome: enforce.OutcomeAllow, ActionIdentity: records[name].ActionIdentity}
-		got, err := enforce.Resume(t.Context(), guard, records[name], approval, func(_ context.Context, approved object) (object, error) {
+		act := func(_ context.Context, approved object) (object, error) {
 			if approved["ask_at"] == "post_tool_call" {
 				return nil, errors.New("the tool ran twice")
 			}
 			return approved, nil
-		})
+		}
+		var got object
+		if same := func(given object) object { return given }; name == "inside a turn" {
+			got, err = enforce.ResumeTurn(t.Context(), guard, records[name], approval, same, act, same)
+		} else {
+			got, err = enforce.Resume(t.Context(), guard, records[name], approval, act)
+		}
 		require.NoError(t, err, name)
 		assert.Equal(t, "Zoë", got["name"], name)
 		assert.Equal(t, want, strings.Join(passed, " "))

@@ -157,6 +157,8 @@ func (m *machine) settle(event *Event) Answer {
 		answer := m.answer(Suspend)
 		answer.Record = m.newRecord(input)
 		return ended(answer, cmp.Or(approval, Suspended))
+	case m.runtime.PolicyDigest != "" && m.runtime.PolicyDigest != pending.PolicyDigest:
+		return mismatch(m.point(), "the manifest or its policies changed during the approval; evaluate the action again")
 	}
 	return ended(m.proceed(), cmp.Or(approval, Approved))
 }

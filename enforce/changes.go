@@ -3,73 +3,79 @@ package enforce
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/libacs/libacs/wire/value"
 )
 
-// appendChanges appends the smallest replacements that turn was into now. An array
-// whose length changed is replaced whole, since its elements cannot be paired.
-func appendChanges(changes []Change, path []value.Value, was, now value.Value) []Change {
-	switch {
-	case was == now:
-		return changes
-	case was.Kind() == value.KindObject && now.Kind() == value.KindObject:
-		remaining := maps.Collect(now.Members())
-		for name, member := range was.Members() {
-			changes = appendChanges(changes, append(path, value.String(name)), member, remaining[name])
-			delete(remaining, name)
+// A mask says where two values differ. It is true where one replaces the other, and
+// else an object with a mask under each member name or index that differs.
+var replaced = value.Bool(true)
+
+// pathAllowance is how many times its own size the paths of a container's edits may take.
+// Past that it is replaced whole, or a long key above many edits would cost their product.
+const pathAllowance = 8
+
+// maskOf finds the smallest replacements that turn was into now, and counts them. An
+// array whose length changed is replaced whole, since its elements cannot be paired.
+func maskOf(was, now value.Value, pathBytes int) (mask value.Value, edits int) {
+	if was == now {
+		return mask, 0
+	}
+	wasAt, nowAt := childrenOf(was), childrenOf(now)
+	if kind := now.Kind(); kind != was.Kind() || kind != value.KindObject && (kind != value.KindArray || len(wasAt) != len(nowAt)) {
+		return replaced, 1
+	}
+	masks := maps.Clone(wasAt)
+	maps.Copy(masks, nowAt)
+	for step := range masks {
+		var below int
+		masks[step], below = maskOf(wasAt[step], nowAt[step], pathBytes+len(step)+len(`"",`))
+		edits += below
+	}
+	if (edits-1)*pathBytes > pathAllowance*(len(was.JSON())+len(now.JSON())) {
+		return replaced, 1
+	}
+	return value.Object(masks), edits
+}
+
+func isWhole(mask value.Value) bool { return mask.Kind() != value.KindObject }
+
+// appendChanges lists the replacements that a mask stands for.
+func appendChanges(changes []Change, path []value.Value, mask, now value.Value) []Change {
+	if isWhole(mask) {
+		return append(changes, Change{slices.Clone(path), now})
+	}
+	if now.Kind() == value.KindObject {
+		nowAt := childrenOf(now)
+		for name, below := range mask.Members() {
+			changes = appendChanges(changes, append(path, value.String(name)), below, nowAt[name])
 		}
-		for name, member := range now.Members() {
-			if remaining[name].Exists() {
-				changes = appendChanges(changes, append(path, value.String(name)), value.Value{}, member)
-			}
-		}
 		return changes
-	case was.Kind() == value.KindArray && now.Kind() == value.KindArray:
-		if old, changed := elementsOf(was), elementsOf(now); len(old) == len(changed) {
-			for i := range old {
-				changes = appendChanges(changes, append(path, value.Int(int64(i))), old[i], changed[i])
-			}
-			return changes
+	}
+	masks := childrenOf(mask)
+	for index, element := range now.Elements() {
+		if below, differs := masks[strconv.Itoa(index)]; differs {
+			changes = appendChanges(changes, append(path, value.Int(int64(index))), below, element)
 		}
 	}
-	return append(changes, Change{slices.Clone(path), now})
+	return changes
 }
 
-// byFirstStep splits paths, in the order of appendChanges, by where they start. It
-// yields each start with the rest of its paths.
-func byFirstStep(paths [][]value.Value) func(yield func(value.Value, [][]value.Value) bool) {
-	return func(yield func(value.Value, [][]value.Value) bool) {
-		for len(paths) > 0 {
-			step, rests := paths[0][0], [][]value.Value(nil)
-			for ; len(paths) > 0 && paths[0][0] == step; paths = paths[1:] {
-				rests = append(rests, paths[0][1:])
-			}
-			if !yield(step, rests) {
-				return
-			}
-		}
-	}
-}
-
-func endsHere(paths [][]value.Value) bool {
-	return slices.ContainsFunc(paths, func(path []value.Value) bool { return len(path) == 0 })
-}
-
-// showsEdits compares a host's value with the wanted one at the edited paths. Other
+// showsEdits compares a host's value with the wanted one where it was edited. Other
 // places may differ, as a computed property does.
-func showsEdits(got, want value.Value, paths [][]value.Value) bool {
+func showsEdits(got, want, mask value.Value) bool {
 	switch {
-	case endsHere(paths):
+	case got == want || isWhole(mask):
 		return holds(got, want)
 	case got.Kind() != want.Kind():
 		return false
 	}
 	gotAt, wantAt := childrenOf(got), childrenOf(want)
-	for step, rests := range byFirstStep(paths) {
-		if !showsEdits(gotAt[step], wantAt[step], rests) {
-			return isSameSet(got, want)
+	for step, below := range mask.Members() {
+		if !showsEdits(gotAt[step], wantAt[step], below) {
+			return isSetOf(got, want)
 		}
 	}
 	return true
@@ -94,39 +100,32 @@ func holds(got, want value.Value) bool {
 	gotAt, wantAt := childrenOf(got), childrenOf(want)
 	for step, wanted := range wantAt {
 		if !holds(gotAt[step], wanted) {
-			return isSameSet(got, want)
+			return isSetOf(got, want)
 		}
 	}
 	return want.Kind() == value.KindObject || len(gotAt) == len(wantAt)
 }
 
-// isSameSet allows for a host's set, which reorders and merges its elements.
-func isSameSet(got, want value.Value) bool {
-	setOf := func(array value.Value) map[value.Value]bool {
-		set := map[value.Value]bool{}
-		for _, element := range array.Elements() {
-			set[element] = true
-		}
-		return set
+// isSetOf allows for a host's set, which reorders and merges its elements.
+func isSetOf(got, want value.Value) bool {
+	missing := map[value.Value]bool{}
+	for _, element := range want.Elements() {
+		missing[element] = true
 	}
-	return want.Kind() == value.KindArray && maps.Equal(setOf(got), setOf(want))
+	for _, element := range got.Elements() {
+		if !missing[element] {
+			return false
+		}
+		delete(missing, element)
+	}
+	return want.Kind() == value.KindArray && len(missing) == 0
 }
 
-// childrenOf returns members or elements under their steps in a path.
-func childrenOf(container value.Value) map[value.Value]value.Value {
-	children := map[value.Value]value.Value{}
-	for name, member := range container.Members() {
-		children[value.String(name)] = member
-	}
+// childrenOf returns members under their names, or elements under their indexes.
+func childrenOf(container value.Value) map[string]value.Value {
+	children := maps.Collect(container.Members())
 	for index, element := range container.Elements() {
-		children[value.Int(int64(index))] = element
+		children[strconv.Itoa(index)] = element
 	}
 	return children
-}
-
-func elementsOf(array value.Value) (all []value.Value) {
-	for _, element := range array.Elements() {
-		all = append(all, element)
-	}
-	return all
 }

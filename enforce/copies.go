@@ -10,10 +10,11 @@ import (
 // withoutStaleCopies removes what still says what a transform took out. Providers and
 // MCP servers give the same text twice, and a policy usually names one place.
 func (m *machine) withoutStaleCopies(was, now value.Value) (value.Value, *wire.Error) {
-	switch point := m.point(); {
-	case point == wire.PostModelCall || point == wire.Output:
-		return stream.WithoutStaleCopies(was, now), nil
-	case point != wire.PostToolCall:
+	if point := m.point(); point == wire.PostModelCall || point == wire.Output || point == wire.PostToolCall {
+		now = stream.WithoutStaleCopies(was, now)
+	}
+	switch {
+	case m.point() != wire.PostToolCall:
 		return now, nil
 	case !m.flow.MCP || was.Kind() != value.KindObject:
 		return reconcileMCP(was, now), nil

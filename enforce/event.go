@@ -33,8 +33,10 @@ type Event struct {
 	// Failure says why the host cannot give the event's content, such as a value with no JSON form.
 	Failure *wire.Error
 
-	Value  value.Value
-	Stream StreamBody
+	Value value.Value
+	// Snapshot is the host's own at a lifecycle's agent_shutdown, which keeps nothing of its start.
+	Snapshot value.Value
+	Stream   StreamBody
 	// Labels are those that the conversation has picked up. They are nil if the host tracks none.
 	Labels []string
 
@@ -87,6 +89,8 @@ type Answer struct {
 	Result *wire.Result
 	// Unjudged is set if Result is a deny that took the place of an evaluation.
 	Unjudged bool
+	// Skipped is set if the point is unbound, and no policy saw the value.
+	Skipped bool
 	// Approval says how an approval ended, if there was one.
 	Approval Approval
 
@@ -101,6 +105,8 @@ type Answer struct {
 	// Value is set where the host does not have it: an assembled response, an edited
 	// value, or the approved value of a record, which comes with its Snapshot.
 	Value, Snapshot value.Value
+	// OtherArguments are a record's, without those that the policy could not read.
+	OtherArguments value.Value
 	// Stream is what to release in place of the original, which added up to Assembled.
 	Stream    *StreamBody
 	Assembled value.Value

@@ -122,22 +122,28 @@ func Start(flow Flow, setting Setting) (State, error) {
 	if failure := flow.check(); failure != nil {
 		return State{}, failure
 	}
-	state := State{flow: flow, awaits: EventValue, snapshot: setting.Snapshot}
+	snapshot, failure := hostSnapshot(setting.Snapshot)
+	if failure != nil {
+		return State{}, failure
+	}
+	state := State{flow: flow, awaits: EventValue, snapshot: snapshot}
 	if flow.Kind == "" {
 		state.awaits = EventResume
-	}
-	if !setting.Snapshot.IsSet() {
-		state.snapshot = value.Object(nil)
-	} else if kind := setting.Snapshot.Kind(); kind != value.KindObject {
-		return State{}, invalid("snapshot must be an object, and is %s", kind)
-	}
-	if flow.Kind == KindLifecycle {
-		state.atShutdown = state.snapshot
 	}
 	state.add("tool_call", setting.Tool)
 	state.add(OtherArgumentsKey, setting.OtherArguments)
 	state.add("metadata", setting.Metadata)
 	return state, nil
+}
+
+func hostSnapshot(given value.Value) (value.Value, *wire.Error) {
+	if given.Kind() == value.KindObject {
+		return given, nil
+	}
+	if given.IsSet() {
+		return value.Object(nil), invalid("snapshot must be an object, and is %s", given.Kind())
+	}
+	return value.Object(nil), nil
 }
 
 // OtherArgumentsKey is where a snapshot has Setting.OtherArguments.

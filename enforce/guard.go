@@ -1,6 +1,7 @@
 package enforce
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -108,7 +110,7 @@ func (g Guard) start(ctx context.Context, flow Flow, tool value.Value) (_ *passa
 	}
 	flow.Mode, flow.SkipUnbound, flow.MCP = g.Mode, g.SkipUnbound, g.MCP
 	flow.HasResolver, flow.Resolvers, flow.AllowOnApprovalTimeout = g.Resolver != nil, slices.Sorted(maps.Keys(g.Resolvers)), g.AllowOnApprovalTimeout
-	if g.ApprovalTimeout > 0 {
+	if g.ApprovalTimeout != 0 {
 		flow.ApprovalLimit = &ApprovalLimit{TimeoutMS: max(g.ApprovalTimeout.Milliseconds(), 1), Fallback: true}
 	}
 	p, setting := &passage{Guard: g, ctx: ctx, description: g.Runtime.Describe()}, Setting{Tool: tool}
@@ -117,10 +119,12 @@ func (g Guard) start(ctx context.Context, flow Flow, tool value.Value) (_ *passa
 	return p, err
 }
 
+var errChanged = fault.New(wire.ApprovalActionMismatch, "the value changed while it was being judged")
+
 // subject is a host's value, as the loop needs it.
 type subject interface {
 	freeze() (value.Value, *wire.Error)
-	edit(Answer) *wire.Error
+	edit(want, mask value.Value) (value.Value, *wire.Error)
 }
 
 // drive is the one loop over the machine's answers. It returns nil if the value may go on.
@@ -128,9 +132,10 @@ func (p *passage) drive(event Event, held subject) error {
 	if p.Labels != nil {
 		event.Labels = p.Labels.Labels()
 	}
-	if p.unreadable != nil {
-		event.Failure = p.unreadable
+	if p.last.NextPoint == wire.AgentShutdown {
+		event.Snapshot, p.unreadable = freeze(p.Snapshot)
 	}
+	event.Failure = cmp.Or(p.unreadable, event.Failure)
 	var (
 		result wire.Result
 		cause  error
@@ -168,9 +173,7 @@ func (p *passage) drive(event Event, held subject) error {
 			event.Changed = changed()
 		case Edit:
 			event = Event{Type: EventEdited}
-			if event.Failure = held.edit(answer); event.Failure == nil {
-				event.Value, event.Failure = held.freeze()
-			}
+			event.Value, event.Failure = held.edit(answer.Value, p.state.edited)
 		case Proceed:
 			if p.last = answer; p.Labels != nil {
 				p.Labels.Add(answer.Labels...)

@@ -35,6 +35,11 @@ func (m *machine) take(awaited EventType, event *Event) Answer {
 	}
 	switch {
 	case awaited == EventValue && event.Type == EventValue:
+		if m.flow.Kind == KindLifecycle && m.passed > 0 {
+			m.snapshot, m.incomplete = hostSnapshot(event.Snapshot)
+		} else if event.Snapshot.Exists() {
+			return m.fail(invalid("only the first event and a lifecycle's agent_shutdown take a snapshot"))
+		}
 		return m.receive(event.Value, event.Labels, event.Failure)
 	case awaited == EventValue && event.Type == EventStream && m.takesStream():
 		return m.receiveStream(event)
@@ -83,11 +88,13 @@ func (m *machine) receive(subject value.Value, labels []string, failure *wire.Er
 	skipped := m.skips(m.point())
 	switch {
 	// A later point that could not be judged blocks now, before the action.
-	case m.incomplete != nil && (!skipped || m.enforces() && m.judgesLater()):
+	case m.incomplete != nil && (!skipped || m.enforces() && m.judgesLater() && m.flow.Kind != KindLifecycle):
 		return m.refuse(m.incomplete)
 	case skipped:
 		m.result = &wire.Result{Verdict: wire.Verdict{Decision: wire.Allow}}
-		return m.proceed()
+		answer := m.proceed()
+		answer.Skipped = true
+		return answer
 	}
 	if failure := m.carry(labels); failure != nil {
 		return m.refuse(failure)
@@ -152,16 +159,16 @@ func (m *machine) proceed() Answer {
 		answer.Value = m.subject()
 	}
 	if m.at.Resumed {
-		answer.Snapshot = m.snapshot
+		answer.Snapshot, answer.OtherArguments = m.snapshot, withoutUnreadable(m.snapshot.Get(OtherArgumentsKey))
 	}
 	if later := m.laterPoints(); len(later) > 0 {
 		answer.NextPoint, answer.NextWork, answer.Reading = later[0], m.flow.Kind.WorkBefore(later[0]), m.reading()
 		m.awaits = EventValue
 	}
-	if m.atShutdown.Exists() {
-		m.snapshot, m.atShutdown = m.atShutdown, value.Value{}
+	if m.flow.Kind == KindLifecycle {
+		m.snapshot = value.Object(nil)
 	}
-	m.passed, m.at, m.input, m.editedPaths = m.passed+1, atPoint{}, value.Value{}, value.Value{}
+	m.passed, m.at, m.input, m.edited = m.passed+1, atPoint{}, value.Value{}, value.Value{}
 	return answer
 }
 

@@ -61,13 +61,14 @@ func (m *machine) resume(event *Event) Answer {
 		m.flow.Kind = m.kindToResume(record, approved)
 	}
 	m.points = m.flow.Kind.points()
-	m.passed, m.at.Resumed, m.snapshot = slices.Index(m.points, record.Point), true, overlay(m.snapshot, approved)
+	m.passed, m.at.Resumed, m.snapshot = slices.Index(m.points, record.Point), true, overlay(m.snapshot.With(OtherArgumentsKey, value.Value{}), approved)
 
 	if point, found := m.unboundLater(); found {
 		return blockAt(point, fault.Unbound(point))
 	}
-	if failure := m.checkUnstreamed(m.subject()); failure != nil {
-		return m.refuse(failure)
+	if m.checkUnstreamed(m.subject()) != nil {
+		return m.refuse(fault.New(wire.StreamingUnsupported,
+			"the approved request has stream: true, and this call expects a whole response; make the streamed call again, with a resolver that gives the stored approval"))
 	}
 	if event.Labels != nil {
 		// A verdict's labels are outside the hashed input, so the policy is asked for them again.
@@ -120,8 +121,32 @@ func overlay(under, over value.Value) value.Value {
 	return value.Object(members)
 }
 
+// withoutUnreadable removes each stand-in for a value that has no JSON form.
+func withoutUnreadable(arguments value.Value) value.Value {
+	const marker = "$unreadable"
+	switch {
+	case !strings.Contains(arguments.JSON(), marker):
+		return arguments
+	case arguments.With(marker, value.Value{}) == value.Object(nil) && arguments.Get(marker).Exists():
+		return value.Value{}
+	case arguments.Kind() == value.KindObject:
+		members := maps.Collect(arguments.Members())
+		for name, member := range members {
+			members[name] = withoutUnreadable(member)
+		}
+		return value.Object(members)
+	case arguments.Kind() == value.KindArray:
+		var elements []value.Value
+		for _, element := range arguments.Elements() {
+			elements = append(elements, cmp.Or(withoutUnreadable(element), value.Null()))
+		}
+		return value.Array(elements...)
+	}
+	return arguments
+}
+
 func (m *machine) recoverLabels(result *wire.Result) Answer {
-	if strings.HasPrefix(result.Verdict.ReasonText(), wire.ReservedPrefix) {
+	if !result.Verdict.Decision.Valid() || strings.HasPrefix(result.Verdict.ReasonText(), wire.ReservedPrefix) {
 		m.result = result
 		return m.answer(Block)
 	}

@@ -22,12 +22,10 @@ type State struct {
 	at         atPoint
 	// snapshot has the values that passed, and the one at the current point.
 	snapshot value.Value
-	// atShutdown is the host's snapshot without the keys of agent_startup.
-	atShutdown value.Value
 	// input is an escalation's policy input, if the snapshot cannot rebuild it.
 	input value.Value
-	// editedPaths lists the paths of the edits that the host is making.
-	editedPaths value.Value
+	// edited is the mask of the edits that the host is making.
+	edited value.Value
 }
 
 // atPoint is what is known about the current point alone.
@@ -62,9 +60,8 @@ func (s State) AppendJSON(dst []byte) []byte {
 	if !s.at.isZero() {
 		encode("at", s.at)
 	}
-	add("at_shutdown", s.atShutdown)
 	add("awaits", value.String(string(s.awaits)))
-	add("edited_paths", s.editedPaths)
+	add("edited", s.edited)
 	encode("flow", s.flow)
 	if s.incomplete != nil {
 		encode("incomplete", s.incomplete)
@@ -82,12 +79,10 @@ func ReadState(saved value.Value) (State, error) {
 		switch valid = valid && member.IsSet(); name {
 		case "at":
 			state.at, valid = decoded[atPoint](member, valid)
-		case "at_shutdown":
-			state.atShutdown = member
 		case "awaits":
 			state.awaits = EventType(member.Str())
-		case "edited_paths":
-			state.editedPaths = member
+		case "edited":
+			state.edited = member
 		case "flow":
 			state.flow, valid = decoded[Flow](member, valid)
 		case "incomplete":

@@ -2,6 +2,7 @@ package enforce
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/stream"
@@ -17,20 +18,23 @@ func (m *machine) checkUnstreamed(request value.Value) *wire.Error {
 	if m.point() != wire.PreModelCall || m.flow.Stream != nil || !m.enforces() || !m.judgesLater() {
 		return nil
 	}
-	if asksForStream(request) || asksForStream(m.snapshot.Get(OtherArgumentsKey)) {
+	others := m.snapshot.Get(OtherArgumentsKey)
+	asks := asksForStream(request) || asksForStream(request.Get("extra_body")) || asksForStream(others)
+	for _, options := range others.Members() {
+		asks = asks || asksForStream(options)
+	}
+	if asks {
 		return fault.New(wire.StreamingUnsupported,
 			"the request has stream: true, and this call expects a whole response; use the call for streams, or a guarded client")
 	}
 	return nil
 }
 
-// asksForStream also knows the spellings that lenient clients and servers take for true.
+// asksForStream also knows the numbers and texts that lenient clients and servers take for true.
 func asksForStream(arguments value.Value) bool {
-	switch arguments.Get("stream").JSON() {
-	case "true", `"true"`, "1":
-		return true
-	}
-	return false
+	flag := arguments.Get("stream")
+	number, _ := flag.AsFloat()
+	return flag.IsTrue() || number != 0 || flag.Str() != "" && !strings.EqualFold(flag.Str(), "false")
 }
 
 func (m *machine) streamLimits() (maxBytes, maxEvents int) {

@@ -59,10 +59,9 @@ func approve(t *testing.T, err error) (enforce.Record, enforce.Resolution) {
 	return pending.Record, enforce.Resolution{Outcome: enforce.OutcomeAllow, ActionIdentity: pending.Result.EnforcedIdentity}
 }
 
-func requireBlocked(t *testing.T, err error, reason string) *enforce.BlockedError {
+func requireBlocked(t *testing.T, err error, reason string) {
 	t.Helper()
 	var blocked *enforce.BlockedError
 	require.ErrorAs(t, err, &blocked)
 	require.Equal(t, reason, blocked.Result.Verdict.ReasonText())
-	return blocked
 }

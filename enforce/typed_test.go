@@ -89,7 +89,8 @@ func TestAValueWithoutJSONIsDeniedAndNotQuoted(t *testing.T) {
 	cycle["self"] = cycle
 	for _, given := range []object{cycle, {"secret": make(chan int)}} {
 		_, err := enforce.Tool(t.Context(), guarding(t, verdicts{wire.PreToolCall: allow}), "send", given, echo)
-		assert.NotContains(t, requireBlocked(t, err, wire.RequestInvalid).Error(), "secret")
+		requireBlocked(t, err, wire.RequestInvalid)
+		assert.NotContains(t, err.Error(), "secret")
 	}
 }
 

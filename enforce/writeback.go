@@ -29,12 +29,9 @@ func (m *machine) writeBack(event *Event) Answer {
 		return m.proceed()
 	}
 	answer := m.answer(Edit)
-	answer.Edits, answer.Value = appendChanges(nil, nil, was, now), now
-	paths := make([]value.Value, len(answer.Edits))
-	for i, change := range answer.Edits {
-		paths[i] = value.Array(change.Path...)
-	}
-	m.awaits, m.editedPaths = EventEdited, value.Array(paths...)
+	m.awaits = EventEdited
+	m.edited, _ = maskOf(was, now, 0)
+	answer.Edits, answer.Value = appendChanges(nil, nil, m.edited, now), now
 	return answer
 }
 
@@ -75,11 +72,7 @@ func (m *machine) transformedSubject(event *Event, was value.Value) (value.Value
 // confirmEdits checks the host's value, since a setter can ignore an edit and a
 // constructor can bring a removed member back. Later points see it as the host has it.
 func (m *machine) confirmEdits(edited value.Value) Answer {
-	var paths [][]value.Value
-	for _, path := range m.editedPaths.Elements() {
-		paths = append(paths, elementsOf(path))
-	}
-	if !edited.Exists() || len(paths) == 0 || !showsEdits(edited, m.subject(), paths) {
+	if !edited.Exists() || !showsEdits(edited, m.subject(), m.edited) {
 		return m.fail(fault.New(wire.TransformInvalid, "the value does not show the transform after it was applied; its type may ignore or undo a change"))
 	}
 	if failure := m.checkUnstreamed(edited); failure != nil {

@@ -47,10 +47,10 @@ func collect(c call, request value.Value) ([]byte, error) {
 		finished.Wait()
 	}
 	answers := finished.queues[queue]
-	dst := append(c.dst, answers[0]...)
+	c.dst = append(c.dst, answers[0]...)
 	answers[0] = nil
 	if finished.queues[queue] = answers[1:]; len(answers) == 1 {
 		delete(finished.queues, queue)
 	}
-	return dst, nil
+	return c.dst, nil
 }

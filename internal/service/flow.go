@@ -31,7 +31,12 @@ func stepFlow(c call) ([]byte, error) {
 
 // Flow is the flow operation for a caller that can wait on I/O. It also returns the
 // result of the step's evaluation, or nil if there was none.
-func (r *Runtime) Flow(ctx context.Context, dst, text []byte) ([]byte, *wire.Result) {
+func (r *Runtime) Flow(ctx context.Context, dst, text []byte) (answer []byte, result *wire.Result) {
+	defer func() {
+		if recover() != nil {
+			answer, result = AppendError(dst, errPanicked), nil
+		}
+	}()
 	answer, result, err := r.flow(ctx, dst, text, true)
 	if err != nil {
 		return AppendError(dst, err), nil
@@ -142,6 +147,9 @@ func appendHead(dst []byte, answer *enforce.Answer) []byte {
 	if answer.Timeout > 0 {
 		dst = strconv.AppendInt(key("timeout_ms"), answer.Timeout.Milliseconds(), 10)
 	}
+	if answer.Skipped {
+		member("skipped", value.Bool(true))
+	}
 	if len(answer.Labels) > 0 {
 		member("labels", value.Strings(answer.Labels))
 	}
@@ -161,6 +169,7 @@ func appendHead(dst []byte, answer *enforce.Answer) []byte {
 	case enforce.Proceed:
 		member("value", answer.Value)
 		member("snapshot", answer.Snapshot)
+		member("other_arguments", answer.OtherArguments)
 		member("assembled", answer.Assembled)
 		if answer.Stream != nil {
 			member("stream", writeStream(*answer.Stream))

@@ -55,10 +55,11 @@ func readFlowRequest(arguments value.Value) (request flowRequest, err error) {
 		}
 	}
 	switch {
-	case flow.Exists() == state.Exists() || state.Exists() && setting != enforce.Setting{}:
-		return request, invalid("give either flow, with its snapshot and tool, or state")
+	case flow.Exists() == state.Exists() || state.Exists() && setting != enforce.Setting{Snapshot: setting.Snapshot}:
+		return request, invalid("give either flow, with its tool, or state")
 	case state.Exists():
 		request.state, err = enforce.ReadState(state)
+		event.Snapshot = setting.Snapshot
 		return request, err
 	}
 	options, err := readFlow(flow)

@@ -17,7 +17,7 @@ func TestBadFlowRequestsAreErrors(t *testing.T) {
 	for arguments, want := range map[string]string{
 		`"event":"value"`:                                "give either flow",
 		`"flow":{},"state":{}`:                           "give either flow",
-		`"state":{},"snapshot":{}`:                       "give either flow",
+		`"state":{},"metadata":{}`:                       "give either flow",
 		`"state":{}`:                                     "state is not that of an earlier answer",
 		`"flow":{"kind":"walk"}`:                         "kind must be",
 		`"flow":{"kind":"run","skip_unbond":true}`:       "skip_unbound",

@@ -1,62 +1,65 @@
 package stream
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/libacs/libacs/wire/value"
 )
 
-// WithoutStaleCopies returns a transformed response without the members that still
-// spell out text which the transform changed, such as its logprobs. A value that is
-// not a chat completion or a Responses object comes back as it is.
+// WithoutStaleCopies returns a transformed value without the members that still spell
+// out text which the transform changed, such as a response's logprobs. It looks at any
+// depth, since frameworks wrap a provider's answer in shapes of their own.
 func WithoutStaleCopies(original, transformed value.Value) value.Value {
-	if transformed.Kind() != value.KindObject {
-		return transformed
-	}
-	was, now := &tree{value: original}, membersOf(transformed)
-	now["choices"] = eachChanged(was.member("choices"), now["choices"], withoutChoiceTokens)
-	if output := was.member("output"); now["output"] != output.value && now["output"].Kind() == value.KindArray {
-		now["output"] = eachChanged(output, now["output"], func(item *tree, changed members) {
-			changed["content"] = eachChanged(item.member("content"), changed["content"], withoutPartTokens)
-		})
-		// Client libraries and some servers repeat the text here.
-		if repeated := now["output_text"]; repeated.Kind() == value.KindString && repeated == was.member("output_text").value {
-			now["output_text"] = value.String(outputText(now["output"]))
-		}
-	}
-	return value.Object(now)
+	return withoutStaleCopies(&tree{value: original}, transformed)
 }
 
-// eachChanged returns a list after clean has edited each object in it that the transform changed.
-func eachChanged(was *tree, list value.Value, clean func(was *tree, now members)) value.Value {
-	if list.Kind() != value.KindArray || list == was.value {
-		return list
-	}
-	items := elementsOf(list)
-	for i, item := range items {
-		if item.Kind() == value.KindObject && item != was.element(i).value {
-			edited := membersOf(item)
-			clean(was.element(i), edited)
-			items[i] = value.Object(edited)
+func withoutStaleCopies(was *tree, now value.Value) value.Value {
+	switch {
+	case now == was.value:
+		return now
+	case now.Kind() == value.KindArray:
+		items := elementsOf(now)
+		for i, item := range items {
+			items[i] = withoutStaleCopies(was.element(i), item)
 		}
+		return value.Array(items...)
+	case now.Kind() != value.KindObject:
+		return now
 	}
-	return value.Array(items...)
+	object := membersOf(now)
+	for name, member := range object {
+		object[name] = withoutStaleCopies(was.member(name), member)
+	}
+	if slices.ContainsFunc(textMembers, func(name string) bool { return object[name] != was.member(name).value }) {
+		withoutTokens(object)
+	}
+	// Client libraries and some servers repeat the text here.
+	if repeated := object["output_text"]; object["output"].Kind() == value.KindArray && object["output"] != was.member("output").value &&
+		repeated.Kind() == value.KindString && repeated == was.member("output_text").value {
+		object["output_text"] = value.String(outputText(object["output"]))
+	}
+	return value.Object(object)
 }
 
-func withoutChoiceTokens(was *tree, choice members) {
-	if choice["message"] == was.member("message").value && choice["text"] == was.member("text").value {
-		return
-	}
+// textMembers hold the text that the tokens beside them spell.
+var textMembers = []string{"message", "text", "content", "content_blocks", "refusal"}
+
+func withoutTokens(object members) {
 	for _, name := range []string{"logprobs", "token_ids"} {
-		if choice[name].IsSet() {
-			choice[name] = value.Null()
+		if tokens := object[name]; name == "logprobs" && tokens.Kind() == value.KindArray {
+			object[name] = value.Array()
+		} else if tokens.Kind() == value.KindArray || tokens.Kind() == value.KindObject {
+			object[name] = value.Null()
 		}
 	}
-}
-
-func withoutPartTokens(was *tree, part members) {
-	if !isEmpty(part["logprobs"]) && part["text"] != was.member("text").value {
-		part["logprobs"] = value.Array()
+	// LangChain and OpenAI Agents keep the provider's members one level down.
+	for _, name := range []string{"response_metadata", "providerData"} {
+		if object[name].Kind() == value.KindObject {
+			inner := membersOf(object[name])
+			withoutTokens(inner)
+			object[name] = value.Object(inner)
+		}
 	}
 }
 

@@ -67,6 +67,7 @@ func mergePatch(target, patch value.Value) value.Value {
 
 // flowHost plays a case's script; flows/README.md gives its members.
 type flowHost struct {
+	lastCall   string
 	t          *testing.T
 	options    value.Value
 	dispatches bool
@@ -203,6 +204,9 @@ func (h *flowHost) play(call value.Value) (outcome map[string]any, err error) {
 	}
 	same := func(v any) any { return v }
 	var got any
+	if kind := call.Get("call").Str(); kind != "resume" {
+		h.lastCall = kind
+	}
 	switch kind := call.Get("call").Str(); {
 	case call.Get("value_is").Str() == "stubborn":
 		got, err = enforce.Tool(ctx, g, "send", stubborn{}, func(ctx context.Context, s stubborn) (any, error) { return act(ctx, s) })
@@ -228,7 +232,12 @@ func (h *flowHost) play(call value.Value) (outcome map[string]any, err error) {
 			stored = mergePatch(stored, call.Get("edit_record"))
 		}
 		require.NoError(h.t, json.Unmarshal([]byte(stored.JSON()), &record))
-		got, err = enforce.Resume(ctx, g, record, resolve(call.Get("resolution").Str(), record.ActionIdentity), act)
+		resolution := resolve(call.Get("resolution").Str(), record.ActionIdentity)
+		if h.lastCall == "turn" {
+			got, err = enforce.ResumeTurn(ctx, g, record, resolution, same, act, same)
+		} else {
+			got, err = enforce.Resume(ctx, g, record, resolution, act)
+		}
 	}
 	return map[string]any{"returns": got}, err
 }
@@ -252,16 +261,19 @@ func (h *flowHost) check(call value.Value) {
 	}
 	h.seen = map[string][]any{"judged": {}, "asked": {}, "received": {}, "edits": {}}
 	outcome, err := h.play(call)
-	if blocked, is := errors.AsType[*enforce.BlockedError](err); is {
+	blocked, isBlocked := errors.AsType[*enforce.BlockedError](err)
+	suspended, isSuspended := errors.AsType[*enforce.SuspendedError](err)
+	switch {
+	case isBlocked:
 		outcome = map[string]any{"blocked": blocked.Point, "reason": blocked.Result.Verdict.Reason}
-	} else if suspended, is := errors.AsType[*enforce.SuspendedError](err); is {
+	case isSuspended:
 		outcome = map[string]any{"suspended": suspended.Point}
 		h.record, _ = value.From(suspended.Record)
-	} else if errors.Is(err, errAction) {
+	case errors.Is(err, errAction):
 		outcome = map[string]any{"failed": true}
-	} else if errors.Is(err, context.Canceled) {
+	case errors.Is(err, context.Canceled):
 		outcome = map[string]any{"cancelled": true}
-	} else {
+	default:
 		require.NoError(t, err)
 	}
 	got := map[string]any{"outcome": outcome}

@@ -131,6 +131,11 @@ public sealed partial class AgentControl
         ArgumentNullException.ThrowIfNull(execute);
         var flow = new Flow(this, kind: null, snapshot: null, EnforcementMode.Enforce, approvalResolver, cancellationToken);
         await flow.ResumeAsync(record, resolution, alone: false).ConfigureAwait(false);
+        if (outputSelector is not null && flow.Last.Point == Output && flow.Last.Snapshot.Member("model_response") is { } response)
+        {
+            // The approved output is only a part of what a turn returns.
+            return WriteBack.Read<TResponse>(Output, response);
+        }
         return await flow.FinishAsync(execute, () => buildRequest(flow.Current<TInput>()), outputSelector).ConfigureAwait(false);
     }
 

@@ -2,7 +2,7 @@
 import { type Action, type Passed, runFlow } from "./loop.js";
 import type { Evaluator } from "./machine.js";
 import type { RunOptions, ToolRunOptions } from "./options.js";
-import { isPoint, resultEvent, valueEvent, writeResolution } from "./protocol.js";
+import { isPoint, readOtherArguments, resultEvent, valueEvent, writeResolution } from "./protocol.js";
 import type {
   ApprovalResolution,
   ApprovalResolver,
@@ -103,7 +103,9 @@ export async function obey(
   result: InterventionPointResult,
   approvalResolver: ApprovalResolver | undefined,
 ): Promise<void> {
-  const action = { kind: point, settings: { leave_to_host: ["transform"] }, ignoresLabels: true };
+  // With nothing to carry out, a server need not be asked.
+  if (["allow", "warn", "transform"].includes(result.verdict.decision)) return;
+  const action = { kind: point, ignoresLabels: true };
   await runFlow(control, action, resultEvent(result), { approvalResolver });
 }
 
@@ -134,9 +136,9 @@ export async function resume<Out>(
   const stated = (record as SuspensionRecord | undefined)?.intervention_point;
   const action: Action = {
     suspendedAt: isPoint(stated) ? stated : "input",
-    async act({ point, value }) {
+    async act({ point, value, answer }) {
       if (execute === undefined) throw new TypeError(`resuming at ${point} needs the action to execute`);
-      return valueEvent(await execute(value as JsonValue));
+      return valueEvent(await Reflect.apply(execute, undefined, [value, ...readOtherArguments(answer.other_arguments)]));
     },
   };
   const write = () => ({ record, resolution: writeResolution(resolution) });

@@ -102,7 +102,7 @@ class Flow {
       if (signal && performance.now() - started >= 1) await letTimersRun();
       // Nothing may be awaited between these checks and the action.
       signal?.throwIfAborted();
-      this.#requireUnchanged();
+      if (!passed.answer.skipped) this.#requireUnchanged();
       const { labels, next_point: nextPoint, next_work: nextWork } = passed.answer;
       if (labels) this.#labelTracker?.record({ verdict: { ...passed.result.verdict, result_labels: labels } });
       behind.push(passed);
@@ -165,7 +165,7 @@ class Flow {
         outcome.status === "done" || resolution?.outcome === "deny"
           ? writeResolution(resolution)
           : { outcome: outcome.status },
-      changed: this.#hasChanged() || !stillEquals(result.policyInput, shown) || this.#othersHaveChanged(),
+      changed: this.#hasChanged() || !stillEquals(result.policyInput, shown) ,
     });
     return [{ type: "resolution", write }, outcome.status === "done" ? resolution?.handle : undefined];
   }
@@ -197,7 +197,7 @@ class Flow {
     let request: string | undefined;
     let text: string | undefined;
     try {
-      request = encodeMembers(connection.members, common, this.#write(event), this.#context());
+      request = encodeMembers(connection.members, common, this.#write(event), this.#context(event));
       text = await connection.send(request, event.type === "stream");
       const error = errorIn(text);
       if (error) throw error;
@@ -234,12 +234,13 @@ class Flow {
     return members;
   }
 
-  /** What the policy sees beside the values. Only the first request has it. */
-  #context(): Members {
-    if (this.#state) return {};
+  /** What the policy sees beside the values. Only the first request has it, and the one that ends a session. */
+  #context(event: FlowEvent): Members {
+    if (this.#state && !(event.type === "value" && this.#point === "agent_shutdown")) return {};
     const limit = this.#connection?.maxSnapshotBytes;
     this.#othersSent = writeOtherArguments(this.#action.otherArguments ?? [], limit);
-    const snapshot = this.#snapshot && new JsonText(encode(this.#snapshot, limit));
+    const members = this.#state ? membersOf(this.#options.snapshot) : this.#snapshot;
+    const snapshot = members && new JsonText(encode(members, limit));
     return { snapshot, tool: this.#action.tool, other_arguments: this.#othersSent };
   }
 
@@ -251,12 +252,9 @@ class Flow {
 
   #hasChanged(): boolean {
     const { value, sent } = this.#held;
+    const others = this.#othersSent;
+    if (others && !stillEquals(writeOtherArguments(this.#action.otherArguments ?? []), others)) return true;
     return sent !== undefined && !stillEquals(value, sent);
-  }
-
-  #othersHaveChanged(): boolean {
-    const sent = this.#othersSent;
-    return sent !== undefined && !stillEquals(writeOtherArguments(this.#action.otherArguments ?? []), sent);
   }
 
   #requireUnchanged(): void {

@@ -1,5 +1,5 @@
 // The events and answers of the `flow` operation, which docs/host-operations.md describes.
-import { ConversionError, isPlainObject, toJson, typeName } from "./convert.js";
+import { ConversionError, hasToJson, isPlainObject, toJson, typeName } from "./convert.js";
 import type { Edit } from "./edits.js";
 import { RESERVED_PREFIX } from "./generated.js";
 import { decodeOrNothing, JsonText } from "./json.js";
@@ -43,6 +43,8 @@ export interface Proceed {
   action: "proceed";
   next_point?: InterventionPoint;
   next_work?: (typeof WORKS)[number];
+  skipped?: boolean;
+  other_arguments?: JsonObject;
   labels?: string[];
   reading?: Reading;
   value?: JsonValue;
@@ -141,19 +143,38 @@ export function writeResolution(resolution: unknown): Members {
   return { outcome, action_identity: typeof actionIdentity === "string" ? actionIdentity : undefined };
 }
 
-/** A guarded function's arguments after the first, by position. One callback does not hide a whole options object. */
+/** A guarded function's arguments after the first, by position. */
 export function writeOtherArguments(others: readonly unknown[], maxSnapshotBytes?: number): JsonObject | undefined {
-  const show = (value: unknown, isArgument: boolean): JsonValue => {
+  const convert = (value: unknown): JsonValue | undefined => {
     try {
       return toJson(value, maxSnapshotBytes);
     } catch (error) {
       // Otherwise padding an argument would hide it from the policy.
       if (error instanceof ConversionError && error.overLimit) throw error;
-      if (!isArgument || !isPlainObject(value)) return { $unreadable: typeName(value) };
-      const present = Object.entries(value).filter(([, member]) => member !== undefined);
-      return Object.fromEntries(present.map(([name, member]) => [name, show(member, false)]));
+      return undefined;
     }
   };
+  // Plain data loses only the parts that have no JSON form, so that a NaN cannot hide what is beside it.
+  const shown = new Map<unknown, JsonValue>();
+  const show = (value: unknown): JsonValue => {
+    const known = shown.get(value);
+    if (known !== undefined) return known;
+    let result: JsonValue = { $unreadable: typeName(value) };
+    shown.set(value, result);
+    if (Array.isArray(value)) result = Array.from(value, show);
+    else if (isPlainObject(value) && !hasToJson(value)) {
+      const present = Object.entries(value).filter(([, member]) => member !== undefined);
+      result = Object.fromEntries(present.map(([name, member]) => [name, show(member)]));
+    } else result = value === undefined || value === null ? null : (convert(value) ?? result);
+    shown.set(value, result);
+    return result;
+  };
   if (others.length === 0) return undefined;
-  return Object.fromEntries(others.map((argument, index) => [index + 1, show(argument, true)]));
+  return Object.fromEntries(others.map((argument, index) => [index + 1, convert(argument) ?? show(argument)]));
+}
+
+/** The inverse, for the arguments that a record approved. One that the policy could not read is undefined. */
+export function readOtherArguments(approved: JsonObject = {}): unknown[] {
+  const positions = Object.keys(approved).filter((key) => /^\d{1,3}$/.test(key));
+  return Array.from({ length: Math.max(0, ...positions.map(Number)) }, (_, index) => approved[index + 1]);
 }

@@ -139,9 +139,7 @@ internal sealed class Flow(
                     (request, waited) = (subject.Edit(answer.Edits, waited), false);
                     break;
                 case "proceed" when answer.InterventionPoint == point && (result is not null || subject is null):
-                    // A skipped point, which no policy saw, has an allow without an identity.
-                    var skipped = answer.Result is { Verdict.Decision: Decision.Allow, InputIdentity: null };
-                    if (mode == EnforcementMode.Enforce && !skipped && subject?.Change(waited) is { } change)
+                    if (mode == EnforcementMode.Enforce && !answer.Skipped && subject?.Change(waited) is { } change)
                     {
                         throw new AgentControlBlockedException(Point, change.Refusal);
                     }
@@ -195,7 +193,14 @@ internal sealed class Flow(
 
     private async ValueTask<FlowAnswer> SendAsync(FlowRequest request)
     {
-        request = state is not null ? request : request with { Snapshot = Freeze(snapshot), Tool = Freeze(Tool), Metadata = Freeze(Metadata) };
+        if (state is null)
+        {
+            request = request with { Snapshot = Freeze(snapshot), Tool = Freeze(Tool), Metadata = Freeze(Metadata) };
+        }
+        else if (request.Event == "value" && Point == InterventionPoint.AgentShutdown)
+        {
+            request = request with { Snapshot = Freeze(snapshot) };
+        }
         while (lost is null)
         {
             try

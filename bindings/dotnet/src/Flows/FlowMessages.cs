@@ -37,7 +37,7 @@ internal sealed record FlowRequest(
 internal sealed record FlowAnswer(
     string? Action, string? InterventionPoint, string? NextPoint = null, string? NextWork = null, string[]? Labels = null, StreamReading? Reading = null,
     string? Resolver = null, long? TimeoutMs = null, string? Mode = null, JsonElement[]? Edits = null, JsonElement? Record = null, JsonElement? Events = null,
-    JsonElement Value = default, JsonElement Snapshot = default, JsonElement? Assembled = null, JsonElement? Stream = null)
+    JsonElement Value = default, JsonElement Snapshot = default, JsonElement? Assembled = null, JsonElement? Stream = null, bool Skipped = false)
 {
     internal InterventionPoint Point => InterventionPointExtensions.FromWireName(InterventionPoint!);
 

@@ -129,6 +129,10 @@ function replaceFinalOutput(result: object, output: unknown): void {
     for (const [key, value] of Object.entries(container)) {
       if (value === before && ["text", "output", "output_text", "content"].includes(key)) {
         defineMember(container, key, after);
+        // No policy saw these, and their tokens spell the text.
+        for (const holder of [container, member(container, "providerData")]) {
+          if (Array.isArray(member(holder, "logprobs"))) defineMember(holder as object, "logprobs", []);
+        }
       } else replaceIn(value);
     }
   };

@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal, NoReturn, Self, TypedDict, Unpack
 
+from ._arguments import with_approved
 from ._client import DescribedClient, Manifest, NativeRuntimeClient, Reply
 from ._errors import AgentControlBlocked
 from ._flow import Flow, merged, tool_call
@@ -292,9 +293,8 @@ class AgentControl:
         flow = Flow(self, "lifecycle", snapshot, mode, approval_resolver)
         session = GuardedSession(await flow.judge(agent))
         yield session
-        # The block may have updated the snapshot, which a flow reads only when it starts.
-        ending = Flow(self, flow.point, snapshot, mode, approval_resolver)
-        session.summary = await ending.judge(session.summary)
+        flow.snapshot = dict(snapshot or ())  # The block may have updated it.
+        session.summary = await flow.judge(session.summary)
 
     async def resume(
         self,
@@ -323,6 +323,8 @@ class AgentControl:
         def no_action(_: object) -> NoReturn:
             raise TypeError(f"the record is from {point.value}, so resume needs execute")
 
+        if execute is not None and (others := flow.answer.get("other_arguments")):
+            execute = with_approved(execute, others)
         turn = {"build_request": build_request, "select_output": select_output}
         value = await flow.go_on(flow.answer["value"], execute or no_action, **turn)
         return ResumeResult(value, point, *flow.results[1:][-1:])

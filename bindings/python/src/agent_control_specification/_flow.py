@@ -58,7 +58,7 @@ class Flow(Link):
         self.other_arguments: Mapping[str, Any] = {}
         self.answer: Mapping[str, Any] = {}
         self.results: list[InterventionPointResult] = []
-        self._state = b""
+        self._state, self._yields = b"", not blocking
 
     async def run(self, value: Any, act: Execute, **turn: Execute | None) -> Any:
         """Takes a value through every point, and returns what the last one let out."""
@@ -88,8 +88,9 @@ class Flow(Link):
         """Tells the machine of an event, and does as it says until the value may go on."""
         state, approver, started, self.waited = self._state, _UNASKED, time.perf_counter(), False
         others = b"" if state else written_arguments(self.other_arguments)
-        setting = b"" if state else written_setting(self.snapshot, self.tool) + others
-        judged = content
+        has_setting = not state or self.point == "agent_shutdown"
+        setting = written_setting(self.snapshot, self.tool) + others if has_setting else b""
+        judged, given = content, value
         if self.tracker is not None and event != b"result":
             content += written(b"labels", self.tracker.labels)
         try:
@@ -124,8 +125,13 @@ class Flow(Link):
                         )
                     case _:
                         raise self._interruption(result, approver) from approver.error
-            if "next_work" in answer and not self.blocking and may_be_cancelled(started):
+            if "next_work" in answer and self._yields and may_be_cancelled(started):
+                was_alone = not self.waited
                 await self.wait(let_cancellation_land())
+                if was_alone and self._has_changed(value, judged, others):
+                    # Only that pause let another task at the value, so the host is not at fault.
+                    self._yields = False
+                    return await self.judge(given)
             self._require_unchanged(value, judged, others)
         except AgentControlError as error:
             cause = error if isinstance(error, NoThreadError) else None
@@ -150,13 +156,14 @@ class Flow(Link):
         if self.tracker is not None and labels:
             self.tracker.record(result)
         self.results.append(result)
+        self._yields = not self.blocking
         # A framework can bring another value to the last point, so that state is kept.
         if "next_point" in self.answer:
             self.point, self._state = self.answer["next_point"], state
 
     def _has_changed(self, value: Any, judged: bytes, others: bytes) -> bool:
         # Other code can reach the value only while this flow waits.
-        if not self.waited or not self.enforcing or value is _NO_VALUE:
+        if not self.waited or not self.enforcing or value is _NO_VALUE or "skipped" in self.answer:
             return False
         if others and written_arguments(self.other_arguments) != others:
             return True

@@ -26,7 +26,7 @@ FAILURE = b',"failure":'
 _IN_RESULT, _IN_STATE = slice(len('"result":'), -1), slice(len('"state":'), -1)
 
 # Most answers are one of the few that have only names, so each of those is parsed once.
-_PLAIN_MEMBERS = {"action", "intervention_point", "next_point", "next_work"}
+_PLAIN_MEMBERS = {"action", "intervention_point", "next_point", "next_work", "skipped"}
 _plain_answers: dict[bytes, Mapping[str, Any]] = {}
 
 

@@ -127,8 +127,11 @@ class HostSession:
             self._on_timeout == "allow",
         )
         if getattr(self.control.enforce, "__func__", None) is not _OWN_ENFORCEMENT:
+            section = getattr(getattr(self.control, "runtime_client", None), "approval", None) or {}
+            # The default gives way to the manifest's timeout, which `enforce` applies.
+            wait = self._timeout if section.get("timeout_seconds") else seconds
             try:
-                run_sync(self.control.enforce(point, escalation, self._mode), timeout=seconds)
+                run_sync(self.control.enforce(point, escalation, self._mode), timeout=wait)
             except TimeoutError:
                 if not allows:
                     raise

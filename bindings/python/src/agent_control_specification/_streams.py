@@ -57,7 +57,7 @@ async def judge_stream(
     """Reads a stream, has it judged, and returns what to release."""
     held = _HeldStream(flow.answer.get("reading", {}))
     try:
-        await _drain(source, lambda piece: held.add(piece) or not flow.enforcing, flow.blocking)
+        await _drain(source, held.add, flow.blocking)
     except NoThreadError as error:
         raise StreamingUnsupportedError(denial_for(error)) from None
     finally:
@@ -91,7 +91,7 @@ class _HeldStream:
         return not self._chunks
 
     def add(self, piece: Any) -> bool:
-        """Returns False once reading more could not change the outcome."""
+        """Returns False past a limit. An unreadable stream can still pass a skipped point."""
         is_text = isinstance(piece, _TEXT)
         if self._chunks if is_text else self._sse:
             self._problem = AgentControlError("the stream mixes SSE text with chunk objects")
@@ -106,12 +106,13 @@ class _HeldStream:
             self._problem = AgentControlError(
                 f"a chunk cannot be written as JSON: {explain(error)}"
             )
-        used = {"bytes": len(self._sse) + self._event_bytes, "events": len(self._events)}
+        used = {"bytes": len(self._sse) + self._event_bytes, "events": len(self._chunks)}
         for unit, count in used.items():
             if count > (limit := self._limits.get(f"max_{unit}", count)):
                 detail = f"the stream is over max_stream_{unit} ({limit})"
                 self._problem = AgentControlError(detail, _TOO_LARGE)
-        return self._problem is None
+                return False
+        return True
 
     def written(self) -> bytes:
         """Returns the members of a `stream` event."""
