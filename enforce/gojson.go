@@ -73,7 +73,7 @@ func writeFaithfully(encoder *jsontext.Encoder, pointer any) error {
 		}
 		return encoder.WriteToken(jsontext.String(string(given.Bytes())))
 	case given.Kind() == reflect.Struct && !hasVisibleField(given.Type()) && !given.IsZero():
-		return hiddenContent("a " + given.Type().String() + " has no exported field, so a policy could not see its content; read a stream with enforce.Stream")
+		return hiddenContent("a " + given.Type().String() + " has no exported field, so a policy could not see its content; give plain data, or use enforce.Stream for a model's stream")
 	}
 	return errors.ErrUnsupported
 }

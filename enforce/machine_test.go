@@ -1,6 +1,8 @@
 package enforce_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -87,4 +89,49 @@ func TestADamagedStateIsRefused(t *testing.T) {
 	}
 	_, err := enforce.ReadState(value.Null())
 	require.Error(t, err)
+}
+
+func TestAnApprovalDoesNotOutliveThePolicyThatAskedForIt(t *testing.T) {
+	flow := start(t, verdicts{wire.Input: escalate}, enforce.Flow{Kind: enforce.Kind(wire.Input), HasResolver: true})
+	approval := enforce.Resolution{Outcome: enforce.OutcomeAllow, ActionIdentity: flow.judge("1").Result.EnforcedIdentity}
+	flow.runtime = guarding(t, verdicts{wire.Input: `{"decision":"deny"}`}).Runtime
+	answer := flow.step(enforce.Event{Type: enforce.EventResolution, Resolution: approval})
+	assert.Equal(t, wire.ApprovalActionMismatch, answer.Result.Verdict.ReasonText())
+}
+
+func TestEditsUnderALongKeyAreOneReplacement(t *testing.T) {
+	under := func(key, element string) string {
+		return fmt.Sprintf(`{%q:[%s0]}`, key, strings.Repeat(element+",", 100))
+	}
+	for key, want := range map[string]int{"short": 100, strings.Repeat("k", 1000): 1} {
+		flow := start(t, verdicts{wire.Input: transform("", under(key, "2"))}, enforce.Flow{Kind: enforce.Kind(wire.Input)})
+		assert.Len(t, flow.judge(under(key, "1")).Edits, want)
+		assert.Equal(t, enforce.Proceed, flow.step(enforce.Event{Type: enforce.EventEdited, Value: value.MustParse(under(key, "2"))}).Action)
+	}
+}
+
+func TestOnlyASetMayShowItsEditsInAnotherOrder(t *testing.T) {
+	for edited, want := range map[string]enforce.Action{`["y","x"]`: enforce.Proceed, `["x","x","y"]`: enforce.Block, `["y"]`: enforce.Block} {
+		flow := start(t, verdicts{wire.Input: transform("[1]", `"y"`)}, enforce.Flow{Kind: enforce.Kind(wire.Input)})
+		flow.judge(`["x","x","y"]`)
+		assert.Equal(t, want, flow.step(enforce.Event{Type: enforce.EventEdited, Value: value.MustParse(edited)}).Action, edited)
+	}
+}
+
+func TestAPlainModelCallKnowsEachWayToAskForAStream(t *testing.T) {
+	for snapshot, want := range map[string]enforce.Action{
+		`{"model_request":{"stream":1.0}}`:                            enforce.Block,
+		`{"model_request":{"stream":"True"}}`:                         enforce.Block,
+		`{"model_request":{"extra_body":{"stream":true}}}`:            enforce.Block,
+		`{"model_request":0,"other_arguments":{"stream":2}}`:          enforce.Block,
+		`{"model_request":0,"other_arguments":{"1":{"stream":true}}}`: enforce.Block,
+		`{"model_request":{"stream":"false"}}`:                        enforce.Evaluate,
+		`{"model_request":{"stream":0}}`:                              enforce.Evaluate,
+	} {
+		given := value.MustParse(snapshot)
+		state, err := enforce.Start(enforce.Flow{Kind: enforce.KindModel}, enforce.Setting{OtherArguments: given.Get("other_arguments")})
+		require.NoError(t, err)
+		_, answer := state.Step(wire.Description{}, enforce.Event{Type: enforce.EventValue, Value: given.Get("model_request")})
+		assert.Equal(t, want, answer.Action, snapshot)
+	}
 }

@@ -1,7 +1,11 @@
 package enforce_test
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
+	"io"
+	"strings"
 	"testing"
 	"time"
 
@@ -72,23 +76,82 @@ func TestATransformThatTheTypeCannotHoldBlocks(t *testing.T) {
 
 // response keeps the text that it was read from, as the providers' client libraries do.
 type response struct {
-	Text string
+	Text string `json:"text"`
 	raw  string
 }
 
-func (r response) MarshalJSON() ([]byte, error) { return json.Marshal(object{"Text": r.Text}) }
+func (r response) RawJSON() string { return r.raw }
 
-func TestATypeThatWritesItsOwnJSONIsMadeAnew(t *testing.T) {
-	got, err := edited(t, response{"secret", "secret"}, ".Text", `"[hidden]"`)
-	require.NoError(t, err)
-	assert.Equal(t, response{Text: "[hidden]"}, got)
+func (r *response) UnmarshalJSON(text []byte) error {
+	type fields response
+	r.raw = string(text)
+	return json.Unmarshal(text, (*fields)(r))
 }
 
-func TestAValueWithoutJSONIsDeniedAndNotQuoted(t *testing.T) {
+func TestAProvidersResponseIsJudgedAsItWasSentAndMadeAnew(t *testing.T) {
+	var given response
+	require.NoError(t, json.Unmarshal([]byte(`{"text":"secret","reasoning":"secret"}`), &given))
+	got, err := edited(t, []*response{&given}, "[0]", `{"text":"[hidden]","reasoning":"[hidden]"}`)
+	require.NoError(t, err)
+	assert.Equal(t, response{"[hidden]", `{"reasoning":"[hidden]","text":"[hidden]"}`}, *got[0])
+
+	given.Text = "set by the host"
+	var judged string
+	guard := guarding(t, verdicts{wire.Input: allow})
+	guard.Observe = func(answer enforce.Answer) { judged += answer.Request.Snapshot.JSON() }
+	_, err = enforce.Point(t.Context(), guard, wire.Input, given)
+	require.NoError(t, err)
+	assert.Contains(t, judged, `{"input":{"text":"set by the host"}}`)
+}
+
+// request loses its extras when it is read from JSON, as the providers' parameters do.
+type request struct {
+	Content content `json:"content"`
+	extra   string
+}
+
+func (r request) MarshalJSON() ([]byte, error) {
+	return json.Marshal(object{"content": r.Content, "extra": r.extra})
+}
+
+type content struct {
+	OfText  string
+	OfParts []string
+}
+
+func (c content) MarshalJSON() ([]byte, error) { return json.Marshal(c.OfParts) }
+
+func TestARequestThatCannotBeReadBackIsEditedInPlace(t *testing.T) {
+	given := request{content{OfParts: []string{"a", "secret"}}, "kept"}
+	got, err := edited(t, given, ".content[1]", `"[hidden]"`)
+	require.NoError(t, err)
+	assert.Equal(t, request{content{OfParts: []string{"a", "[hidden]"}}, "kept"}, got)
+
+	_, err = edited(t, given, ".extra", `"[hidden]"`)
+	requireBlocked(t, err, wire.TransformInvalid)
+}
+
+func TestBytesAreTextAndIntegersStayExact(t *testing.T) {
+	text, err := edited(t, []byte("secret"), "", `"[hidden]"`)
+	require.NoError(t, err)
+	assert.Equal(t, "[hidden]", string(text))
+	numbers, err := edited(t, []any{json.Number("1")}, "", `[2.5,9007199254740993]`)
+	require.NoError(t, err)
+	assert.Equal(t, []any{2.5, json.Number("9007199254740993")}, numbers)
+}
+
+type panicking struct{}
+
+func (panicking) MarshalJSON() ([]byte, error) { panic("secret") }
+
+func TestAValueThatAPolicyCouldNotSeeIsDeniedAndNotQuoted(t *testing.T) {
 	cycle := object{"secret": 1}
 	cycle["self"] = cycle
-	for _, given := range []object{cycle, {"secret": make(chan int)}} {
-		_, err := enforce.Tool(t.Context(), guarding(t, verdicts{wire.PreToolCall: allow}), "send", given, echo)
+	for _, unseen := range []any{
+		cycle, make(chan int), panicking{}, []byte("secret\xff"), json.RawMessage(`{"secret":1,"secret":2}`),
+		errors.New("secret"), io.NopCloser(strings.NewReader("secret")), struct{ *bytes.Buffer }{bytes.NewBufferString("secret")},
+	} {
+		_, err := enforce.Tool(t.Context(), guarding(t, verdicts{wire.PreToolCall: allow}), "send", object{"secret": unseen}, echo)
 		requireBlocked(t, err, wire.RequestInvalid)
 		assert.NotContains(t, err.Error(), "secret")
 	}

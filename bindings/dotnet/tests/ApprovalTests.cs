@@ -59,6 +59,13 @@ internal static class ApprovalTests
         Equal(new("a", "x"), await control.ResumeAsync<Email, Email>(suspended.Record, ApprovalResolution.Allow(suspended.Result.ActionIdentity), Echo, mail => mail.Body));
     }
 
+    public static async Task ATurnThatWasSuspendedAtOutputGivesItsResponse()
+    {
+        var control = new Script { ["output"] = Escalate }.Control(resolver: Suspend);
+        var suspended = await Suspended(control.RunModelTurnAsync<int, Email, Email>(1, new("a", "text"), Echo, mail => mail.Body));
+        Equal(new("a", "text"), await control.ResumeAsync<Email, Email>(suspended.Record, ApprovalResolution.Allow(suspended.Result.ActionIdentity), MustNotRun, mail => mail.Body));
+    }
+
     public static async Task ATurnThatWasSuspendedAtInputBuildsItsRequest()
     {
         var script = new Script { ["input"] = Escalate };

@@ -165,6 +165,13 @@ internal static class FlowTests
         await Blocked("no", new Script { ["agent_startup"] = Deny }.Control().AgentStartupAsync("a"));
     }
 
+    public static async Task TheEndOfASessionSeesTheSnapshotAsItIsThen()
+    {
+        var (script, snapshot) = (new Script(), new Dictionary<string, object?> { ["spent"] = 0 });
+        await script.Control().RunSessionAsync<string, object?>("a", (_, _) => new(snapshot["spent"] = 5), snapshot: snapshot);
+        SameJson("""{"spent":5,"summary":{}}""", script.Snapshots[1]);
+    }
+
     public static async Task ASessionKeepsItsTransforms()
     {
         var control = new Script { ["agent_startup"] = Replace(".body", "\"x\""), ["agent_shutdown"] = Replace(".body", "\"y\"") }.Control();

@@ -138,7 +138,9 @@ export async function resume<Out>(
     suspendedAt: isPoint(stated) ? stated : "input",
     async act({ point, value, answer }) {
       if (execute === undefined) throw new TypeError(`resuming at ${point} needs the action to execute`);
-      return valueEvent(await Reflect.apply(execute, undefined, [value, ...readOtherArguments(answer.other_arguments)]));
+      return valueEvent(
+        await Reflect.apply(execute, undefined, [value, ...readOtherArguments(answer.other_arguments)]),
+      );
     },
   };
   const write = () => ({ record, resolution: writeResolution(resolution) });

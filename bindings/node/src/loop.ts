@@ -165,7 +165,7 @@ class Flow {
         outcome.status === "done" || resolution?.outcome === "deny"
           ? writeResolution(resolution)
           : { outcome: outcome.status },
-      changed: this.#hasChanged() || !stillEquals(result.policyInput, shown) ,
+      changed: this.#hasChanged() || !stillEquals(result.policyInput, shown),
     });
     return [{ type: "resolution", write }, outcome.status === "done" ? resolution?.handle : undefined];
   }

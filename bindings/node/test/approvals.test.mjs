@@ -69,6 +69,13 @@ test("an approval covers a guarded function's other arguments", async () => {
   await assertBlocked(pay("t1", options), "pre_tool_call", MISMATCH);
 });
 
+test("resume passes on the approved other arguments, apart from what the policy could not read", async () => {
+  const control = escalating({ approvalResolver: suspend });
+  const error = await rejection(guardTool(control, "pay", mustNotRun)("t1", String, { amount: 150, log: String }));
+  const { value } = await control.resume(error.record, approve(null, error.result), (...given) => given);
+  assert.deepEqual(value, ["t1", undefined, { amount: 150 }]);
+});
+
 const RULES = `default verdict := {"decision": "allow"}
 verdict := {"decision": "escalate", "reason": "ask"} if input.intervention_point == "pre_tool_call"`;
 

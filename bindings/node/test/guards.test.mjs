@@ -43,6 +43,37 @@ test("another argument that has no JSON form is named by its type, and one that 
   await assertBlocked(padded, "pre_tool_call", "runtime_error:resource_limit_exceeded");
 });
 
+test("a part of another argument that has no JSON form hides nothing beside it", async () => {
+  const { control, seen } = scripted();
+  const options = { payments: [{ amount: 900, x: Infinity }] };
+  await guardTool(control, "t", String)(1, Object.assign(options, { self: options }));
+  assert.deepEqual(seen[0].snapshot.other_arguments[1], {
+    payments: [{ amount: 900, x: { $unreadable: "number" } }],
+    self: { $unreadable: "Object" },
+  });
+});
+
+test("another argument that changes after it was judged blocks", async () => {
+  const options = { amount: 5 };
+  const call = guardTool(scripted().control, "t", mustNotRun)(1, options);
+  options.amount = 900;
+  await assertBlocked(call, "pre_tool_call", "runtime_error:approval_action_mismatch");
+});
+
+test("a value at a skipped point may change", async () => {
+  const { control } = scripted({}, { unboundPoints: "skip" }, { targets: { pre_tool_call: "$.tool_call.args" } });
+  let reads = 0;
+  const counter = Object.defineProperty({}, "reads", { enumerable: true, get: () => ++reads });
+  assert.equal(await guardTool(control, "t", () => counter)(1), counter);
+});
+
+test("the end of a session sees the snapshot as it is then", async () => {
+  const { control, seen } = scripted();
+  const snapshot = { spent: 0 };
+  await control.withSession("agent", () => (snapshot.spent = 5), { snapshot });
+  assert.deepEqual(seen[1].snapshot, { spent: 5, summary: {} });
+});
+
 class Model {
   #prefix = "to ";
   name = "m";

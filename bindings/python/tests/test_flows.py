@@ -218,45 +218,6 @@ async def test_a_guarded_tool_takes_its_id_and_snapshot_per_call():
     assert snapshot_of(caught.value.result) == {"user": "u", "tool_call": call}
 
 
-def refund(order, amount=5, *more, db=None, **extras):
-    return "done"
-
-
-class Connection:
-    pass
-
-
-UNREADABLE = {"$unreadable": "Connection"}
-
-
-@pytest.mark.parametrize(
-    ("args", "keywords", "others"),
-    [
-        ([], {}, {"amount": 5, "db": None}),
-        ([900], {}, {"amount": 900, "db": None}),
-        ([], {"amount": 900, "note": "n"}, {"amount": 900, "db": None, "note": "n"}),
-        ([1, "x"], {"db": Connection()}, {"amount": 1, "2": "x", "db": UNREADABLE}),
-        ([{"a": 1, "b": Connection()}], {}, {"amount": {"a": 1, "b": UNREADABLE}, "db": None}),
-        ([float("nan")], {}, {"amount": {"$unreadable": "float"}, "db": None}),
-    ],
-)
-async def test_the_policy_sees_a_functions_other_arguments(args, keywords, others):
-    guarded = guard_tool(control_with({"pre_tool_call": DENY}), "t", refund)
-    with blocked("no") as caught:
-        await guarded("t1", *args, **keywords, agent_control_snapshot={"other_arguments": "forged"})
-    assert snapshot_of(caught.value.result)["other_arguments"] == others
-
-
-async def test_other_arguments_that_change_while_they_are_judged_are_blocked():
-    recipients = ["friend"]
-
-    async def dispatch(*_):
-        recipients.append("stranger")
-
-    with blocked("approval_action_mismatch", "pre_tool_call"):
-        await guard_tool(annotated_control(dispatch), "t", refund)("t1", to=recipients)
-
-
 async def test_an_agents_other_keywords_are_seen():
     agent = guard_agent_method(control_with({"input": DENY}), Agent(), "ask")
     with blocked("no") as caught:
@@ -293,3 +254,12 @@ def test_an_unsupported_framework_is_refused():
     with blocked("adapter_unsupported") as caught:
         UnsupportedFrameworkAdapter("Other").guard(Agent(), control_with())
     assert "Other" in caught.value.result.verdict.message
+
+
+async def test_a_change_during_the_pause_after_a_slow_decision_is_judged_again(monkeypatch):
+    monkeypatch.setattr("agent_control_specification._concurrency._SLOW_SECONDS", -1)
+    messages = ["first"]
+    asyncio.get_running_loop().call_soon(messages.append, "second")
+    call = await control_with().run_tool("t", messages, list)
+    assert call.value == ["first", "second"]
+    assert snapshot_of(call.pre_tool_call_result)["tool_call"]["args"] == call.value

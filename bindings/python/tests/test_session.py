@@ -177,3 +177,16 @@ def test_a_session_uses_the_enforcement_of_a_subclass():
 
     session = HostSession(Approving(control_with({"input": ESCALATE}).runtime_client))
     assert session.input("x").verdict.decision == "allow"
+
+
+def test_an_overridden_enforce_has_all_of_the_manifests_timeout(monkeypatch):
+    class Overriding(AgentControl):
+        async def enforce(self, *args):
+            await asyncio.sleep(0.05)
+            await super().enforce(*args)
+
+    monkeypatch.setattr(f"{HostSession.__module__}.DEFAULT_APPROVAL_TIMEOUT_SECONDS", 0.001)
+    document = manifest({"input": ESCALATE}, approval={"timeout_seconds": 600})
+    control = Overriding.from_native(document, approval_resolver=lambda *_: ApprovalOutcome.DENY)
+    verdict = HostSession(control, approval_on_timeout="allow").input("x").verdict
+    assert (verdict.decision, verdict.reason) == ("deny", "approval_denied")

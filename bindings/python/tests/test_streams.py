@@ -4,8 +4,14 @@ import json
 import pydantic
 import pytest
 
-from agent_control_specification import AdapterUnsupportedError, run_model_stream
-from support import DENY, Action, blocked, control_with, rego_control, transform
+from agent_control_specification import (
+    AdapterUnsupportedError,
+    AgentControl,
+    AgentControlSuspended,
+    ApprovalResolution,
+    run_model_stream,
+)
+from support import DENY, ESCALATE, Action, blocked, control_with, manifest, rego_control, transform
 
 USAGE = {"id": "c", "choices": [], "usage": {"total_tokens": 3}}
 REDACT = """
@@ -130,3 +136,23 @@ async def test_the_providers_error_stays_its_own():
 
     with pytest.raises(RateLimitError):
         await run_model_stream(control_with(), {}, Action(source()))
+
+
+async def test_an_unreadable_stream_passes_a_skipped_point_whole():
+    control = AgentControl.from_native(manifest(without=["post_model_call"]), unbound_points="skip")
+    chunks = [object(), object()]
+    assert (await run_model_stream(control, {}, lambda _: iter(chunks))).stream == chunks
+
+
+async def test_a_suspended_stream_goes_on_by_calling_again_with_its_approval():
+    control = control_with({"pre_model_call": ESCALATE})
+
+    def call(request, resolver):
+        return run_model_stream(control, request, lambda _: sse("hi"), approval_resolver=resolver)
+
+    with pytest.raises(AgentControlSuspended) as pending:
+        await call({"stream": True}, lambda _, r: ApprovalResolution.suspend(1, r.action_identity))
+    approval = ApprovalResolution.allow(pending.value.result.action_identity)
+    assert (await call({"stream": True}, lambda *_: approval)).stream == sse("hi")
+    with blocked("approval_action_mismatch"):
+        await call({"stream": True, "model": "other"}, lambda *_: approval)
