@@ -3,7 +3,10 @@ package enforce
 import (
 	"bytes"
 	"cmp"
+	"reflect"
+	"slices"
 
+	"github.com/libacs/libacs/internal/suggest"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -62,7 +65,11 @@ func (s State) AppendJSON(dst []byte) []byte {
 	}
 	add("awaits", value.String(string(s.awaits)))
 	add("edited", s.edited)
-	encode("flow", s.flow)
+	if s.flow.isPlain() {
+		dst = append(value.AppendString(append(dst, `"flow":{"kind":`...), string(s.flow.Kind)), "},"...)
+	} else {
+		encode("flow", s.flow)
+	}
 	if s.incomplete != nil {
 		encode("incomplete", s.incomplete)
 	}
@@ -70,6 +77,32 @@ func (s State) AppendJSON(dst []byte) []byte {
 	add("passed", value.Int(int64(s.passed)))
 	add("snapshot", s.snapshot)
 	return append(bytes.TrimSuffix(dst, []byte{','}), '}')
+}
+
+// isPlain reports whether a flow has only its kind, as most do. Those skip reflection.
+func (f Flow) isPlain() bool {
+	f.Kind = ""
+	return reflect.ValueOf(&f).Elem().IsZero()
+}
+
+var flowMembers = suggest.MemberNames(reflect.TypeFor[Flow]())
+
+// ReadFlow reads a Flow from JSON, and refuses a member that it does not know. Its error is a *wire.Error.
+func ReadFlow(given value.Value) (Flow, error) {
+	kind, isPlain := "", given.Kind() == value.KindObject
+	for name, member := range given.Members() {
+		if !slices.Contains(flowMembers, name) {
+			return Flow{}, invalid("flow has no member %.64q%s", name, suggest.Hint(name, flowMembers))
+		}
+		kind, isPlain = member.Str(), isPlain && name == "kind" && member.Kind() == value.KindString
+	}
+	if isPlain {
+		return Flow{Kind: Kind(kind)}, nil
+	}
+	if flow, valid := decoded[Flow](given, true); valid {
+		return flow, nil
+	}
+	return Flow{}, invalid("flow must be an object with members of the documented types")
 }
 
 // ReadState is the inverse of AppendJSON. Its error is a *wire.Error.
@@ -84,7 +117,9 @@ func ReadState(saved value.Value) (State, error) {
 		case "edited":
 			state.edited = member
 		case "flow":
-			state.flow, valid = decoded[Flow](member, valid)
+			var err error
+			state.flow, err = ReadFlow(member)
+			valid = valid && err == nil
 		case "incomplete":
 			state.incomplete, valid = decoded[*wire.Error](member, valid)
 		case "input":

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"encoding/base64"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/libacs/libacs/enforce"
 	"github.com/libacs/libacs/internal/fault"
-	"github.com/libacs/libacs/internal/suggest"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -62,7 +60,7 @@ func readFlowRequest(arguments value.Value) (request flowRequest, err error) {
 		event.Snapshot = setting.Snapshot
 		return request, err
 	}
-	options, err := readFlow(flow)
+	options, err := enforce.ReadFlow(flow)
 	if err == nil {
 		request.state, err = enforce.Start(options, setting)
 	}
@@ -106,20 +104,6 @@ func (r *flowRequest) readMember(name string, member value.Value) (err error) {
 		err = invalid("the flow operation has no argument %.64q", name)
 	}
 	return err
-}
-
-var flowMembers = memberNames(reflect.TypeFor[enforce.Flow]())
-
-func readFlow(given value.Value) (flow enforce.Flow, err error) {
-	for name := range given.Members() {
-		if !slices.Contains(flowMembers, name) {
-			return flow, invalid("flow has no member %.64q%s", name, suggest.Hint(name, flowMembers))
-		}
-	}
-	if given.Decode(&flow) != nil {
-		return flow, invalid("flow must be an object with members of the documented types")
-	}
-	return flow, nil
 }
 
 // readFailure reads {reason, detail}, where the reason may lack its prefix.

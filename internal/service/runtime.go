@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/libacs/libacs/core"
 	"github.com/libacs/libacs/internal/eval"
@@ -87,7 +86,7 @@ func readConfig(text []byte) (config, error) {
 	if document.Kind() != value.KindObject {
 		return c, errors.New("it must be an object")
 	}
-	known := memberNames(reflect.TypeFor[config]())
+	known := suggest.MemberNames(reflect.TypeFor[config]())
 	for name, member := range document.Members() {
 		if !slices.Contains(known, name) {
 			return c, fmt.Errorf("unknown option %q%s", name, suggest.Hint(name, known))
@@ -97,7 +96,7 @@ func readConfig(text []byte) (config, error) {
 		}
 	}
 	for name := range document.Get("bundle_verification").Members() {
-		if known := memberNames(reflect.TypeFor[wire.BundleVerification]()); !slices.Contains(known, name) {
+		if known := suggest.MemberNames(reflect.TypeFor[wire.BundleVerification]()); !slices.Contains(known, name) {
 			return c, fmt.Errorf("bundle_verification has the unknown member %q%s", name, suggest.Hint(name, known))
 		}
 	}
@@ -105,15 +104,6 @@ func readConfig(text []byte) (config, error) {
 		return c, errors.New("perf_telemetry must be 0, 1 or 2")
 	}
 	return c, nil
-}
-
-func memberNames(structType reflect.Type) (names []string) {
-	for _, field := range reflect.VisibleFields(structType) {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
-			names = append(names, name)
-		}
-	}
-	return names
 }
 
 // Close drops the paused evaluations and interrupts those waiting on I/O.

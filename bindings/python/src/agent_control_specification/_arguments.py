@@ -91,8 +91,6 @@ def _by_position(values: Sequence[Any], first: int) -> dict[str, Any]:
 
 def written_arguments(arguments: Mapping[str, Any]) -> bytes:
     """Returns the `other_arguments` member of a request, after a comma."""
-    if not arguments:
-        return b""
     try:
         return b',"other_arguments":%b' % encode(arguments, _converted_or_named)
     except Exception:

@@ -326,7 +326,7 @@ class AgentControl:
         if execute is not None and (others := flow.answer.get("other_arguments")):
             execute = with_approved(execute, others)
         turn = {"build_request": build_request, "select_output": select_output}
-        value = await flow.go_on(flow.answer["value"], execute or no_action, **turn)
+        value = await flow.run(flow.answer["value"], execute or no_action, **turn)
         return ResumeResult(value, point, *flow.results[1:][-1:])
 
     async def _ask_client(self, request: JsonObject) -> InterventionPointResult:

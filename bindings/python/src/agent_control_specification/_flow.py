@@ -61,11 +61,9 @@ class Flow(Link):
         self._state, self._yields = b"", not blocking
 
     async def run(self, value: Any, act: Execute, **turn: Execute | None) -> Any:
-        """Takes a value through every point, and returns what the last one let out."""
-        return await self.go_on(await self.judge(value), act, **turn)
-
-    async def go_on(self, value: Any, act: Execute, **turn: Execute | None) -> Any:
-        """Does each piece of work that the machine asks for, and has its outcome judged."""
+        """Takes a value through every point that is left, and returns what the last one let out."""
+        if not self.answer:
+            value = await self.judge(value)
         while name := self.answer.get("next_work"):
             work = act if name == "act" else turn.get(name) or _same
             value = await self.judge(await settled(work(value)))
@@ -87,7 +85,9 @@ class Flow(Link):
     ) -> Any:
         """Tells the machine of an event, and does as it says until the value may go on."""
         state, approver, started, self.waited = self._state, _UNASKED, time.perf_counter(), False
-        others = b"" if state else written_arguments(self.other_arguments)
+        others = (
+            written_arguments(self.other_arguments) if self.other_arguments and not state else b""
+        )
         has_setting = not state or self.point == "agent_shutdown"
         setting = written_setting(self.snapshot, self.tool) + others if has_setting else b""
         judged, given = content, value
@@ -132,7 +132,8 @@ class Flow(Link):
                     # Only that pause let another task at the value, so the host is not at fault.
                     self._yields = False
                     return await self.judge(given)
-            self._require_unchanged(value, judged, others)
+            if self.waited:
+                self._require_unchanged(value, judged, others)
         except AgentControlError as error:
             cause = error if isinstance(error, NoThreadError) else None
             raise AgentControlBlocked(self.point, denial_for(error)) from cause
@@ -170,7 +171,7 @@ class Flow(Link):
         return written(b"value", value) != judged
 
     def _require_unchanged(self, value: Any, judged: bytes, others: bytes) -> None:
-        if self.waited and self._has_changed(value, judged, others):
+        if self._has_changed(value, judged, others):
             detail = "the value changed while it was being judged"
             raise AgentControlError(detail, "runtime_error:approval_action_mismatch")
 

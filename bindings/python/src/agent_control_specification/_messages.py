@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from json.encoder import encode_basestring_ascii as quoted
 from typing import Any
 
 from ._generated import ApprovalOutcome, Decision
@@ -48,7 +49,12 @@ def written_setting(snapshot: JsonObject, tool: JsonObject | None) -> bytes:
     members = written(b"snapshot", snapshot) if snapshot else b""
     if tool is None or members.startswith(FAILURE):
         return members
-    return written(b"tool", tool) + members
+    try:
+        # Starting an encoder would cost more than these two strings do.
+        call_id = f',"id":{quoted(tool["id"])}' if "id" in tool else ""
+        return f',"tool":{{"name":{quoted(tool["name"])}{call_id}}}'.encode() + members
+    except TypeError:
+        return written(b"tool", tool) + members
 
 
 def failure(error: AgentControlError) -> bytes:
