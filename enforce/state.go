@@ -42,9 +42,8 @@ type atPoint struct {
 	Escalation *escalation `json:"escalation,omitempty"`
 }
 
-func (a *atPoint) isZero() bool {
-	return !a.Streamed && !a.AsEvents && !a.Resumed && a.Labels == nil && a.Escalation == nil
-}
+// isZero goes by reflection, so that a field which is added later cannot be left out of a state.
+func isZero[T any](v T) bool { return reflect.ValueOf(&v).Elem().IsZero() }
 
 // AppendJSON appends the state as one line of JSON. Its members are in order, so it is
 // not sorted when it comes back, and it has only those that are in use.
@@ -60,7 +59,7 @@ func (s State) AppendJSON(dst []byte) []byte {
 		text, _ := value.From(member)
 		add(name, cmp.Or(text, value.Null()))
 	}
-	if !s.at.isZero() {
+	if !isZero(s.at) {
 		encode("at", s.at)
 	}
 	add("awaits", value.String(string(s.awaits)))
@@ -79,10 +78,10 @@ func (s State) AppendJSON(dst []byte) []byte {
 	return append(bytes.TrimSuffix(dst, []byte{','}), '}')
 }
 
-// isPlain reports whether a flow has only its kind, as most do. Those skip reflection.
+// isPlain reports whether a flow has only its kind, as most do. Those skip the general encoder.
 func (f Flow) isPlain() bool {
 	f.Kind = ""
-	return reflect.ValueOf(&f).Elem().IsZero()
+	return isZero(f)
 }
 
 var flowMembers = suggest.MemberNames(reflect.TypeFor[Flow]())
@@ -99,7 +98,7 @@ func ReadFlow(given value.Value) (Flow, error) {
 	if isPlain {
 		return Flow{Kind: Kind(kind)}, nil
 	}
-	if flow, valid := decoded[Flow](given, true); valid {
+	if flow, valid := decoded[Flow](given); valid {
 		return flow, nil
 	}
 	return Flow{}, invalid("flow must be an object with members of the documented types")
@@ -107,40 +106,48 @@ func ReadFlow(given value.Value) (Flow, error) {
 
 // ReadState is the inverse of AppendJSON. Its error is a *wire.Error.
 func ReadState(saved value.Value) (State, error) {
-	state, valid := State{passed: -1}, true
+	state := State{passed: -1}
 	for name, member := range saved.Members() {
-		switch valid = valid && member.IsSet(); name {
-		case "at":
-			state.at, valid = decoded[atPoint](member, valid)
-		case "awaits":
-			state.awaits = EventType(member.Str())
-		case "edited":
-			state.edited = member
-		case "flow":
-			var err error
-			state.flow, err = ReadFlow(member)
-			valid = valid && err == nil
-		case "incomplete":
-			state.incomplete, valid = decoded[*wire.Error](member, valid)
-		case "input":
-			state.input = member
-		case "passed":
-			passed, isInteger := member.AsInt()
-			state.passed, valid = int(passed), valid && isInteger
-		case "snapshot":
-			state.snapshot = member
-		default:
-			// A later version wrote it, and to drop it could drop a rule.
-			valid = false
+		if !member.IsSet() || !state.readMember(name, member) {
+			return State{}, errNoState
 		}
 	}
-	if !valid || state.passed < 0 || state.flow.check() != nil || state.snapshot.Kind() != value.KindObject {
-		return State{}, invalid("state is not that of an earlier answer")
+	if state.passed < 0 || state.flow.check() != nil || state.snapshot.Kind() != value.KindObject {
+		return State{}, errNoState
 	}
 	return state, nil
 }
 
-func decoded[T any](member value.Value, validSoFar bool) (read T, valid bool) {
-	valid = member.Decode(&read) == nil && validSoFar
+var errNoState = invalid("state is not that of an earlier answer")
+
+func (s *State) readMember(name string, member value.Value) (valid bool) {
+	switch valid = true; name {
+	case "at":
+		s.at, valid = decoded[atPoint](member)
+	case "awaits":
+		s.awaits = EventType(member.Str())
+	case "edited":
+		s.edited = member
+	case "flow":
+		flow, err := ReadFlow(member)
+		s.flow, valid = flow, err == nil
+	case "incomplete":
+		s.incomplete, valid = decoded[*wire.Error](member)
+	case "input":
+		s.input = member
+	case "passed":
+		passed, isInteger := member.AsInt()
+		s.passed, valid = int(passed), isInteger
+	case "snapshot":
+		s.snapshot = member
+	default:
+		// A later version wrote it, and to drop it could drop a rule.
+		valid = false
+	}
+	return valid
+}
+
+func decoded[T any](member value.Value) (read T, valid bool) {
+	valid = member.Decode(&read) == nil
 	return read, valid
 }

@@ -35,7 +35,8 @@ func synthesizeStream(arguments value.Value) (any, error) {
 	if form != "events" && form != "sse" {
 		return nil, invalid(`as must be "events" or "sse"`)
 	}
-	body, failure := stream.Synthesize(format, given["response"], given["template"], form == "events")
+	response := stream.WithoutStaleCopies(given["template"], given["response"])
+	body, failure := stream.Synthesize(format, response, given["template"], form == "events")
 	if failure != nil {
 		return value.Object(members{"result": writeDenial(failure)}), nil
 	}

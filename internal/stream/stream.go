@@ -134,13 +134,13 @@ func (r *reader) finish() (value.Value, error) {
 	return r.extras.addTo(response)
 }
 
-// Synthesize returns a stream that spells out a transformed response. The template
-// is the response as it was assembled. The format must pass CheckFormat.
+// Synthesize returns a stream that spells out a transformed response, which has been
+// through WithoutStaleCopies. The template is the response as it was assembled. The format must pass CheckFormat.
 func Synthesize(name wire.StreamFormat, transformed, template value.Value, asEvents bool) (Body, *wire.Error) {
 	if kind := transformed.Kind(); kind != value.KindObject {
 		return Body{}, fault.New(wire.StreamingUnsupported, "the transformed response is of type %s, not object", kind)
 	}
-	f, response := formats[cmp.Or(name, wire.OpenAIChat)], membersOf(WithoutStaleCopies(template, transformed))
+	f, response := formats[cmp.Or(name, wire.OpenAIChat)], membersOf(transformed)
 	delete(response, extrasName)
 	for _, name := range f.envelope {
 		response[name] = cmp.Or(response[name], template.Get(name))

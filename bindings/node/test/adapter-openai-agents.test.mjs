@@ -74,6 +74,24 @@ test("transforms reach the model, the final output, the history and the state", 
   assert.doesNotMatch(JSON.stringify(structured.history), /1234/);
 });
 
+test("a transformed final output leaves no logprobs beside its text", async () => {
+  const parts = [
+    { text: "pin", logprobs: [{ token: "pin" }] },
+    { text: "pin", providerData: { logprobs: [{ token: "pin" }] } },
+  ];
+  class Result {
+    finalOutput = "pin";
+    state = { _currentStep: { output: "pin" } };
+    rawResponses = [{ output: [{ content: parts }] }];
+  }
+  const { control } = scripted({ output: transform("", "hidden") });
+  await wrapOpenAIRunner(control, { run: () => new Result() }).run({}, "hello");
+  assert.deepEqual(parts, [
+    { text: "hidden", logprobs: [] },
+    { text: "hidden", providerData: { logprobs: [] } },
+  ]);
+});
+
 const mcpServer = (send) => ({
   name: "mail",
   cacheToolsList: false,

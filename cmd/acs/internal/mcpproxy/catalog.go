@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/libacs/libacs/enforce"
 	"github.com/libacs/libacs/internal/eval"
 	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/wire"
@@ -23,7 +24,7 @@ func newCatalog(config Config) (*catalog, error) {
 	plan := config.Runtime.Plan(sealed.Key{})
 	c := &catalog{Config: config, plan: plan, isClosed: plan.Manifest.Document.Get("tools").IsSet()}
 	var unbound []wire.Point
-	for _, name := range []wire.Point{wire.PreToolCall, wire.PostToolCall} {
+	for _, name := range enforce.KindTool.Points() {
 		if point := plan.Points[name]; point == nil {
 			unbound = append(unbound, name)
 		} else if point.ToolNameFrom != nil {
