@@ -57,6 +57,7 @@ paths:
               - approval_begin
               - approval_check
               - approval_resume
+              - coerce_arguments
               - stream_assemble
               - stream_synthesize
               - telemetry_event

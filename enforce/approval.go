@@ -71,12 +71,18 @@ type escalation struct {
 	// Seconds is the manifest's timeout_seconds, as it was written.
 	Seconds  value.Value `json:"seconds"`
 	HasLimit bool        `json:"has_limit"`
+	// OfFramework is set once the question is the framework's, and PauseHash is what a session then holds.
+	OfFramework bool   `json:"of_framework,omitempty"`
+	PauseHash   string `json:"pause_hash,omitempty"`
 }
 
 // ask picks the resolver and its timeout.
 func (m *machine) ask(event *Event) Answer {
 	answer, section := m.answer(Ask), m.runtime.Approval
 	switch name := section.Get("default_resolver"); {
+	case m.pausedAs() != "" || m.pauses() && !m.flow.HasResolver && !name.IsSet():
+		m.holdEscalation(event)
+		return m.askFramework()
 	case m.flow.HasResolver:
 	case !section.IsSet():
 		return ended(m.answer(Block), Unanswered)
@@ -105,6 +111,9 @@ func (m *machine) holdEscalation(event *Event) *escalation {
 		Identity: m.result.EnforcedIdentity, PolicyDigest: cmp.Or(event.PolicyDigest, m.runtime.PolicyDigest),
 		Reason: verdict.Reason, Message: verdict.Message,
 		OnTimeout: Outcome(section.Get("on_timeout").Str()), Seconds: section.Get("timeout_seconds"),
+	}
+	if m.pauses() && m.InSession() {
+		m.at.Escalation.PauseHash = m.pauseHash(m.at.Escalation)
 	}
 	switch input := m.result.PolicyInput; {
 	case event.PolicyInput.IsSet() || input == nil:
@@ -147,6 +156,9 @@ func (m *machine) settle(event *Event) Answer {
 	}
 	switch {
 	case resolution.Outcome == OutcomeDeny:
+		if pending.OfFramework {
+			m.released = m.pauseID()
+		}
 		return ended(m.answer(Block), Declined)
 	case resolution.Outcome != OutcomeAllow && resolution.Outcome != OutcomeSuspend:
 		return ended(resolverFailure(m.point(), input, pending.Identity, noOutcome), Unanswered)
@@ -156,6 +168,8 @@ func (m *machine) settle(event *Event) Answer {
 		return mismatch(m.point(), "the action changed after it was judged")
 	case resolution.ActionIdentity != pending.Identity:
 		return mismatch(m.point(), otherIdentity)
+	case resolution.Outcome == OutcomeSuspend && m.pauses() && !pending.OfFramework:
+		return ended(m.askFramework(), approval)
 	case resolution.Outcome == OutcomeSuspend:
 		answer := m.answer(Suspend)
 		answer.Record = m.newRecord(input)
@@ -163,9 +177,11 @@ func (m *machine) settle(event *Event) Answer {
 	case m.runtime.PolicyDigest != "" && m.runtime.PolicyDigest != pending.PolicyDigest:
 		return mismatch(m.point(), "the manifest or its policies changed during the approval; evaluate the action again")
 	case m.flow.Session != nil:
-		return m.judgeApproved(&approved{
-			Reason: wire.Verdict{Reason: pending.Reason}.ReasonText(), Approval: cmp.Or(approval, Approved), Approver: resolution.Approver, Identity: pending.Identity,
-		})
+		given := &approved{Reason: wire.Verdict{Reason: pending.Reason}.ReasonText(), Approval: cmp.Or(approval, Approved), Approver: resolution.Approver, Identity: pending.Identity}
+		if pending.OfFramework {
+			given.RecordID, given.RecordHash = m.pauseID(), pending.PauseHash
+		}
+		return m.judgeApproved(given)
 	}
 	return ended(m.proceed(), cmp.Or(approval, Approved))
 }

@@ -91,7 +91,7 @@ func (a *Audit) Step(s State, runtime wire.Description, event Event) (State, Ans
 		return s.Step(runtime, event)
 	}
 	s.allFacts = a.Record != nil
-	hasActed := s.awaits == EventValue && s.passed > 0 && event.Type != EventEdited && (event.Type != EventChunks || s.flow.Mode == wire.EvaluateOnly)
+	hasActed := s.awaits == EventValue && s.passed > 0 && event.Type != EventEdited && event.Type != EventText && (event.Type != EventChunks || s.flow.Mode == wire.EvaluateOnly)
 	next, answer := s.Step(runtime, event)
 	isPending := answer.Action == UseStore || answer.Action == Evaluate
 	if isPending && !hasActed && s.unaudited == nil {
@@ -105,7 +105,7 @@ func (a *Audit) Step(s State, runtime wire.Description, event Event) (State, Ans
 			maps.Copy(line.Attributes, a.Attributes)
 		}
 	}
-	line.Released = next.stream.Release != nil && next.stream.Release.Events > 0 && answer.Action == Block
+	line.Released = next.stream.hasReleased() && answer.Action == Block
 	var lines []audit.Line
 	if hasActed && event.Type == EventFailed {
 		lines = append(lines, line.With(audit.Failed))
@@ -113,7 +113,7 @@ func (a *Audit) Step(s State, runtime wire.Description, event Event) (State, Ans
 		lines = append(lines, line.With(audit.Ran))
 	}
 	// A step can end the flow before the stream's end has said that the model ran.
-	if answer.Action == Block && !answer.trace.isFailure && next.stream.Began && !next.stream.Ended {
+	if answer.Action == Block && !answer.trace.isFailure && next.stream.Began && !next.stream.Ended && (next.stream.Text == nil || answer.Point == wire.PostModelCall) {
 		ran := line.With(audit.Ran)
 		ran.Point = wire.PostModelCall
 		lines = append(lines, ran)

@@ -151,6 +151,9 @@ func (m *machine) withoutStore(h *held, failure *wire.Error) Answer {
 
 func (m *machine) evaluateWith(s *loaded, earlier *wire.PolicyInput) Answer {
 	if approved := m.at.Approved; approved != nil && approved.RecordID != "" && s.Head.Approvals[approved.RecordID] != approved.RecordHash {
+		if m.pauses() {
+			return mismatch(m.point(), "the session holds no open question that this approval answers: it was answered before, or the call, the snapshot, the policy or its reason has changed, or the session is gone, as one in memory is after a restart")
+		}
 		return mismatch(m.point(), "the session does not hold this record: it was used or declined, was changed, is another session's, or its session expired")
 	}
 	m.at.Loaded = &loaded{Head: s.Head, NowMS: s.NowMS}

@@ -20,6 +20,9 @@ const (
 	// EventChunks brings the next stretch of an incremental stream: Stream and Labels. EventStream brings the last.
 	// In a flow that only observes, it is all that a caller read before it stopped.
 	EventChunks EventType = "chunks"
+	// EventText brings the next stretch of a wire.PlainText stream: Text, Labels and, with the first, Frame.
+	// EventValue ends that stream. It and EventEdited then have the Text of their Value.
+	EventText EventType = "text"
 	// EventResult follows Evaluate, or starts a flow of one point: Result, PolicyInput and PolicyDigest.
 	EventResult EventType = "result"
 	// EventResolution follows Ask: Resolution and Changed.
@@ -29,7 +32,7 @@ const (
 	// EventResume starts a flow that has no kind: Record, Resolution, Labels and Alone.
 	EventResume EventType = "resume"
 	// EventFailed takes the place of EventValue when the action failed. It ends the flow,
-	// and matters only to a session and an audit.
+	// and matters only to a session and an audit. With a Value, which is a tool's error, that is judged as its result.
 	EventFailed EventType = "failed"
 	// EventNote is the only event of a flow that adds to its session: Note.
 	EventNote EventType = "note"
@@ -47,6 +50,11 @@ type Event struct {
 	// Snapshot is the host's own at a lifecycle's agent_shutdown, which keeps nothing of its start.
 	Snapshot value.Value
 	Stream   StreamBody
+	Text     string
+	// Frame is the value that a step of plain text is judged in. It has "$text" where the text goes.
+	Frame value.Value
+	// Unfinished marks an output that more will follow. If a policy objects to it, the answer is Release.
+	Unfinished bool
 	// Labels are those that the conversation has picked up. They are nil if the host tracks none.
 	Labels []string
 
@@ -121,6 +129,8 @@ type Answer struct {
 	// Timeout is zero if there is no limit.
 	Timeout time.Duration
 	Record  *Record
+	// Pause is set if the question is for the host's framework. Its resolution is OutcomeSuspend until a person has answered.
+	Pause bool
 
 	// Value is set where the host does not have it: an assembled response, an edited
 	// value, or the approved value of a record, which comes with its Snapshot.
@@ -131,6 +141,8 @@ type Answer struct {
 	// Block or Suspend, it is an event for which the provider's clients raise an error.
 	Stream    *StreamBody
 	Assembled value.Value
+	// Text is what may leave of a wire.PlainText stream.
+	Text string
 	// Labels are to be added to the conversation's.
 	Labels []string
 

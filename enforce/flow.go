@@ -89,6 +89,8 @@ type Flow struct {
 	Resolvers              []string       `json:"resolvers,omitempty"`
 	AllowOnApprovalTimeout bool           `json:"allow_on_approval_timeout,omitempty"`
 	ApprovalLimit          *ApprovalLimit `json:"approval_limit,omitempty"`
+	// Pause is set if the host's framework can pause a tool call, and make it again with a person's answer.
+	Pause bool `json:"pause,omitempty"`
 }
 
 // StreamOptions say how a stream is read. A limit of zero selects the runtime's.
@@ -102,6 +104,8 @@ type StreamOptions struct {
 	Holdback *int `json:"holdback,omitempty"`
 	// AnnotatorStep is how many must arrive between two steps that call an annotator. Zero selects 200.
 	AnnotatorStep int `json:"annotator_step,omitempty"`
+	// Earlier is text that has left already, and that a wire.PlainText stream continues.
+	Earlier string `json:"earlier,omitempty"`
 }
 
 // ApprovalLimit is the host's own limit on the wait for an approver. The shorter of it
@@ -158,6 +162,9 @@ func hostSnapshot(given value.Value) (value.Value, *wire.Error) {
 // OtherArgumentsKey is where a snapshot has Setting.OtherArguments.
 const OtherArgumentsKey = "other_arguments"
 
+// ToolFailedKey is true in a snapshot whose tool_result is the text of an error.
+const ToolFailedKey = "tool_failed"
+
 func (s *State) add(key string, member value.Value) {
 	if member.IsSet() {
 		s.snapshot = s.snapshot.With(key, member)
@@ -187,6 +194,10 @@ func (f *Flow) check() *wire.Error {
 		return invalid("stream_holdback and stream_annotator_step cannot be negative")
 	case f.Stream.Release == wire.ReleaseIncremental && len(f.LeaveToHost) > 0:
 		return invalid("an incremental stream can leave nothing to the host")
+	case f.Stream.Format == wire.PlainText && f.Kind == KindTurn:
+		return invalid("a turn cannot stream plain text; use a flow for the model and one for output")
+	case f.Stream.Format == wire.PlainText:
+		return nil
 	}
 	return stream.CheckFormat(f.Stream.Format)
 }

@@ -59,7 +59,14 @@ func (m *machine) take(awaited EventType, event *Event) Answer {
 			m.snapshot, m.incomplete = hostSnapshot(event.Snapshot)
 		} else if event.Snapshot.Exists() {
 			return m.fail(invalid("only the first event and a lifecycle's agent_shutdown take a snapshot"))
+		} else if m.takesText() {
+			m.endText(event)
 		}
+		return m.receive(event.Value, event.Labels, event.Failure)
+	case awaited == EventValue && event.Type == EventText && m.takesText():
+		return m.receiveText(event)
+	case awaited == EventValue && event.Type == EventFailed && event.Value.Exists() && m.point() == wire.PostToolCall:
+		m.snapshot = m.snapshot.With(ToolFailedKey, value.Bool(true))
 		return m.receive(event.Value, event.Labels, event.Failure)
 	case awaited == EventValue && event.Type == EventFailed && m.passed > 0:
 		m.isFailure = true
@@ -79,6 +86,7 @@ func (m *machine) take(awaited EventType, event *Event) Answer {
 	case awaited == EventResolution:
 		return m.settle(event)
 	}
+	m.stream.Last = event.Text
 	return m.confirmEdits(event.Value)
 }
 
@@ -156,8 +164,17 @@ func (m *machine) obey(event *Event) Answer {
 	if m.stream.Unfinished && !decision.Permits() {
 		return m.refuseStep()
 	}
+	if m.stream.Interim && !decision.Permits() {
+		return m.withhold()
+	} else if m.stream.Interim {
+		m.evaluated = nil
+	}
 	if !decision.Permits() && decision != wire.Escalate {
 		return m.answer(Block)
+	}
+	if decision.Permits() && m.pausedAs() != "" {
+		m.stillPending()
+		decision = wire.Escalate
 	}
 	// This comes first, so that nobody is asked to approve an action that cannot run.
 	if point, found := m.unboundLater(); found {
@@ -200,6 +217,12 @@ func (m *machine) proceed() Answer {
 			return m.fail(failure)
 		}
 		answer.Stream = new(StreamBody(rest))
+	}
+	if m.stream.Text != nil && m.enforces() {
+		var failure *wire.Error
+		if answer.Text, failure = m.stream.Text.Rest(m.stream.Last); failure != nil {
+			return m.fail(failure)
+		}
 	}
 	answer.Labels = m.at.Labels
 	if m.stream.Assembled && m.stream.Release == nil || m.at.Resumed {

@@ -70,6 +70,9 @@ func (m *machine) receiveChunks(event *Event) Answer {
 
 // readOn asks for more chunks. Between the points of a step it needs none.
 func (m *machine) readOn() Answer {
+	if m.streamsText() {
+		return m.readText()
+	}
 	answer, stepBytes := m.answer(Release), m.release().StepBytes
 	if m.stream.Unfinished {
 		stepBytes = 0
@@ -86,18 +89,27 @@ func incrementalReading(stepBytes int) *Reading {
 
 // passStep takes a permitted step to its next point, or lets its text go. It leaves no line in an audit.
 func (m *machine) passStep() Answer {
-	labels, released := m.at.Labels, stream.Body{}
-	if m.result, m.evaluated = nil, nil; m.judgesLater() {
+	var (
+		labels, isLast = m.at.Labels, !m.judgesLater()
+		released       stream.Body
+		text           string
+		failure        *wire.Error
+	)
+	switch m.result, m.evaluated = nil, nil; {
+	case !isLast:
 		m.passed, m.at = m.passed+1, atPoint{}
-	} else {
-		var failure *wire.Error
-		if released, failure = m.release().Permit(m.subject()); failure != nil {
-			return m.fail(failure)
-		}
+	case m.streamsText():
+		text, failure = m.text().Permit(m.subject())
+	default:
+		released, failure = m.release().Permit(m.subject())
+	}
+	if failure != nil {
+		return m.fail(failure)
+	} else if isLast {
 		m.endStep()
 	}
 	answer := m.readOn()
-	if answer.Labels = labels; len(released.SSE) > 0 || released.Events.Index(0).Exists() {
+	if answer.Labels, answer.Text = labels, text; len(released.SSE) > 0 || released.Events.Index(0).Exists() {
 		answer.Stream = new(StreamBody(released))
 	}
 	return answer
@@ -127,7 +139,7 @@ func (m *machine) refuseStep() Answer {
 }
 
 func (m *machine) endStep() {
-	for ; m.point() != wire.PostModelCall; m.passed-- {
+	for ; m.point() != wire.PostModelCall && !m.streamsText(); m.passed-- {
 		m.place(value.Value{})
 	}
 	m.place(value.Value{})
@@ -136,6 +148,7 @@ func (m *machine) endStep() {
 
 // endsUnread reports whether an answer ends an incremental stream before its usage has come.
 func (m *machine) endsUnread(event *Event, answer *Answer) bool {
-	release := m.stream.Release
-	return answer.Action == Block && release != nil && !m.stream.Assembled && (event.Type != EventFailed || release.Events > 0)
+	s := &m.stream
+	isUnread := s.Release != nil && !s.Assembled || s.Text != nil && !s.Ended && answer.Point == wire.PostModelCall
+	return answer.Action == Block && isUnread && (event.Type != EventFailed || s.hasReleased())
 }

@@ -27,6 +27,9 @@ func (m *machine) changeAfter(was *atPoint, event *Event, answer *Answer) sessio
 	}
 	if answer.Action == Suspend {
 		change.Hold, change.Hash = answer.Record.ID, answer.Record.hash()
+		if pending := m.at.Escalation; pending.OfFramework {
+			change.Hold, change.Hash = m.pauseID(), pending.PauseHash
+		}
 	}
 	switch point := answer.Point; {
 	case answer.Action == Release:
@@ -52,7 +55,7 @@ func (m *machine) ending(event *Event, permitted bool) *session.Ending {
 	call, result := m.snapshot.Get("tool_call"), m.snapshot.Get("tool_result")
 	end := &session.Ending{Link: m.call, Call: call, Outcome: session.Succeeded}
 	switch {
-	case event.Type == EventFailed || slices.ContainsFunc([]value.Value{result, returned(result), m.judged.Get("tool_result")}, session.IsError):
+	case event.Type == EventFailed || m.snapshot.Get(ToolFailedKey).IsTrue() || slices.ContainsFunc([]value.Value{result, returned(result), m.judged.Get("tool_result")}, session.IsError):
 		end.Outcome = session.Failed
 	case !permitted:
 		end.Outcome = session.Withheld

@@ -25,14 +25,25 @@ type streaming struct {
 	// Unfinished is set during a step, and Stopped once a policy has objected to one.
 	Unfinished bool `json:"unfinished,omitempty"`
 	Stopped    bool `json:"stopped,omitempty"`
+
+	// Text takes the place of Release for plain text. Last is the text of the value that ended it.
+	Text *stream.Text `json:"text,omitempty"`
+	Last string       `json:"last,omitempty"`
+	// Interim is set if that value is an output which more will follow.
+	Interim bool `json:"interim,omitempty"`
 }
 
 func (s *streaming) saw(body StreamBody) {
 	s.Began, s.AsEvents = true, s.AsEvents || body.Events.IsSet()
 }
 
+// hasReleased reports whether any of the stream left before its final verdict.
+func (s *streaming) hasReleased() bool {
+	return s.Release != nil && s.Release.Events > 0 || s.Text != nil && s.Text.Sent.Bytes > 0
+}
+
 func (m *machine) takesStream() bool {
-	return m.flow.Stream != nil && (m.point() == wire.PostModelCall || m.stream.Unfinished)
+	return m.flow.Stream != nil && !m.streamsText() && (m.point() == wire.PostModelCall || m.stream.Unfinished)
 }
 
 func (m *machine) response() value.Value { return m.snapshot.Get("model_response") }
@@ -70,7 +81,7 @@ func (m *machine) streamLimits() stream.Limits {
 // reading is nil unless the value after the current point can be a stream.
 func (m *machine) reading() *Reading {
 	switch {
-	case m.flow.Stream == nil || m.point() != wire.PreModelCall:
+	case m.flow.Stream == nil || m.streamsText() || m.point() != wire.PreModelCall:
 		return nil
 	// Without enforcement the caller gets the whole stream, whatever its size.
 	case !m.enforces():

@@ -25,7 +25,7 @@ func (m *machine) writeBack(event *Event) Answer {
 	switch {
 	case m.stream.Assembled && m.stream.Release == nil:
 		return m.releaseAnew(was)
-	case now == was || m.stream.Release != nil:
+	case now == was || m.stream.Release != nil || m.stream.Unfinished:
 		return m.proceed()
 	}
 	answer := m.answer(Edit)

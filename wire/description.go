@@ -47,3 +47,6 @@ const (
 	OpenAIResponses   StreamFormat = "openai_responses"
 	AnthropicMessages StreamFormat = "anthropic_messages"
 )
+
+// PlainText is the format of a flow whose host takes the text out of a framework's own stream.
+const PlainText StreamFormat = "text"

@@ -163,6 +163,10 @@ func appendHead(dst []byte, answer *enforce.Answer) []byte {
 	if answer.Timeout > 0 {
 		dst = strconv.AppendInt(key("timeout_ms"), answer.Timeout.Milliseconds(), 10)
 	}
+	text("text", answer.Text)
+	if answer.Pause {
+		member("pause", value.Bool(true))
+	}
 	if answer.Skipped {
 		member("skipped", value.Bool(true))
 	}

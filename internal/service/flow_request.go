@@ -76,6 +76,14 @@ func (r *flowRequest) readMember(name string, member value.Value) (err error) {
 		event.Failure, err = readFailure(member)
 	case "stream":
 		event.Stream, err = readStreamBody(membersOf(member))
+	case "text":
+		if event.Text = member.Str(); member.Kind() != value.KindString {
+			err = invalid("text must be a string")
+		}
+	case "frame":
+		event.Frame = member
+	case "unfinished":
+		event.Unfinished, err = readFlag(name, member)
 	case "result":
 		event.Result, event.PolicyDigest = readHostResult(member), member.Get("policy_digest").Str()
 	case "judged":

@@ -240,11 +240,13 @@ func (r *Release) checkSent(pieces []piece) *wire.Error {
 		}
 	}
 	if kept < len(r.Sent) {
-		return fault.New(wire.StreamingUnsupported,
-			"the permitted response no longer begins with what was released; raise stream_holdback to cover the policy's longest match, or release this stream whole")
+		return errTakenBack
 	}
 	return nil
 }
+
+var errTakenBack = fault.New(wire.StreamingUnsupported,
+	"the permitted response no longer begins with what was released; raise stream_holdback to cover the policy's longest match, or release this stream whole")
 
 // End takes the last stretch of the stream, and returns the whole response.
 func (r *Release) End(body Body, limits Limits) (value.Value, *wire.Error) {

@@ -27,6 +27,12 @@ if TYPE_CHECKING:
 _ENFORCE = EnforcementMode.ENFORCE
 _NO_VALUE = object()
 _UNASKED = Outcome()
+_STEPS = (b"chunks", b"text")
+# By name, so that the SDK imports no framework.
+_PAUSES_A_FRAMEWORK = "langgraph.errors.GraphBubbleUp"
+
+Pause = Callable[[InterventionPointResult], object]
+"""Gives the framework's answer to an escalation, as a resolver would."""
 
 
 class Flow(Link):
@@ -42,6 +48,7 @@ class Flow(Link):
         *,
         tool: JsonObject | None = None,
         blocking: bool = False,
+        pause: Pause | None = None,
         **options: JsonValue,
     ) -> None:
         super().__init__(
@@ -53,6 +60,9 @@ class Flow(Link):
             options["mode"] = self.mode
         if self._resolver is not None:
             options["has_resolver"] = True
+        if pause is not None:
+            options["pause"] = True
+        self._pause = pause
         self._start = written_flow(kind, control._flow_options | options, control._session)
         self.snapshot, self.tool = dict(snapshot or ()), tool
         self.other_arguments: Mapping[str, Any] = {}
@@ -107,13 +117,15 @@ class Flow(Link):
         """Tells the machine of an event, and does as it says until the value may go on."""
         state, approver, started, self.waited = self._state, _UNASKED, time.perf_counter(), False
         # The action goes on while its stream is read, and can still be given up.
-        point, self._wants_failure = self.point, self._wants_failure and event == b"chunks"
+        point, self._wants_failure = self.point, self._wants_failure and event in _STEPS
         others = (
             written_arguments(self.other_arguments) if self.other_arguments and not state else b""
         )
         has_setting = not state or self.point == "agent_shutdown"
         setting = written_setting(self.snapshot, self.tool) + others if has_setting else b""
         judged, given = content, value
+        if event == b"value":
+            content += self._beside(value)
         if self.tracker is not None and event != b"result":
             content += written(b"labels", self.tracker.labels)
         try:
@@ -140,7 +152,8 @@ class Flow(Link):
                     case "edit":
                         self._require_unchanged(value, judged, others)
                         value = apply_edits(value, answer["edits"])
-                        event, content = b"edited", (judged := written(b"value", value))
+                        judged = written(b"value", value)
+                        event, content = b"edited", judged + self._beside(value)
                     case "ask" if result is not None:
                         identity, shown = result.action_identity, written(b"", result.policy_input)
                         approver = await self._ask(answer, result)
@@ -178,6 +191,10 @@ class Flow(Link):
                 return list((await self.wait(client._describe()))["points"])
         return list(InterventionPoint)
 
+    def _beside(self, value: Any) -> bytes:
+        """Returns the members that go with a value."""
+        return b""
+
     def _take_labels(self, result: InterventionPointResult | None) -> InterventionPointResult:
         labels = self.answer.get("labels")
         if result is None:  # A resumed action and a part of a stream give only their labels.
@@ -207,6 +224,8 @@ class Flow(Link):
             raise AgentControlError(detail, "runtime_error:approval_action_mismatch")
 
     async def _ask(self, answer: Mapping[str, Any], escalation: InterventionPointResult) -> Outcome:
+        if self._pause is not None and "pause" in answer:
+            return Outcome(self._pause(escalation))
         name, timeout = answer.get("resolver"), answer.get("timeout_ms", 0) / 1000 or None
         resolver: Callable[..., Any] = self.control._resolvers[name] if name else self._resolver  # type: ignore[assignment]
         question = InterventionPoint(self.point), escalation
@@ -219,7 +238,7 @@ class Flow(Link):
                 outcome = run_sync(call_host(resolver, *question, timeout=None), timeout=timeout)
             except TimeoutError:
                 outcome = Outcome(timed_out=True)
-        if isinstance(outcome.error, AgentControlInterruption):
+        if outcome.error is not None and is_interruption(outcome.error):
             raise outcome.error
         return outcome
 
@@ -251,6 +270,12 @@ async def result_for_host(
     except AgentControlBlocked as block:
         return block.result
     return flow.results[0]
+
+
+def is_interruption(error: BaseException) -> bool:
+    """Whether an exception stops or pauses a run, and so is no failure."""
+    kinds = (f"{kind.__module__}.{kind.__name__}" for kind in type(error).__mro__)
+    return isinstance(error, AgentControlInterruption) or _PAUSES_A_FRAMEWORK in kinds
 
 
 def tool_call(name: str, call_id: str | None) -> JsonObject:

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar, get_args
 from .._concurrency import settled
 from .._control import AgentControl, Mode, Snapshot
 from .._errors import AgentControlBlocked, AgentControlInterruption
-from .._flow import Flow, merged, tool_call
+from .._flow import Flow, merged
 from .._generated import FLOWS, EnforcementMode, InterventionPoint
 from .._guards import SNAPSHOT_KEYWORD
 from .._protocols import ApprovalResolver
@@ -30,6 +30,11 @@ class Guard:
     resolver: ApprovalResolver | None
     reports_blocked_tools: bool
     streaming: Mapping[str, object] = field(default_factory=dict)
+    pauses: bool = False
+    origin: AgentControl | None = None
+    """The control that the host gave, if `control` is that one in a run's session."""
+    stops: list[AgentControlInterruption] | None = None
+    """What has ended the run, if the guard is one run's. A framework may have swallowed it."""
 
     def with_snapshot(self, snapshot: Snapshot | None) -> Guard:
         return replace(self, snapshot=merged(self.snapshot, snapshot)) if snapshot else self
@@ -40,6 +45,14 @@ class Guard:
 
     def flow(self, kind: str, **options: Any) -> Flow:
         return Flow(self.control, kind, self.snapshot, self.mode, self.resolver, **options)
+
+    def stop(self, cause: AgentControlInterruption) -> None:
+        if self.stops is not None:
+            self.stops.append(cause)
+
+    def raise_if_stopped(self) -> None:
+        if self.stops:
+            raise self.stops[0]
 
 
 def new_guard(
@@ -77,40 +90,38 @@ class Passage:
     def __init__(
         self, guards: Sequence[Guard], kind: str, *, blocking: bool = False, **options: Any
     ) -> None:
-        self.flows = [guard.flow(kind, blocking=blocking, **options) for guard in guards]
-        self.before, self.after = (InterventionPoint(point) for point, _ in FLOWS[kind])
         self._guards, self._blocking = guards, blocking
+        self.flows = [self._open(guard, kind, blocking=blocking, **options) for guard in guards]
+        self.before, self.after = (InterventionPoint(point) for point, _ in FLOWS[kind])
         self._stop: AgentControlInterruption | None = None
 
-    @classmethod
-    def of_tool(
-        cls, guards: Sequence[Guard], name: str, call_id: str | None, **options: Any
-    ) -> Passage:
-        return cls(guards, "tool", tool=tool_call(name, call_id), **options)
+    def _open(self, guard: Guard, kind: str, **options: Any) -> Flow:
+        return guard.flow(kind, **options)
 
     async def judge(self, point: InterventionPoint, subject: Any) -> Any:
-        try:
+        async with self._judging():
             for flow in self.flows if point is self.before else reversed(self.flows):
                 subject = await flow.judge(subject)
+        return subject
+
+    @asynccontextmanager
+    async def _judging(self) -> AsyncIterator[None]:
+        try:
+            for guard in self._guards:
+                guard.raise_if_stopped()
+            yield
         except AgentControlInterruption as stop:
-            self._stop = stop
+            is_earlier = any(guard.stops for guard in self._guards)
+            self._stop = None if is_earlier else stop
+            if self._ends_run(stop):
+                for guard in self._guards:
+                    guard.stop(stop)
             # To a guard further out, that is how the action ended.
             await self.report_failure()
             raise
-        return subject
 
-    async def judge_part(
-        self, point: InterventionPoint, editable: JsonObject, fixed: JsonObject
-    ) -> JsonObject:
-        """Judges an object of which the framework can take back only some members."""
-        judged = await self.judge(point, fixed | editable)
-        if not isinstance(judged, dict) or judged.keys() != fixed.keys() | editable.keys():
-            raise _misfit(point, "it must keep the object's members")
-        if any(
-            judged[name] is not value and judged[name] != value for name, value in fixed.items()
-        ):
-            raise _misfit(point, f"it can change only {' and '.join(editable)}")
-        return judged
+    def _ends_run(self, stop: AgentControlInterruption) -> bool:
+        return True
 
     async def around(self, subject: Any, execute: Callable[[Any], Any]) -> Any:
         permitted = await self.judge(self.before, subject)
@@ -131,10 +142,6 @@ class Passage:
         for flow in self.flows:
             await flow.report_failure()
 
-    def reports(self, block: AgentControlBlocked) -> bool:
-        """Whether a block is this tool call's own, and goes to the model as the tool's error."""
-        return block is self._stop and any(guard.reports_blocked_tools for guard in self._guards)
-
 
 @contextmanager
 def rebuilding(point: InterventionPoint) -> Iterator[None]:
@@ -142,10 +149,42 @@ def rebuilding(point: InterventionPoint) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise _misfit(point, f"rebuilding the value raised {type(error).__qualname__}") from None
+        raise misfit(point, f"rebuilding the value raised {type(error).__qualname__}") from None
 
 
-def _misfit(point: InterventionPoint, cause: str) -> AgentControlBlocked:
+@contextmanager
+def raised_as(final: type) -> Iterator[None]:
+    """Makes an interruption also the kind of exception that a framework neither retries nor hides."""
+    try:
+        yield
+    except AgentControlInterruption as stop:
+        if not isinstance(stop, final):
+            stop.__class__ = _both(type(stop), final)
+        raise
+
+
+@functools.cache
+def _both(ours: type, theirs: type) -> type:
+    def reduce(stop: Any) -> tuple[Any, ...]:
+        return ours.__new__, (ours, *stop.args), vars(stop)
+
+    return type(
+        ours.__name__, (ours, theirs), {"__module__": ours.__module__, "__reduce__": reduce}
+    )
+
+
+def fitting(
+    point: InterventionPoint, judged: Any, editable: JsonObject, fixed: JsonObject
+) -> JsonObject:
+    """Blocks a transform of more than the framework can take back."""
+    if not isinstance(judged, dict) or judged.keys() != fixed.keys() | editable.keys():
+        raise misfit(point, "it must keep the object's members")
+    if any(judged[name] is not value and judged[name] != value for name, value in fixed.items()):
+        raise misfit(point, f"it can change only {' and '.join(editable)}")
+    return judged
+
+
+def misfit(point: InterventionPoint, cause: str) -> AgentControlBlocked:
     detail = f"the transform does not fit the framework: {cause}"
     return AgentControlBlocked(point, refusal("transform_invalid", detail))
 

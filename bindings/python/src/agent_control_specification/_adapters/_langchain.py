@@ -2,30 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 import sys
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import Any, TypeVar, Unpack
 
 from .._concurrency import finish
-from .._control import ENFORCE, AgentControl, Mode, Snapshot
+from .._control import AgentControl
 from .._errors import AdapterUnsupportedError
 from .._flow import tool_call
 from .._guards import TOOL_CALL_ID_KEYWORD
-from .._protocols import ApprovalResolver
-from ._guard import (
-    Guard,
-    OnBlockedTool,
-    Passage,
-    become,
-    control_and_target,
-    new_guard,
-    subclass_of,
-)
-from ._langchain_hooks import OWN_CALL_ID, OWN_GUARDS, install_hooks, seal_function
+from ._guard import become, control_and_target, subclass_of
+from ._langchain_hooks import OWN_ADAPTERS, OWN_CALL_ID, install_hooks, seal_function
+from ._langchain_run import WrappedRun
+from ._langchain_tool import require_own_routes
 from ._proxy import restricted, unguarded
-from ._scope import guarded_run
+from ._run import Adapter, AdapterOptions
+from ._tool_call import ToolCall
 
 Target = TypeVar("Target")
 
@@ -35,20 +30,25 @@ def guard_langchain_runnable(
     runnable: Target | None = None,
     *,
     control: AgentControl | None = None,
-    snapshot: Snapshot | None = None,
-    mode: Mode = ENFORCE,
-    approval_resolver: ApprovalResolver | None = None,
-    on_blocked_tool: OnBlockedTool = "report",
+    history_in_output: bool = True,
+    **options: Unpack[AdapterOptions],
 ) -> Target:
     """Guards a chain, agent or graph: its input, each model and tool call, and its output."""
     control, target = control_and_target(control_or_runnable, runnable, control)
-    guard = new_guard(control, snapshot, mode, approval_resolver, on_blocked_tool)
+    new_run = functools.partial(
+        WrappedRun, Adapter._of_wrapper(control, options), history_in_output
+    )
     guarded: Target
     if _is(target, "runnables.base", "Runnable"):
-        guarded = _guarded_runnable_class()(guard, target)
-    else:
-        run = functools.partial(_run, guard, _ainvoke_of(target), False)
-        guarded = restricted(target, {"ainvoke": run})
+        guarded = _guarded_runnable_class()(new_run, target)
+        return guarded
+    invoke = _ainvoke_of(target)
+
+    async def ainvoke(input: Any, *args: Any, **keywords: Any) -> Any:
+        run = new_run(None, keywords, blocking=False)
+        return await run.invoke(input, lambda judged, _config: invoke(judged, *args, **keywords))
+
+    guarded = restricted(target, {"ainvoke": ainvoke})
     return guarded
 
 
@@ -58,20 +58,17 @@ def guard_langchain_tool(
     *,
     control: AgentControl | None = None,
     tool_call_id: str | None = None,
-    snapshot: Snapshot | None = None,
-    mode: Mode = ENFORCE,
-    approval_resolver: ApprovalResolver | None = None,
-    on_blocked_tool: OnBlockedTool = "raise",
+    **options: Unpack[AdapterOptions],
 ) -> Target:
     """Returns a guarded copy of a tool, which fits wherever the tool does."""
     control, target = control_and_target(control_or_tool, tool, control)
-    guard = new_guard(control, snapshot, mode, approval_resolver, on_blocked_tool)
+    adapter = Adapter._of_wrapper(control, options, "raise")
     if not isinstance(getattr(target, "name", None), str):
         raise AdapterUnsupportedError(f"{type(target).__qualname__} has no name for the policy")
     tool_call(target.name, tool_call_id)
     guarded: Target
     if _is(target, "tools.base", "BaseTool"):
-        guarded = _marked(target, guard, ("invoke", "ainvoke", "run", "arun"), tool_call_id)
+        guarded = _marked(target, adapter, ("invoke", "ainvoke", "run", "arun"), tool_call_id)
         for name in ("func", "coroutine"):
             if callable(getattr(guarded, name, None)):
                 seal_function(guarded, name)
@@ -80,8 +77,8 @@ def guard_langchain_tool(
 
     async def ainvoke(input: Any, *args: Any, **keywords: Any) -> Any:
         call_id = keywords.pop(TOOL_CALL_ID_KEYWORD, tool_call_id)
-        passage = Passage.of_tool([guard.for_call(keywords)], target.name, call_id)
-        return await passage.around(input, lambda judged: invoke(judged, *args, **keywords))
+        call = ToolCall([adapter._guard_for(None, None).for_call(keywords)], target.name, call_id)
+        return await call.run(input, lambda judged: invoke(judged, *args, **keywords))
 
     guarded = restricted(target, {"ainvoke": ainvoke})
     return guarded
@@ -92,18 +89,16 @@ def guard_langchain_model(
     model: Target | None = None,
     *,
     control: AgentControl | None = None,
-    snapshot: Snapshot | None = None,
-    mode: Mode = ENFORCE,
-    approval_resolver: ApprovalResolver | None = None,
+    **options: Unpack[AdapterOptions],
 ) -> Target:
-    """Returns a guarded copy of a chat model. Its streams give the whole answer as one piece."""
+    """Returns a guarded copy of a chat model. Its own `stream` gives the answer as one piece."""
     control, target = control_and_target(control_or_model, model, control)
-    guard = new_guard(control, snapshot, mode, approval_resolver)
+    adapter = Adapter._of_wrapper(control, options)
     if not _is(target, "language_models.chat_models", "BaseChatModel"):
         raise AdapterUnsupportedError(
             f"{type(target).__qualname__} is not a chat model; guard the model before binding it"
         )
-    guarded: Target = _marked(target, guard, ("_generate_with_cache", "_agenerate_with_cache"))
+    guarded: Target = _marked(target, adapter, ("_generate_with_cache", "_agenerate_with_cache"))
     return guarded
 
 
@@ -117,30 +112,14 @@ def _ainvoke_of(target: Any) -> Any:
     return target.ainvoke
 
 
-def _marked(target: Any, guard: Guard, hooked: tuple[str, ...], call_id: str | None = None) -> Any:
+def _marked(
+    target: Any, adapter: Adapter, hooked: tuple[str, ...], call_id: str | None = None
+) -> Any:
     """Returns a copy that the hooks guard. Its class has the mark, so its own copies keep it."""
     install_hooks()
-    for name in hooked:
-        if not getattr(target, name).__module__.startswith("langchain_core."):
-            raise AdapterUnsupportedError(
-                f"{type(target).__qualname__} replaces {name}(), so its calls cannot be guarded; "
-                "use guard_tool or guard_model_call inside it"
-            )
-    marks = {OWN_GUARDS: (*getattr(target, OWN_GUARDS, ()), guard), OWN_CALL_ID: call_id}
+    require_own_routes(target, hooked)
+    marks = {OWN_ADAPTERS: (*getattr(target, OWN_ADAPTERS, ()), adapter), OWN_CALL_ID: call_id}
     return become(copy.copy(target), subclass_of(type(target), **marks))
-
-
-async def _run(
-    guard: Guard, start: Callable[..., Any], blocking: bool, /, input: Any, *args: Any, **keys: Any
-) -> Any:
-    if "langchain_core" in sys.modules:
-        install_hooks()
-    guard = guard.for_call(keys)
-    passage = Passage([guard], "run", blocking=blocking)
-    judged = await passage.judge(passage.before, input)
-    async with passage.acting(), guarded_run(guard, passage.flows[0]):
-        output = start(judged, *args, **keys) if blocking else await start(judged, *args, **keys)
-    return await passage.judge(passage.after, output)
 
 
 @functools.cache
@@ -149,29 +128,46 @@ def _guarded_runnable_class() -> Any:
 
     # The base class builds batch, stream, bind and the rest on these two methods.
     class GuardedRunnable(Runnable):  # type: ignore[misc]
-        def __init__(self, guard: Guard, target: Any) -> None:
-            self._guard, self._target, self.name = guard, target, target.get_name()
+        def __init__(self, new_run: Callable[..., WrappedRun], target: Any) -> None:
+            self._new_run, self._target, self.name = new_run, target, target.get_name()
 
         def invoke(self, input: Any, config: Any = None, **keywords: Any) -> Any:
-            return finish(_run(self._guard, self._target.invoke, True, input, config, **keywords))
+            run = self._new_run(config, keywords, blocking=True)
+            return finish(run.invoke(input, functools.partial(self._target.invoke, **keywords)))
 
         async def ainvoke(self, input: Any, config: Any = None, **keywords: Any) -> Any:
-            return await _run(self._guard, self._target.ainvoke, False, input, config, **keywords)
+            run = self._new_run(config, keywords, blocking=False)
+            return await run.invoke(input, functools.partial(self._target.ainvoke, **keywords))
 
-        def stream(self, *args: Any, **keywords: Any) -> Any:
-            self._refuse_graph("stream()")
-            return super().stream(*args, **keywords)
+        def stream(self, input: Any, config: Any = None, **keywords: Any) -> Iterator[Any]:
+            if not hasattr(self._target, "stream_mode"):
+                yield from super().stream(input, config, **keywords)
+                return
+            items = self._new_run(config, keywords, blocking=True).stream(self._target, input)
+            try:
+                with contextlib.suppress(StopAsyncIteration):
+                    while True:
+                        yield finish(items.__anext__())
+            finally:
+                finish(items.aclose())
 
-        def astream(self, *args: Any, **keywords: Any) -> Any:
-            self._refuse_graph("astream()")
-            return super().astream(*args, **keywords)
+        async def astream(
+            self, input: Any, config: Any = None, **keywords: Any
+        ) -> AsyncIterator[Any]:
+            if hasattr(self._target, "stream_mode"):
+                source = self._new_run(config, keywords, blocking=False).stream(self._target, input)
+            else:
+                source = super().astream(input, config, **keywords)
+            async with contextlib.aclosing(source) as items:
+                async for item in items:
+                    yield item
 
         # Around the guard, these would take a block for a failure and carry on.
         def with_fallbacks(self, *args: Any, **keywords: Any) -> Any:
-            return GuardedRunnable(self._guard, self._target.with_fallbacks(*args, **keywords))
+            return GuardedRunnable(self._new_run, self._target.with_fallbacks(*args, **keywords))
 
         def with_retry(self, **keywords: Any) -> Any:
-            return GuardedRunnable(self._guard, self._target.with_retry(**keywords))
+            return GuardedRunnable(self._new_run, self._target.with_retry(**keywords))
 
         def astream_events(self, *_args: Any, **_keywords: Any) -> Any:
             raise unguarded("astream_events()")
@@ -192,12 +188,5 @@ def _guarded_runnable_class() -> Any:
             if name.startswith("_"):
                 raise AttributeError(name)
             return getattr(restricted(self._target, {}), name)
-
-        def _refuse_graph(self, route: str) -> None:
-            if hasattr(self._target, "stream_mode"):
-                raise AdapterUnsupportedError(
-                    f"a graph's {route} would release output before it is judged; use invoke(), "
-                    "or stream a graph built with guard_langchain_model and guard_langchain_tool"
-                )
 
     return GuardedRunnable

@@ -26,6 +26,7 @@ from ._guard import (
     tool_error_text,
 )
 from ._proxy import restricted
+from ._tool_call import ToolCall
 
 Server = TypeVar("Server")
 
@@ -142,7 +143,7 @@ def _guard_call_tool(
         if not isinstance(name, str):
             raise AdapterUnsupportedError("call_tool() needs the tool's name")
         call_id = keywords.pop(TOOL_CALL_ID_KEYWORD, None)
-        passage = Passage.of_tool([guard.for_call(keywords)], name, call_id, mcp=is_real)
+        passage = ToolCall([guard.for_call(keywords)], name, call_id, mcp=is_real)
         try:
             judged = await passage.judge(passage.before, {} if arguments is None else arguments)
             head = (name, judged) if request is None else ({**request, "arguments": judged},)
@@ -206,7 +207,7 @@ def _middleware(guard: Guard) -> Callable[..., Any]:
             return await call_next(context)
         if not isinstance(params.get("name"), str):
             raise MCPError(INVALID_PARAMS, "a tool call needs the tool's name")
-        passage = Passage.of_tool([guard], params["name"], None, mcp=True)
+        passage = ToolCall([guard], params["name"], None, mcp=True)
         arguments = params.get("arguments")
         try:
             judged = await passage.judge(passage.before, {} if arguments is None else arguments)

@@ -68,3 +68,20 @@ class _Restricted:
 
     async def __aexit__(self, *details: Any) -> Any:
         return await self._target.__aexit__(*details)
+
+
+class StandIn:
+    """Passes for its target, apart from the methods that a subclass has."""
+
+    def __init__(self, target: Any) -> None:
+        vars(self)["_target"] = target
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_target"), name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(self._target, name, value)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return self._target.__class__  # type: ignore[no-any-return]

@@ -1,0 +1,186 @@
+"""One tool call of an agent, from its arguments to its result or its error."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+from .._concurrency import settled
+from .._errors import AgentControlBlocked, AgentControlInterruption, AgentControlSuspended
+from .._flow import Flow, is_interruption, tool_call
+from .._library import AgentControlError, operate
+from .._messages import written
+from .._results import InterventionPointResult
+from .._types import ApprovalResolution, JsonObject, JsonValue
+from ._guard import Guard, Passage, tool_error_text
+
+Approval = Callable[[JsonObject], object]
+"""Takes a question. Gives None until a person has answered, and then a bool or `{approved}`."""
+
+
+class ToolPaused(AgentControlInterruption):
+    """A call waits for a person. The adapter pauses its framework, and shows the `question`."""
+
+    def __init__(self, question: JsonObject) -> None:
+        self.question = question
+        super().__init__("Agent Control Specification paused pre_tool_call pending approval.")
+
+
+class ToolCall(Passage):
+    """`confirmed` says that the framework has had this call approved for a reason of its own."""
+
+    def __init__(
+        self,
+        guards: Sequence[Guard],
+        name: str,
+        call_id: str | None,
+        *,
+        approval: Approval | None = None,
+        confirmed: bool = False,
+        **options: Any,
+    ) -> None:
+        self._approval, self._confirmed = approval, confirmed
+        self._question: JsonObject | None = None
+        super().__init__(guards, "tool", tool=tool_call(name, call_id), **options)
+
+    async def run(
+        self,
+        arguments: Any,
+        execute: Callable[[Any], Any],
+        passes: tuple[type[BaseException], ...] = (),
+    ) -> Any:
+        """Judges the arguments, and then does as `finish`."""
+        return await self.finish(await self.judge_arguments(arguments), execute, passes)
+
+    async def finish(
+        self,
+        arguments: Any,
+        execute: Callable[[Any], Any],
+        passes: tuple[type[BaseException], ...] = (),
+    ) -> Any:
+        """Runs the tool, and judges its result or its exception. Those in `passes` are neither."""
+        try:
+            result = execute(arguments) if self._blocking else await settled(execute(arguments))
+        except passes:
+            raise
+        except Exception as error:
+            failure = error
+        else:
+            return await self.judge_result(result)
+        # Outside the handler, so that nothing that is raised here leads back to the original.
+        raise await self.judge_exception(failure)
+
+    async def judge_exception(self, error: Exception, arguments: Any = None) -> Exception:
+        """Returns the exception to raise in its place."""
+        if is_interruption(error):
+            await self.report_failure()
+            return error
+        text = _text_of(error)
+        judged = await self.judge_error(text, arguments)
+        return error if judged == text else _saying(type(error), str(judged))
+
+    async def judge_arguments(self, arguments: Any) -> Any:
+        try:
+            return await self.judge(self.before, arguments)
+        except AgentControlSuspended:
+            if self._question is None:
+                raise
+        raise ToolPaused(self._question)
+
+    async def judge_result(self, result: Any) -> Any:
+        return await self.judge(self.after, result)
+
+    async def judge_error(self, text: Any, arguments: Any = None) -> Any:
+        """Judges what the model would be told of a failure.
+
+        Give the model's `arguments` if the framework rejected them before they could be judged.
+        """
+        async with self._judging():
+            for guard, flow in zip(reversed(self._guards), reversed(self.flows), strict=True):
+                if not flow.answer:
+                    call = {"tool_call": {**(flow.tool or {}), "args": arguments}}
+                    flow = guard.with_snapshot(call).flow(self.after, blocking=self._blocking)
+                text = await flow.drive(b"failed", written(b"value", text), text)
+        return text
+
+    def reports(self, block: AgentControlBlocked) -> bool:
+        """Whether a block is this call's own, and goes to the model as the tool's error."""
+        return block is self._stop and any(guard.reports_blocked_tools for guard in self._guards)
+
+    def report(self, block: AgentControlBlocked) -> str:
+        """Returns what to tell the model of a block, or raises it if it must end the run."""
+        if not self.reports(block):
+            raise block
+        return tool_error_text(block)
+
+    def _open(self, guard: Guard, kind: str, **options: Any) -> Flow:
+        if not guard.pauses or self._approval is None:
+            return guard.flow(kind, **options)
+        control = guard.control
+        if self._confirmed and not (guard.resolver or control._resolver or control._resolvers):
+            return Flow(control, kind, guard.snapshot, guard.mode, _approve, **options)
+        return guard.flow(kind, pause=self._ask_framework, **options)
+
+    def _ends_run(self, stop: AgentControlInterruption) -> bool:
+        if isinstance(stop, AgentControlBlocked):
+            return not self.reports(stop)
+        return self._question is None
+
+    def _ask_framework(self, escalation: InterventionPointResult) -> ApprovalResolution | None:
+        verdict, identity = escalation.verdict, escalation.action_identity
+        call = (escalation.policy_input or {}).get("snapshot", {}).get("tool_call")
+        question = {"tool_call": call, "reason": verdict.reason, "message": verdict.message}
+        answer = self._approval(question) if self._approval else None
+        if answer is None:
+            self._question = question
+            return ApprovalResolution.suspend(action_identity=identity)
+        given = answer if isinstance(answer, Mapping) else {"approved": answer}
+        if given.get("approved") is True:
+            return ApprovalResolution.allow(identity, approver=given.get("approver"))
+        if given.get("approved") is False:
+            return ApprovalResolution.deny(approver=given.get("approver"))
+        return None
+
+
+def coerce_arguments(schema: Mapping[str, JsonValue], arguments: JsonValue) -> Any:
+    """Gives arguments the types and defaults of a JSON Schema, or raises ValueError."""
+    try:
+        answer = operate("coerce_arguments", {"schema": schema, "arguments": arguments})
+    except AgentControlError:
+        raise ValueError("Invalid arguments: they are not JSON data") from None
+    if "problem" in answer:
+        raise ValueError(f"Invalid arguments: {answer['problem']}")
+    return answer["arguments"]
+
+
+def with_defaults(function: Any, arguments: JsonObject, hidden: Collection[str] = ()) -> JsonObject:
+    """Adds a function's own defaults, which a schema that was written for it can lack."""
+    defaults = {}
+    with contextlib.suppress(TypeError, ValueError):
+        defaults = {
+            name: own.default for name, own in inspect.signature(function).parameters.items()
+        }
+    plain = {name: item for name, item in defaults.items() if isinstance(item, str | int | float)}
+    return {name: item for name, item in plain.items() if name not in hidden} | arguments
+
+
+def _approve(_point: object, escalation: InterventionPointResult) -> ApprovalResolution:
+    return ApprovalResolution.allow(escalation.action_identity)
+
+
+def _text_of(error: Exception) -> str:
+    """Frameworks show `str` or `repr`, and the second has arguments that the first can omit."""
+    text = str(error)
+    omitted = (part for part in error.args if isinstance(part, str) and part not in text)
+    return "\n".join([text, *omitted])
+
+
+def _saying(kind: type[Exception], text: str) -> Exception:
+    """Keeps the type where it can, since a framework chooses what to do by it."""
+    for base in kind.__mro__:
+        with contextlib.suppress(Exception):
+            if isinstance(error := base(text), Exception) and text in str(error):
+                return error
+    return RuntimeError(text)
