@@ -1,8 +1,9 @@
 """A stand-in for a model provider on 127.0.0.1, so that the examples need no API key.
 
 It speaks chat completions, Responses and Messages, whole or streamed. Each request gets the
-next reply: a text, a list of `(tool, arguments)` calls, or an HTTP status to fail with.
-A stream waits for `pause` seconds after each event.
+next reply: a text, a list of `(tool, arguments)` calls, a pair of both, or an HTTP status to
+fail with. A stream waits for `pause` seconds after each event. With `waits_before_end`, it
+sends its last events only once `may_end` is set.
 """
 
 import contextlib
@@ -16,6 +17,7 @@ class ScriptedModel(http.server.ThreadingHTTPServer):
     def __init__(self, *replies, pause=0):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.replies, self.requests, self.pause = list(replies), [], pause
+        self.waits_before_end, self.may_end = False, threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}"
 
     def __enter__(self):
@@ -23,6 +25,7 @@ class ScriptedModel(http.server.ThreadingHTTPServer):
         return self
 
     def __exit__(self, *_):
+        self.may_end.set()
         self.shutdown()
         self.server_close()
 
@@ -35,7 +38,9 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         if isinstance(reply, int):
             return self.answer(reply, "application/json", '{"error": {"message": "scripted"}}')
         turn = len(self.server.requests)
-        text, calls = (reply, []) if isinstance(reply, str) else ("", reply)
+        if not isinstance(reply, tuple):
+            reply = (reply, []) if isinstance(reply, str) else ("", reply)
+        text, calls = reply
         calls = [(f"call_{turn}_{index}", *call) for index, call in enumerate(calls)]
         api = self.path.partition("?")[0].rpartition("/")[2]
         whole, events = _APIS[api](f"id_{turn}", text, calls)
@@ -49,7 +54,9 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         self.send_header("Content-Length", len("".join(texts).encode()))
         self.end_headers()
         with contextlib.suppress(ConnectionError):
-            for text in texts:
+            for sent, text in enumerate(texts):
+                if self.server.waits_before_end and sent == len(texts) - 3:
+                    self.server.may_end.wait()
                 self.wfile.write(text.encode())
                 time.sleep(self.server.pause)
 
@@ -90,21 +97,25 @@ def _chat(reply_id, text, calls):
 
 def _responses(reply_id, text, calls):
     part = {"type": "output_text", "text": text, "annotations": []}
-    output = [
+    message = {"type": "message", "role": "assistant", "content": [part]}
+    output = [message] * bool(text or not calls) + [
         {"type": "function_call", "call_id": id, "name": name, "arguments": json.dumps(args)}
         for id, name, args in calls
-    ] or [{"type": "message", "role": "assistant", "content": [part]}]
+    ]
     for index, item in enumerate(output):
         item |= {"id": f"{reply_id}_{index}", "status": "completed"}
     head = {"id": reply_id, "object": "response", "created_at": 1, "model": "scripted"}
-    whole = head | {"status": "completed", "output": output}
+    usage = {"input_tokens": 1, "output_tokens": 2, "total_tokens": 3}
+    usage |= {"input_tokens_details": {"cached_tokens": 0}}
+    usage |= {"output_tokens_details": {"reasoning_tokens": 0}}
+    whole = head | {"status": "completed", "output": output, "usage": usage}
 
     events = [("created", {"response": head | {"status": "in_progress", "output": []}})]
     for index, item in enumerate(output):
-        empty = {"arguments": ""} if calls else {"content": []}
+        empty = {"arguments": ""} if item is not message else {"content": []}
         events.append(("output_item.added", {"output_index": index, "item": item | empty}))
         place = {"item_id": item["id"], "output_index": index}
-        if calls:
+        if item is not message:
             events.append(("function_call_arguments.delta", place | {"delta": item["arguments"]}))
         else:
             place |= {"content_index": 0}
@@ -119,16 +130,16 @@ def _responses(reply_id, text, calls):
 
 
 def _messages(reply_id, text, calls):
-    content = [
+    content = [{"type": "text", "text": text}] * bool(text or not calls) + [
         {"type": "tool_use", "id": id, "name": name, "input": args} for id, name, args in calls
-    ] or [{"type": "text", "text": text}]
+    ]
     head = {"id": reply_id, "type": "message", "role": "assistant", "model": "scripted"}
     head |= {"usage": {"input_tokens": 1, "output_tokens": 2}}
     end = {"stop_reason": "tool_use" if calls else "end_turn"}
 
     events = [{"type": "message_start", "message": head | {"content": []}}]
     for index, block in enumerate(content):
-        if calls:
+        if block["type"] == "tool_use":
             empty, pieces = {"input": {}}, _pieces(json.dumps(block["input"]))
             deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in pieces]
         else:

@@ -176,8 +176,7 @@ class _Hooks:
 
     async def _judge(self, context: Any, text: str, given: Any, call_id: str) -> _Attempt:
         tool = self._tool
-        namespace = tool.qualified_name.removesuffix(tool.name).rstrip(".") or None
-        answer = context.get_approval_status(tool.name, call_id, tool_namespace=namespace)
+        answer = context.is_tool_approved(tool.qualified_name, call_id)
         confirmed = answer is True and await self._has_own_question(context, given, call_id)
         call = ToolCall(
             guards_for("tool"),
