@@ -34,7 +34,7 @@ func (c *Composition) Build(builtin func(policyType string) bool) (*Manifest, er
 func (c *Composition) build(partial bool, builtin func(string) bool) *Manifest {
 	b := builder{Composition: c, top: rootField(c.root), partial: partial, builtin: builtin}
 	b.onlyKeys(b.top, versionKey, "metadata", "extends", "policies", pointsKey, "tools", "annotators", "approval")
-	b.version04 = b.oneOf(b.top.get(versionKey), "0.3.1-beta", "0.3.1-beta-agt", "0.3.0-alpha", "0.3.0-alpha-agt", version04) == version04
+	b.version04 = b.oneOfAt(StageSemantic, b.top.get(versionKey), "0.3.1-beta", "0.3.1-beta-agt", "0.3.0-alpha", "0.3.0-alpha-agt", version04) == version04
 	for _, policy := range b.definitions(b.top.get("policies")) {
 		b.policyDefinition(policy)
 	}

@@ -164,9 +164,13 @@ func (c *checker) name(f field) string {
 }
 
 func (c *checker) oneOf(f field, choices ...string) string {
+	return c.oneOfAt(StageSchema, f, choices...)
+}
+
+func (c *checker) oneOfAt(stage Stage, f field, choices ...string) string {
 	text := c.text(f)
 	if text != "" && !slices.Contains(choices, text) {
-		c.malformed(f, "%q is not known%s", text, offer(text, choices))
+		c.report(stage, f, "%q is not known%s", text, offer(text, choices))
 		return ""
 	}
 	return text

@@ -25,7 +25,7 @@ var mistakes = []struct {
 	{"a: [", "not valid YAML", "", manifest.StageParse},
 	{"- a", "is a list", "", manifest.StageRoot},
 	{strings.Repeat("[", 200) + strings.Repeat("]", 200), "nested", "", manifest.StageLimit},
-	{strings.Replace(valid, "-beta", ".beta", 1), `did you mean "0.3.1-beta"`, "/agent_control_specification_version", manifest.StageSchema},
+	{strings.Replace(valid, "-beta", ".beta", 1), `did you mean "0.3.1-beta"`, "/agent_control_specification_version", manifest.StageSemantic},
 	{valid + "<<: {tools: {}}", "merge keys", "/<<", manifest.StageSchema},
 	{valid + "tools: {a/b: [1]}", "must be a mapping, not a list", "/tools/a~1b", manifest.StageSchema},
 	{valid + "approval: {on_timeout: wait}", "use one of deny, allow, suspend", "/approval/on_timeout", manifest.StageSchema},

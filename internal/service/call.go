@@ -70,7 +70,7 @@ func init() {
 		"approval_check":  {run: pure(checkApproval), served: true},
 		"approval_resume": {run: pure(resumeApproval), served: true},
 
-		"validate":       {run: pure(validate.Texts)},
+		"validate":       {run: validateTexts},
 		"check_manifest": {run: pure(checkManifest)},
 		"parse_manifest": {run: pure(parseManifest)},
 	}
@@ -111,12 +111,28 @@ var errPanicked = invalid("the operation panicked")
 
 func parsed(run func(call, value.Value) ([]byte, error)) func(call) ([]byte, error) {
 	return func(c call) ([]byte, error) {
-		arguments, err := eval.ParseLimited(c.text, value.MaxDepth, maxArgumentBytes)
+		arguments, err := parseArguments(c.text)
 		if err != nil {
-			return nil, invalid("the operation's arguments: %v", err)
+			return nil, err
 		}
 		return run(c, arguments)
 	}
+}
+
+func parseArguments(text []byte) (value.Value, error) {
+	arguments, err := eval.ParseLimited(text, value.MaxDepth, maxArgumentBytes)
+	if err != nil {
+		return value.Value{}, invalid("the operation's arguments: %v", err)
+	}
+	return arguments, nil
+}
+
+func validateTexts(c call) ([]byte, error) {
+	report, err := validate.Request(c.text, parseArguments)
+	if err != nil {
+		return nil, err
+	}
+	return c.reply(report)
 }
 
 // pure adapts an operation that needs nothing but its arguments.

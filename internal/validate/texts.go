@@ -24,6 +24,7 @@ const (
 	manifestName   = "manifest"
 	maxModules     = 64
 	maxModuleBytes = 1 << 20 // in total
+	notUnicode     = "has a lone surrogate, or bytes that are not UTF-8"
 )
 
 var stageCodes = map[string]string{
@@ -32,36 +33,27 @@ var stageCodes = map[string]string{
 }
 
 // Texts checks {manifest, rego}. It reads no file and no URL.
-func Texts(arguments value.Value) (any, error) {
+func Texts(arguments value.Value) (any, error) { return texts(arguments, arguments) }
+
+// texts takes a string that differs in twin for one that is not Unicode.
+func texts(arguments, twin value.Value) (any, error) {
 	for name := range arguments.Members() {
 		if name != "manifest" && name != "rego" {
 			return nil, fault.New(wire.RequestInvalid, "validate has no argument %.64q", name)
 		}
 	}
+	ctx, v := context.Background(), textValidation{modules: map[string]string{}}
 	text, isText := arguments.Get("manifest").AsString()
-	if !isText {
-		return nil, fault.New(wire.RequestInvalid, "validate needs manifest, as YAML or JSON text")
+	switch {
+	case !isText:
+		v.refuseManifest("manifest_input_invalid", "the manifest must be YAML or JSON text")
+	case text != twin.Get("manifest").Str():
+		v.refuseManifest("manifest_parse_error", "the manifest "+notUnicode)
+	default:
+		v.checkManifest(ctx, text)
 	}
-	v := textValidation{manifest: text, modules: map[string]string{}}
-	for _, problem := range manifest.Check(manifestName, text) {
-		diagnostic := newDiagnostic("manifest", stageCodes[string(problem.Stage)], problem.Diagnostic)
-		diagnostic.Source, diagnostic.Path = manifestName, problem.Pointer
-		v.Diagnostics = append(v.Diagnostics, diagnostic)
-	}
-	// With the host running everything, loading reads nothing. It fails for a
-	// manifest that is invalid or extends another, and then only the Rego is checked.
-	ctx := context.Background()
-	if runtime, err := core.Load(ctx, sealed.Config{
-		Source: wire.Source{Text: text}, HostAnnotators: true, HostPolicies: true, Getenv: func(string) string { return "" },
-	}); err == nil {
-		v.loaded = runtime.Plan(sealed.Key{})
-		v.addIgnoredKeys(v.loaded.Manifest)
-		for i := range v.Warnings {
-			v.Warnings[i].Source = manifestName
-		}
-	}
-	if modules := arguments.Get("rego"); modules.IsSet() {
-		v.checkRego(ctx, modules)
+	if modules := arguments.Get("rego"); isText && modules.IsSet() {
+		v.checkRego(ctx, modules, twin.Get("rego"))
 	}
 	return v.finish(func(source string) string {
 		if module, ok := v.modules[source]; ok {
@@ -79,13 +71,37 @@ type textValidation struct {
 	loaded *eval.Plan
 }
 
+func (v *textValidation) checkManifest(ctx context.Context, text string) {
+	v.manifest = text
+	for _, problem := range manifest.Check(manifestName, text) {
+		diagnostic := newDiagnostic("manifest", stageCodes[string(problem.Stage)], problem.Diagnostic)
+		diagnostic.Source, diagnostic.Path = manifestName, problem.Pointer
+		v.Diagnostics = append(v.Diagnostics, diagnostic)
+	}
+	// With the host running everything, loading reads nothing. It fails for a
+	// manifest that is invalid or extends another, and then only the Rego is checked.
+	if runtime, err := core.Load(ctx, sealed.Config{
+		Source: wire.Source{Text: text}, HostAnnotators: true, HostPolicies: true, Getenv: func(string) string { return "" },
+	}); err == nil {
+		v.loaded = runtime.Plan(sealed.Key{})
+		v.addIgnoredKeys(v.loaded.Manifest)
+		for i := range v.Warnings {
+			v.Warnings[i].Source = manifestName
+		}
+	}
+}
+
+func (v *textValidation) refuseManifest(code, message string) {
+	v.Diagnostics = append(v.Diagnostics, Diagnostic{Component: "manifest", Code: code, Message: message, Source: manifestName})
+}
+
 func (v *textValidation) refuse(code, source, format string, args ...any) {
 	v.Diagnostics = append(v.Diagnostics, Diagnostic{Component: "rego", Code: code, Message: fmt.Sprintf(format, args...), Source: source})
 }
 
-func (v *textValidation) checkRego(ctx context.Context, given value.Value) {
+func (v *textValidation) checkRego(ctx context.Context, given, twin value.Value) {
 	before := len(v.Diagnostics)
-	if !v.readModules(given) {
+	if !v.readModules(given, twin) {
 		return
 	}
 	definitions := v.regoDefinitions()
@@ -112,16 +128,16 @@ func (v *textValidation) checkRego(ctx context.Context, given value.Value) {
 }
 
 // readModules reports false if the modules as a whole are refused.
-func (v *textValidation) readModules(given value.Value) bool {
-	if given.Kind() != value.KindObject {
-		v.refuse("rego_source_invalid", "rego", "rego must map module names to their source")
-		return false
-	}
-	sources, size := maps.Collect(given.Members()), 0
+func (v *textValidation) readModules(given, twin value.Value) bool {
+	sources, size, areTexts := maps.Collect(given.Members()), 0, given.Kind() == value.KindObject
 	for _, source := range sources {
 		size += len(source.Str())
+		areTexts = areTexts && source.Kind() == value.KindString
 	}
 	switch {
+	case !areTexts:
+		v.refuse("rego_input_invalid", "rego", "rego must map module names to their source, as text")
+		return false
 	case len(sources) > maxModules:
 		v.refuse("rego_module_limit_exceeded", "rego", "there are %d modules, over the limit of %d", len(sources), maxModules)
 		return false
@@ -130,10 +146,12 @@ func (v *textValidation) readModules(given value.Value) bool {
 		return false
 	}
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
-		source, isText := sources[name].AsString()
-		switch source = document.Normalize(source); {
-		case !isText || strings.TrimSpace(name) == "":
-			v.refuse("rego_source_invalid", name, "a module needs a name, and its source as text")
+		other, isInTwin := twin.Get(name).AsString()
+		switch source := document.Normalize(sources[name].Str()); {
+		case !isInTwin || other != sources[name].Str():
+			v.refuse("rego_encoding_error", name, "the module or its name %s", notUnicode)
+		case strings.TrimSpace(name) == "":
+			v.refuse("rego_source_invalid", name, "a module needs a name")
 		case strings.TrimSpace(source) == "":
 			v.refuse("rego_empty", name, "the module is empty")
 		default:

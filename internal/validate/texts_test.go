@@ -47,12 +47,14 @@ func TestValidateTexts(t *testing.T) {
 		{"not a mapping", "- a", nil, "manifest_root_invalid", ""},
 		{"unknown key", manifestText + "tols: {}\n", nil, "manifest_schema_error", ""},
 		{"unknown policy", strings.Replace(manifestText, "id: p", "id: q", 1), nil, "manifest_semantic_error", ""},
+		{"unknown version", strings.Replace(manifestText, "0.3.1-beta", "9.9.9", 1), nil, "manifest_semantic_error", ""},
 		{"too large", strings.Repeat("a", 2<<20), nil, "manifest_resource_limit", ""},
 		{"both parts wrong", "a: [", modules{"p.rego": "package p\nx := }"}, "manifest_parse_error rego_parse_error", ""},
 		{"no module", manifestText, modules{}, "rego_missing", ""},
 		{"empty module", manifestText, modules{"p.rego": " \n"}, "rego_empty", ""},
-		{"module that is not text", manifestText, modules{"p.rego": 1}, "rego_source_invalid", ""},
-		{"modules that are not a mapping", manifestText, []string{"a"}, "rego_source_invalid", ""},
+		{"module that is not text", manifestText, modules{"p.rego": 1}, "rego_input_invalid", ""},
+		{"module without a name", manifestText, modules{" ": goodModule}, "rego_source_invalid", ""},
+		{"modules that are not a mapping", manifestText, []string{"a"}, "rego_input_invalid", ""},
 		{"too many modules", manifestText, many, "rego_module_limit_exceeded", ""},
 		{"too much Rego", manifestText, modules{"p.rego": strings.Repeat("#", 1<<20+1)}, "rego_size_exceeded", ""},
 		{"unsafe variable", manifestText, modules{"p.rego": goodModule + "\nx := y"}, "rego_unsafe_var_error", ""},
@@ -94,9 +96,31 @@ func TestReportIsBounded(t *testing.T) {
 }
 
 func TestValidateRefusesOtherArguments(t *testing.T) {
-	for _, arguments := range []string{`{}`, `{"manifest": 1}`, `{"manifest": "", "regos": {}}`} {
-		_, err := validate.Texts(value.MustParse(arguments))
-		require.ErrorContains(t, err, "request_invalid")
+	_, err := validate.Texts(value.MustParse(`{"manifest": "", "regos": {}}`))
+	require.ErrorContains(t, err, "request_invalid")
+	_, err = validate.Request([]byte(`{"manifest": "\ud800"`), value.Parse)
+	require.Error(t, err)
+}
+
+func TestRequestBlamesTheArgumentThatIsWrong(t *testing.T) {
+	const sound = `"manifest": "agent_control_specification_version: 0.3.1-beta\nextends: [a.yaml]"`
+	for _, tc := range []struct{ name, arguments, want string }{
+		{"no manifest", `"rego": {}`, "manifest_input_invalid in manifest"},
+		{"manifest that is not text", `"manifest": 1, "rego": 1`, "manifest_input_invalid in manifest"},
+		{"surrogate in the manifest", `"manifest": "# \ud800", "rego": {"a": "package a"}`, "manifest_parse_error in manifest"},
+		{"surrogate in one module", sound + `, "rego": {"a": "package a", "b": "package b # \uDC00"}`, "rego_encoding_error in b"},
+		{"surrogate in a name", sound + `, "rego": {"a\ud800": "package a"}`, "rego_encoding_error in a\ufffd"},
+		{"bytes that are not UTF-8", sound + `, "rego": {"a": "package a # ` + "\xff" + `"}`, "rego_encoding_error in a"},
+		{"sound escapes beside it", sound + `, "rego": {"a": "package a # \ud83d\ude00 \\ud800 \ufffd", "b": "\\\ud800"}`, "rego_encoding_error in b"},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			answer, err := validate.Request([]byte("{"+tc.arguments+"}"), value.Parse)
+			require.NoError(t, err)
+			report := answer.(validate.Report)
+			require.False(t, report.Valid)
+			require.Len(t, report.Diagnostics, 1)
+			require.Equal(t, tc.want, report.Diagnostics[0].Code+" in "+report.Diagnostics[0].Source)
+		})
 	}
 }
 

@@ -1,3 +1,5 @@
+using System.Text;
+
 namespace AgentControlSpecification;
 
 /// <summary>One problem in a manifest or a Rego module.</summary>
@@ -21,6 +23,12 @@ public static class ArtifactValidator
     public static ArtifactValidationResult Validate(string manifest, IReadOnlyDictionary<string, string>? regoModules = null, string? opaPath = null)
     {
         ArgumentNullException.ThrowIfNull(manifest);
-        return Operations.Call("validate", new { manifest, rego = regoModules }).Read<ArtifactValidationResult>();
+        var rego = regoModules is null ? "null" : $"{{{string.Join(',', regoModules.Select(module => $"{Quoted(module.Key)}:{Quoted(module.Value)}"))}}}";
+        return Operations.Call("validate", Encoding.ASCII.GetBytes($"{{\"manifest\":{Quoted(manifest)},\"rego\":{rego}}}")).Read<ArtifactValidationResult>();
     }
+
+    /// <summary>The serializer would replace a lone surrogate, which the library has to see to report it.</summary>
+    private static string Quoted(string? text) => text is null
+        ? "null"
+        : $"\"{string.Concat(text.Select(unit => unit is >= ' ' and <= '~' and not ('"' or '\\') ? unit.ToString() : $"\\u{(int)unit:x4}"))}\"";
 }

@@ -20,6 +20,20 @@ export interface ArtifactValidationResult {
   warnings?: ValidationDiagnostic[];
 }
 
+/** Stands for any value of the wrong type, which may have no JSON form. The library reports it. */
+const WRONG_TYPE = false;
+
+function isObject(value: unknown): value is object {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+function modulesOf(rego: unknown): unknown {
+  if (typeof rego === "string") return { "policy.rego": rego };
+  if (rego === undefined || rego === null) return undefined;
+  const isSource = (source: unknown) => typeof source === "string" || source instanceof Uint8Array;
+  return isObject(rego) && Object.values(rego).every(isSource) ? rego : WRONG_TYPE;
+}
+
 /**
  * Reports the problems of a manifest and its Rego, without loading them. `rego` maps
  * file names to sources; a string is `policy.rego`. Without it, only the manifest is checked.
@@ -34,7 +48,10 @@ export async function validateArtifacts(
   manifest: Manifest,
   rego?: string | Readonly<Record<string, string>>,
 ): Promise<ArtifactValidationResult> {
-  const members = { manifest: manifestText(manifest), rego: typeof rego === "string" ? { "policy.rego": rego } : rego };
+  const members = {
+    manifest: typeof manifest === "string" || isObject(manifest) ? manifestText(manifest) : WRONG_TYPE,
+    rego: modulesOf(rego),
+  };
   return readAnswer(
     await addon().callInBackground(undefined, "validate", encodeMembers(members)),
   ) as ArtifactValidationResult;

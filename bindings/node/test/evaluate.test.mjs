@@ -183,6 +183,12 @@ test("validation reports and does not throw", async () => {
   );
   assert.deepEqual((await codes(text, "package p\nverdict := {"))[0], ["rego_parse_error", "rego"]);
   assert.deepEqual(await codes("a: ["), [["manifest_parse_error", "manifest"]]);
+  assert.deepEqual(await codes(text, "package p # \ud800"), [["rego_encoding_error", "rego"]]);
+  for (const wrong of [3, NaN, ["a"], () => text]) {
+    assert.deepEqual(await codes(wrong), [["manifest_input_invalid", "manifest"]]);
+    assert.deepEqual(await codes(text, wrong), [["rego_input_invalid", "rego"]]);
+    assert.deepEqual(await codes(text, { "p.rego": wrong }), [["rego_input_invalid", "rego"]]);
+  }
 });
 
 test("the stream defaults are the library's", () => {

@@ -17,6 +17,7 @@ REGO = (DEMO.parent / "policy/support.rego").read_text()
 def test_sound_artifacts():
     assert validate_acs_manifest(MANIFEST).to_dict() == {"valid": True, "diagnostics": []}
     assert validate_acs_artifacts(MANIFEST, REGO) == ArtifactValidationResult(True, ())
+    assert validate_acs_artifacts(parse_manifest(MANIFEST), {"a.rego": REGO.encode()}).valid
     assert validate_manifest(MANIFEST.encode()) is None
     assert parse_manifest(MANIFEST)["tools"]["refund"] == {"needs_approval_above": 100}
 
@@ -28,7 +29,13 @@ def test_sound_artifacts():
         (b"\xff", REGO, "manifest_parse_error"),
         (MANIFEST.replace("tools:", "tool:"), REGO, "manifest_schema_error"),
         (MANIFEST, {}, "rego_missing"),
-        (MANIFEST, None, "rego_input_invalid"),
+        (MANIFEST.replace("0.3.1-beta", "9.9.9"), REGO, "manifest_semantic_error"),
+        *((wrong, REGO, "manifest_input_invalid") for wrong in (None, 3, [MANIFEST], object())),
+        *((MANIFEST, wrong, "rego_input_invalid") for wrong in (None, 3, [REGO], object())),
+        *((MANIFEST, wrong, "rego_input_invalid") for wrong in ({"a": object()}, {3: REGO})),
+        (MANIFEST, REGO + "# \ud800", "rego_encoding_error"),
+        (MANIFEST, {"\ud800": REGO}, "rego_encoding_error"),
+        (MANIFEST + "# \ud800", REGO, "manifest_parse_error"),
         (MANIFEST, "package support\nverdict := {", "rego_parse_error"),
     ],
 )

@@ -81,11 +81,7 @@ def validate_acs_artifacts(
     manifest: str | bytes, rego: str | Mapping[str, str], *, opa_path: str | None = None
 ) -> ArtifactValidationResult:
     """Reports every problem in a manifest and its Rego. `opa_path` is accepted and unused."""
-    if not isinstance(rego, str | Mapping):  # The library would take None for "manifest only".
-        message = "rego must be source text, or a mapping of names to source text"
-        problem = ValidationDiagnostic("rego", "rego_input_invalid", message, "rego")
-        return ArtifactValidationResult(False, (problem,))
-    return _validate(manifest, {"rego": {"policy.rego": rego} if isinstance(rego, str) else rego})
+    return _validate(manifest, {"rego": _modules(rego)})
 
 
 def parse_manifest(manifest: str | bytes) -> JsonValue:
@@ -103,9 +99,25 @@ def validate_manifest_overlay(manifest: str | bytes) -> None:
     operate("check_manifest", {"manifest": manifest_text(manifest), "overlay": True})
 
 
-def _validate(manifest: str | bytes, more: JsonObject) -> ArtifactValidationResult:
+def _text(given: object) -> str | bool:
+    """False stands for a value of any other type, which the library then reports."""
+    if isinstance(given, bytes):
+        return given.decode(errors="surrogateescape")
+    return given if isinstance(given, str) else False
+
+
+def _modules(rego: object) -> JsonValue:
+    if isinstance(rego, str):
+        return {"policy.rego": rego}
+    if isinstance(rego, Mapping) and all(isinstance(name, str) for name in rego):
+        return {name: _text(source) for name, source in rego.items()}
+    return False
+
+
+def _validate(manifest: object, more: JsonObject) -> ArtifactValidationResult:
     try:
-        answer = operate("validate", {"manifest": manifest_text(manifest), **more})
+        text = manifest_text(manifest) if isinstance(manifest, Mapping) else _text(manifest)
+        answer = operate("validate", {"manifest": text, **more})
     except AgentControlError as error:
         if isinstance(error.__cause__, OSError):  # The library is missing: no fault of the text.
             raise
