@@ -1,3 +1,5 @@
+using System.Collections.ObjectModel;
+
 namespace AgentControlSpecification;
 
 /// <summary>Answers a manifest's annotators in place of the bundled ones.</summary>
@@ -30,7 +32,49 @@ public interface IPolicyLabelSource
 }
 
 /// <summary>The policy id and the annotators of each bound point, by its wire name.</summary>
-public sealed record PolicyLabelMap(IReadOnlyDictionary<string, string> PolicyIds, IReadOnlyDictionary<string, IReadOnlyList<string>> Annotators);
+public sealed record PolicyLabelMap(IReadOnlyDictionary<string, string> PolicyIds, IReadOnlyDictionary<string, IReadOnlyList<string>> Annotators)
+{
+    /// <summary>A map with no points.</summary>
+    public static PolicyLabelMap Empty { get; } = new(
+        ReadOnlyDictionary<string, string>.Empty, ReadOnlyDictionary<string, IReadOnlyList<string>>.Empty);
+
+    /// <summary>Reads <c>{point: {policy_id, annotators}}</c>. Whatever has another shape is left out, since labels only name events.</summary>
+    public static PolicyLabelMap FromJson(string? json)
+    {
+        try
+        {
+            return FromJson(JsonSerializer.Deserialize<JsonElement>(json ?? "null"));
+        }
+        catch (JsonException)
+        {
+            return Empty;
+        }
+    }
+
+    /// <inheritdoc cref="FromJson(string)"/>
+    public static PolicyLabelMap FromJson(JsonElement json)
+    {
+        if (json.ValueKind != JsonValueKind.Object)
+        {
+            return Empty;
+        }
+        Dictionary<string, string> policyIds = [];
+        Dictionary<string, IReadOnlyList<string>> annotators = [];
+        foreach (var point in json.EnumerateObject().Where(point => point.Value.ValueKind == JsonValueKind.Object))
+        {
+            if (point.Value.Member("policy_id") is { ValueKind: JsonValueKind.String } id)
+            {
+                policyIds[point.Name] = id.GetString()!;
+            }
+            if (point.Value.Member("annotators") is { ValueKind: JsonValueKind.Array } names)
+            {
+                annotators[point.Name] =
+                    [.. names.EnumerateArray().Where(name => name.ValueKind == JsonValueKind.String).Select(name => name.GetString()!).Order(StringComparer.Ordinal)];
+            }
+        }
+        return new(policyIds, annotators);
+    }
+}
 
 /// <summary>Decides an escalation. It runs on the thread pool; an exception blocks.</summary>
 public delegate ValueTask<ApprovalResolution> ApprovalResolver(

@@ -210,6 +210,24 @@ internal static class EvaluationTests
         Equal("manifest_parse_error", ArtifactValidator.Validate("a: [").Diagnostics[0].Code);
     }
 
+    public static void ReferenceCodesNameTheWrongModule()
+    {
+        var manifest = File.ReadAllText(Path.Combine(Example, "manifest.yaml"));
+        string Code(string source) => ArtifactValidator.Validate(manifest, new Dictionary<string, string> { ["a.rego"] = source }).Diagnostics[0].Code;
+        Equal("rego_encoding_error", Code("package a # \ud800"));
+        Equal("rego_input_invalid", Code(null!));
+        True(ArtifactValidator.Validate(manifest, new Dictionary<string, string> { ["é.rego"] = "package a\nx := \"\\\\ 😀\"" }).Valid);
+    }
+
+    public static void ReferenceMembersExist()
+    {
+        Equal("other", new UnsupportedFrameworkAdapter<int>("other").FrameworkName);
+        Equal(0, PolicyLabelMap.Empty.PolicyIds.Count);
+        Equal(PolicyLabelMap.Empty, PolicyLabelMap.FromJson("{"));
+        var labels = PolicyLabelMap.FromJson("""{"input":{"policy_id":"p","annotators":["b","a"]},"output":3}""");
+        Equal(("p", "a,b"), (labels.PolicyIds.Single().Value, string.Join(',', labels.Annotators["input"])));
+    }
+
     private interface INamed
     {
         string Name { get; }

@@ -111,8 +111,11 @@ public interface IFullCoverageAgentAdapter<TAgent>
 /// <summary>Stands in for a framework that has no adapter, so that its agent cannot run unguarded.</summary>
 public sealed class UnsupportedFrameworkAdapter<TAgent>(string frameworkName) : IFullCoverageAgentAdapter<TAgent>
 {
+    /// <summary>The framework that has no adapter.</summary>
+    public string FrameworkName { get; } = frameworkName;
+
     /// <summary>Always throws.</summary>
     /// <exception cref="AgentControlBlockedException">With the reason <c>runtime_error:adapter_unsupported</c>.</exception>
     public TAgent Guard(TAgent agent, AgentControl control) => throw AgentControlBlockedException.Refusing(
-        InterventionPoint.Input, Reasons.AdapterUnsupported, $"there is no adapter for {frameworkName}; guard it with RunAsync, RunModelAsync and RunToolAsync");
+        InterventionPoint.Input, Reasons.AdapterUnsupported, $"there is no adapter for {FrameworkName}; guard it with RunAsync, RunModelAsync and RunToolAsync");
 }
