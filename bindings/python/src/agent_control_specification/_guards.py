@@ -25,6 +25,10 @@ _INPUT_KEYWORDS = ("input", "inputs", "prompt", "messages")
 _OpenFlow = Callable[[dict[str, Any]], Flow]
 
 
+class UnguardableError(AdapterUnsupportedError, TypeError):
+    """A wrapper was given nothing that it can guard. Programs catch this as either class."""
+
+
 def guard_run(
     control: AgentControl,
     execute: Callable[..., Any],
@@ -147,7 +151,12 @@ def _guard(execute: Callable[..., Any], subject_keyword: str, open_flow: _OpenFl
         subject, *others = args or [keywords.pop(subject_keyword)]
         flow = open_flow(keywords)
         flow.other_arguments = named((SUBJECT, *others), keywords)
-        return await flow.run(subject, lambda value: execute(value, *others, **keywords))
+        return await flow.run(subject, lambda value: call(value, others, keywords))
+
+    def call(value: Any, others: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+        if not callable(execute):
+            raise UnguardableError(f"a {type(execute).__qualname__} cannot be called")
+        return execute(value, *others, **keywords)
 
     return guarded
 
@@ -199,6 +208,6 @@ class FullCoverageAgentAdapter(Protocol[_Agent]):
 class ModelInterventionPointMiddleware(Protocol):
     """A framework hook that judges model requests and responses."""
 
-    async def pre_model_call(self, request: JsonValue, /) -> InterventionPointResult: ...
+    async def pre_model_call(self, model_request: JsonValue) -> InterventionPointResult: ...
 
-    async def post_model_call(self, response: JsonValue, /) -> InterventionPointResult: ...
+    async def post_model_call(self, model_response: JsonValue) -> InterventionPointResult: ...

@@ -385,6 +385,17 @@ def _guard_create(guard: Guard, create: Callable[..., Any], stream_format: Strea
                     return answer
                 release = Release(flow, answer)
                 return release if is_live(flow) and flow.enforcing else await release.whole()
-        return await passage.judge(passage.after, answer)
+        return _in_class_of(answer, await passage.judge(passage.after, answer))
 
     return guarded
+
+
+def _in_class_of(original: Any, judged: Any) -> Any:
+    """Gives a transformed response its class again, unless the class refuses it."""
+    kind = type(original)
+    if isinstance(judged, dict) and not isinstance(original, dict) and hasattr(kind, "model_dump"):
+        with contextlib.suppress(Exception):
+            return (
+                kind.model_validate(judged) if hasattr(kind, "model_validate") else kind(**judged)
+            )
+    return judged

@@ -11,7 +11,7 @@ from .._concurrency import call_host, settled
 from .._control import ENFORCE, AgentControl, Mode, Snapshot
 from .._errors import AdapterUnsupportedError, AgentControlBlocked, AgentControlSuspended
 from .._generated import InterventionPoint
-from .._guards import TOOL_CALL_ID_KEYWORD, Guarded, guard_tool
+from .._guards import TOOL_CALL_ID_KEYWORD, Guarded, UnguardableError, guard_tool
 from .._json import is_pydantic
 from .._protocols import ApprovalResolver
 from .._results import InterventionPointResult
@@ -28,6 +28,11 @@ from ._guard import (
 from ._proxy import restricted
 
 Server = TypeVar("Server")
+
+# How a request that comes as one mapping can name its members.
+_NAME_KEYS = ("name", "tool", "toolName")
+_ARGUMENT_KEYS = ("arguments", "args", "input")
+_ID_KEYS = ("id", "call_id", "tool_call_id")
 
 _LISTING = ("list_prompts", "list_resource_templates", "list_resources", "list_tools")
 _CONNECTING = ("discover", "initialize", "send_ping", "set_logging_level")
@@ -104,7 +109,7 @@ def guard_mcp_tool(
                 mode=mode,
                 approval_resolver=approval_resolver,
             )
-    raise TypeError("pass (control, name, handler), or (name, handler, control=control)")
+    raise UnguardableError("pass (control, name, handler), or (name, handler, control=control)")
 
 
 def mcp_approval_resolver(
@@ -135,17 +140,25 @@ def _is(value: object, module: str, name: str) -> bool:
 def _guard_call_tool(
     guard: Guard, call_tool: Callable[..., Any], is_real: bool
 ) -> Callable[..., Any]:
-    async def guarded(name: Any, arguments: Any = None, *args: Any, **keywords: Any) -> Any:
-        request = name if isinstance(name, Mapping) else None
+    async def guarded(name: Any = None, *args: Any, **keywords: Any) -> Any:
+        call_id = keywords.pop(TOOL_CALL_ID_KEYWORD, None)
+        request, key = name if isinstance(name, Mapping) else None, "arguments"
         if request is not None:
-            name, arguments = request.get("name"), request.get("arguments")
+            key = _only_key(request, _ARGUMENT_KEYS)
+            name, arguments = request.get(_only_key(request, _NAME_KEYS)), request.get(key)
+            if call_id is None:
+                ids = (request.get(id_key) for id_key in _ID_KEYS)
+                call_id = next((given for given in ids if isinstance(given, str) and given), None)
+        elif args:
+            arguments, args = args[0], args[1:]
+        else:
+            arguments = keywords.pop(key, None)
         if not isinstance(name, str):
             raise AdapterUnsupportedError("call_tool() needs the tool's name")
-        call_id = keywords.pop(TOOL_CALL_ID_KEYWORD, None)
         passage = Passage.of_tool([guard.for_call(keywords)], name, call_id, mcp=is_real)
         try:
             judged = await passage.judge(passage.before, {} if arguments is None else arguments)
-            head = (name, judged) if request is None else ({**request, "arguments": judged},)
+            head = (name, judged) if request is None else ({**request, key: judged},)
             async with passage.acting():
                 result = await settled(call_tool(*head, *args, **keywords))
             return await _judge_result(passage, result)
@@ -157,6 +170,14 @@ def _guard_call_tool(
             return CallToolResult.model_validate(_tool_error(tool_error_text(block)))
 
     return guarded
+
+
+def _only_key(request: Mapping[str, Any], spellings: tuple[str, ...]) -> str:
+    """With two spellings, the policy could judge one while the server reads the other."""
+    used = [key for key in spellings if request.get(key) is not None]
+    if len(used) > 1:
+        raise AdapterUnsupportedError(f"the request has both {' and '.join(used)}")
+    return used[0] if used else spellings[0]
 
 
 async def _judge_result(passage: Passage, result: Any) -> Any:
