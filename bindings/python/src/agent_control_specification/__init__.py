@@ -1,5 +1,7 @@
 """The Agent Control Specification for Python hosts. Start with `AgentControl`."""
 
+from typing import TYPE_CHECKING
+
 from ._adapters import (
     AcsInterceptor,
     guard_anthropic_client,
@@ -13,6 +15,16 @@ from ._adapters import (
     mcp_approval_resolver,
 )
 from ._client import NativeRuntimeClient
+from ._compat import (
+    LiteLLMProxyMiddleware,
+    guard_autogen_agent,
+    guard_azure_ai_agents,
+    guard_crewai_crew,
+    guard_foundry_agent,
+    guard_litellm_proxy,
+    guard_semantic_kernel_filter,
+    guard_semantic_kernel_function,
+)
 from ._concurrency import run_sync
 from ._control import AgentControl, GuardedSession, HostOptions
 from ._errors import (
@@ -84,6 +96,19 @@ from .validation import (
     validate_manifest_overlay,
 )
 
+if TYPE_CHECKING:
+    from ._compat._litellm_guardrail import AgentControlLiteLLMGuardrail
+else:
+
+    def __getattr__(name: str) -> object:
+        # Its base class is LiteLLM's, which takes seconds to import.
+        if name != "AgentControlLiteLLMGuardrail":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from ._compat._litellm_guardrail import AgentControlLiteLLMGuardrail
+
+        return AgentControlLiteLLMGuardrail
+
+
 __all__ = [
     "DEFAULT_APPROVAL_TIMEOUT_SECONDS",
     "DEFAULT_OTEL_METER_NAME",
@@ -93,6 +118,7 @@ __all__ = [
     "AgentControlBlocked",
     "AgentControlError",
     "AgentControlInterruption",
+    "AgentControlLiteLLMGuardrail",
     "AgentControlSuspended",
     "AnnotatorDispatcher",
     "ApprovalOutcome",
@@ -116,6 +142,7 @@ __all__ = [
     "JsonStdoutTelemetrySink",
     "JsonValue",
     "LabelTracker",
+    "LiteLLMProxyMiddleware",
     "ModelCallResult",
     "ModelInterventionPointMiddleware",
     "ModelStreamResult",
@@ -141,15 +168,22 @@ __all__ = [
     "action_identity",
     "guard_agent_method",
     "guard_anthropic_client",
+    "guard_autogen_agent",
+    "guard_azure_ai_agents",
+    "guard_crewai_crew",
+    "guard_foundry_agent",
     "guard_langchain_model",
     "guard_langchain_runnable",
     "guard_langchain_tool",
+    "guard_litellm_proxy",
     "guard_mcp_server",
     "guard_mcp_tool",
     "guard_model_call",
     "guard_openai_agents_runner",
     "guard_openai_client",
     "guard_run",
+    "guard_semantic_kernel_filter",
+    "guard_semantic_kernel_function",
     "guard_tool",
     "mcp_approval_resolver",
     "parse_manifest",
