@@ -52,7 +52,8 @@ export async function validateArtifacts(
     manifest: typeof manifest === "string" || isObject(manifest) ? manifestText(manifest) : WRONG_TYPE,
     rego: modulesOf(rego),
   };
-  return readAnswer(
-    await addon().callInBackground(undefined, "validate", encodeMembers(members)),
-  ) as ArtifactValidationResult;
+  const text = encodeMembers(members);
+  // A background call is refused whole for a lone surrogate, so only a direct one can say where it is.
+  const call = /\\ud[89a-f]/.test(text) ? "call" : "callInBackground";
+  return readAnswer(await addon()[call](undefined, "validate", text)) as ArtifactValidationResult;
 }
