@@ -6,7 +6,7 @@ import agents
 import openai
 import pytest
 from agents import Agent, Runner, function_tool
-from calling import done
+from calling import done, items
 from policy import DENIED_TOOL, MODEL_POINTS, SECRET, TOOL_POINTS, control_at, public_names
 
 from agent_control_specification import (
@@ -210,10 +210,10 @@ async def test_every_method_is_guarded_or_refused(model, new_agent):
     runner, reasons = guard_openai_agents_runner(control_at("input"), Runner), {}
     for name in public_names(runner):
         with pytest.raises(AgentControlBlocked) as caught:
-            await done(getattr(runner, name)(new_agent(), "forbidden"))
+            result = await done(getattr(runner, name)(new_agent(), "forbidden"))
+            await items(result.stream_events())
         reasons[name] = caught.value.result.verdict.reason
-    refused = "runtime_error:adapter_unsupported"
-    assert reasons == {"run": "forbidden", "run_sync": "forbidden", "run_streamed": refused}
+    assert reasons == dict.fromkeys(("run", "run_sync", "run_streamed"), "forbidden")
     assert model.requests == []
 
 

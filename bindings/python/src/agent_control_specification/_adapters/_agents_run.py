@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._errors import AgentControlInterruption
+from .._guards import UnguardableError
 from ._proxy import unguarded
 from ._run import Run
 from ._scope import Scope
@@ -32,7 +33,7 @@ class RunCall:
         if len(args) > 1:
             return cls(args[:1], args[1], args[2:], keywords)
         if "input" not in keywords:
-            raise TypeError("a run needs an agent and an input")
+            raise UnguardableError("a run needs an agent and an input")
         return cls(args, keywords["input"], (), keywords)
 
     def make(self, method: Callable[..., Any]) -> Any:

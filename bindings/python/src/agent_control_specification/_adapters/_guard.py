@@ -13,7 +13,8 @@ from .._control import AgentControl, Mode, Snapshot
 from .._errors import AgentControlBlocked, AgentControlInterruption
 from .._flow import Flow, merged
 from .._generated import FLOWS, EnforcementMode, InterventionPoint
-from .._guards import SNAPSHOT_KEYWORD
+from .._guards import SNAPSHOT_KEYWORD, UnguardableError
+from .._messages import stream_members
 from .._protocols import ApprovalResolver
 from .._results import refusal
 from .._types import JsonObject
@@ -46,6 +47,10 @@ class Guard:
     def flow(self, kind: str, **options: Any) -> Flow:
         return Flow(self.control, kind, self.snapshot, self.mode, self.resolver, **options)
 
+    @property
+    def stream_options(self) -> JsonObject:
+        return {**self.control._stream_options, **stream_members(self.streaming)}
+
     def stop(self, cause: AgentControlInterruption) -> None:
         if self.stops is not None:
             self.stops.append(cause)
@@ -77,7 +82,7 @@ def control_and_target(
             return first, second
     elif second is None and isinstance(control, AgentControl):
         return control, first
-    raise TypeError("pass (control, target), or (target, control=control)")
+    raise UnguardableError("pass (control, target), or (target, control=control)")
 
 
 class Passage:
@@ -154,7 +159,7 @@ def rebuilding(point: InterventionPoint) -> Iterator[None]:
 
 @contextmanager
 def raised_as(final: type) -> Iterator[None]:
-    """Makes an interruption also the kind of exception that a framework neither retries nor hides."""
+    """Makes an interruption also a kind of exception that the framework lets pass."""
     try:
         yield
     except AgentControlInterruption as stop:

@@ -55,8 +55,7 @@ class Outlet:
             raise AdapterUnsupportedError(
                 f"the stream mode {min(others)!r} cannot be judged at output"
             )
-        options = self.run._guard.control._stream_options | dict(self.run._guard.streaming)
-        self._is_whole = options.get("release") != "incremental"
+        self._is_whole = self.run._guard.stream_options.get("release") != "incremental"
 
     async def take(self, item: Item) -> list[Item]:
         """Returns the items that may leave now."""

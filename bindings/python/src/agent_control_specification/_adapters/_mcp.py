@@ -5,30 +5,28 @@ from __future__ import annotations
 import dataclasses
 import sys
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
 from .._concurrency import call_host, settled
 from .._control import ENFORCE, AgentControl, Mode, Snapshot
 from .._errors import AdapterUnsupportedError, AgentControlBlocked, AgentControlSuspended
 from .._generated import InterventionPoint
-from .._guards import TOOL_CALL_ID_KEYWORD, Guarded, guard_tool
+from .._guards import TOOL_CALL_ID_KEYWORD, Guarded, UnguardableError, guard_tool
 from .._json import is_pydantic
 from .._protocols import ApprovalResolver
 from .._results import InterventionPointResult
 from .._types import ApprovalResolution, JsonObject
-from ._guard import (
-    Guard,
-    OnBlockedTool,
-    Passage,
-    control_and_target,
-    new_guard,
-    rebuilding,
-    tool_error_text,
-)
+from ._guard import Passage, control_and_target, rebuilding, tool_error_text
 from ._proxy import restricted
-from ._tool_call import ToolCall
+from ._run import Adapter, AdapterOptions
+from ._tool_call import ToolCall, coerce_arguments
 
 Server = TypeVar("Server")
+
+# How a request that comes as one mapping can name its members.
+_NAME_KEYS = ("name", "tool", "toolName")
+_ARGUMENT_KEYS = ("arguments", "args", "input")
+_ID_KEYS = ("id", "call_id", "tool_call_id")
 
 _LISTING = ("list_prompts", "list_resource_templates", "list_resources", "list_tools")
 _CONNECTING = ("discover", "initialize", "send_ping", "set_logging_level")
@@ -46,31 +44,30 @@ def guard_mcp_server(
     server: Server | None = None,
     *,
     control: AgentControl | None = None,
-    snapshot: Snapshot | None = None,
-    mode: Mode = ENFORCE,
-    approval_resolver: ApprovalResolver | None = None,
-    on_blocked_tool: OnBlockedTool = "raise",
+    **options: Unpack[AdapterOptions],
 ) -> Server:
     """Guards `call_tool` of a server, a client or a session.
 
     A server also gains middleware, which guards the tool calls that its clients send.
     """
     control, target = control_and_target(control_or_server, server, control)
-    guard = new_guard(control, snapshot, mode, approval_resolver, on_blocked_tool)
+    adapter = Adapter._of_wrapper(control, options, "raise")
     is_server = _is(target, "mcp.server", "MCPServer") or _is(target, "mcp.server", "Server")
     is_client = _is(target, "mcp", "Client") or _is(target, "mcp", "ClientSession")
     is_real = is_server or is_client
+    schemas = _Schemas(target if _is(target, "mcp.server", "MCPServer") else None)
     routes = {
-        name: _guard_call_tool(guard, method, is_real)
+        name: _guard_call_tool(adapter, schemas, method, is_real)
         for name in ("call_tool", "callTool")
         if callable(method := getattr(target, name, None))
     }
     harmless: tuple[str, ...] = _LISTING
     if is_server:
-        target.middleware.append(_middleware(guard))
+        target.middleware.append(_middleware(adapter, schemas))
         harmless += _SERVING
     elif is_client:
         harmless += _CONNECTING
+        routes["list_tools"] = schemas.noting(target.list_tools)
     elif not routes:
         raise AdapterUnsupportedError(f"{type(target).__qualname__} has no method 'call_tool'")
     if not routes:
@@ -105,7 +102,7 @@ def guard_mcp_tool(
                 mode=mode,
                 approval_resolver=approval_resolver,
             )
-    raise TypeError("pass (control, name, handler), or (name, handler, control=control)")
+    raise UnguardableError("pass (control, name, handler), or (name, handler, control=control)")
 
 
 def mcp_approval_resolver(
@@ -133,31 +130,89 @@ def _is(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
+class _Schemas:
+    """The input schemas of a server's tools, or of those that a client has listed."""
+
+    def __init__(self, server: Any) -> None:
+        self._server = server
+        self._listed: dict[str, Any] = {}
+
+    def noting(self, list_tools: Callable[..., Any]) -> Callable[..., Any]:
+        async def noted(*args: Any, **keywords: Any) -> Any:
+            page = await list_tools(*args, **keywords)
+            self._listed |= {tool.name: tool.input_schema for tool in page.tools}
+            return page
+
+        return noted
+
+    async def coerced(self, name: str, arguments: Any) -> Any:
+        """A server would convert them after the verdict. May raise ValueError."""
+        if self._server is not None:
+            self._listed = {
+                tool.name: tool.input_schema for tool in await self._server.list_tools()
+            }
+        arguments = {} if arguments is None else arguments
+        return (
+            coerce_arguments(self._listed[name], arguments) if name in self._listed else arguments
+        )
+
+
 def _guard_call_tool(
-    guard: Guard, call_tool: Callable[..., Any], is_real: bool
+    adapter: Adapter, schemas: _Schemas, call_tool: Callable[..., Any], is_real: bool
 ) -> Callable[..., Any]:
-    async def guarded(name: Any, arguments: Any = None, *args: Any, **keywords: Any) -> Any:
-        request = name if isinstance(name, Mapping) else None
+    async def guarded(name: Any = None, *args: Any, **keywords: Any) -> Any:
+        call_id = keywords.pop(TOOL_CALL_ID_KEYWORD, None)
+        request, key = name if isinstance(name, Mapping) else None, "arguments"
         if request is not None:
-            name, arguments = request.get("name"), request.get("arguments")
+            key = _only_key(request, _ARGUMENT_KEYS)
+            name, arguments = request.get(_only_key(request, _NAME_KEYS)), request.get(key)
+            if call_id is None:
+                ids = (request.get(id_key) for id_key in _ID_KEYS)
+                call_id = next((given for given in ids if isinstance(given, str) and given), None)
+        elif args:
+            arguments, args = args[0], args[1:]
+        else:
+            arguments = keywords.pop(key, None)
         if not isinstance(name, str):
             raise AdapterUnsupportedError("call_tool() needs the tool's name")
-        call_id = keywords.pop(TOOL_CALL_ID_KEYWORD, None)
-        passage = ToolCall([guard.for_call(keywords)], name, call_id, mcp=is_real)
-        try:
-            judged = await passage.judge(passage.before, {} if arguments is None else arguments)
-            head = (name, judged) if request is None else ({**request, "arguments": judged},)
-            async with passage.acting():
-                result = await settled(call_tool(*head, *args, **keywords))
-            return await _judge_result(passage, result)
-        except AgentControlBlocked as block:
-            if not passage.reports(block):
-                raise
-            from mcp.types import CallToolResult
+        guard = adapter._guard_for(keywords.get("context", args[0] if args else None), None)
+        call = ToolCall([guard.for_call(keywords)], name, call_id, mcp=is_real)
 
-            return CallToolResult.model_validate(_tool_error(tool_error_text(block)))
+        def execute(judged: Any) -> Any:
+            head = (name, judged) if request is None else ({**request, key: judged},)
+            return call_tool(*head, *args, **keywords)
+
+        try:
+            return await _run(call, schemas, name, arguments, execute)
+        except AgentControlBlocked as block:
+            return _tool_error(call.report(block))
 
     return guarded
+
+
+async def _run(
+    call: ToolCall, schemas: _Schemas, name: str, arguments: Any, execute: Callable[[Any], Any]
+) -> Any:
+    try:
+        arguments = await schemas.coerced(name, arguments)
+    except ValueError as misfit:
+        return _tool_error(str(misfit))
+    judged = await call.judge_arguments(arguments)
+    try:
+        result = await settled(execute(judged))
+    except Exception as error:
+        failure = error
+    else:
+        return await _judge_result(call, result)
+    raise await call.judge_exception(failure)
+
+
+def _only_key(request: Mapping[str, Any], spellings: tuple[str, ...]) -> str:
+    """With two spellings, the policy could judge one while the server reads the other."""
+    used = [key for key in spellings if request.get(key) is not None]
+    if len(used) > 1:
+        raise AdapterUnsupportedError(f"the request has both {' and '.join(used)}")
+    return used[0] if used else spellings[0]
 
 
 async def _judge_result(passage: Passage, result: Any) -> Any:
@@ -184,13 +239,17 @@ def _without_output_schemas(listing: Any) -> JsonObject:
     return {**page, "tools": tools}
 
 
-def _tool_error(text: str) -> JsonObject:
-    return {"content": [{"type": "text", "text": text}], "isError": True}
+def _tool_error(text: str) -> Any:
+    from mcp.types import CallToolResult
+
+    return CallToolResult.model_validate(
+        {"content": [{"type": "text", "text": text}], "isError": True}
+    )
 
 
-def _middleware(guard: Guard) -> Callable[..., Any]:
+def _middleware(adapter: Adapter, schemas: _Schemas) -> Callable[..., Any]:
     from mcp import MCPError
-    from mcp.types import INVALID_PARAMS, INVALID_REQUEST, CallToolResult
+    from mcp.types import INVALID_PARAMS, INVALID_REQUEST
 
     async def guard_tool_calls(context: Any, call_next: Callable[..., Any]) -> Any:
         params = context.params or {}
@@ -200,24 +259,23 @@ def _middleware(guard: Guard) -> Callable[..., Any]:
             raise MCPError(INVALID_REQUEST, "a task's result cannot be guarded")
         if (
             context.method == "tools/list"
-            and "post_tool_call" in await guard.flow("tool").bound_points()
+            and "post_tool_call" in await adapter._guard.flow("tool").bound_points()
         ):
             return _without_output_schemas(await call_next(context))
         if context.method != "tools/call":
             return await call_next(context)
-        if not isinstance(params.get("name"), str):
+        if not isinstance(name := params.get("name"), str):
             raise MCPError(INVALID_PARAMS, "a tool call needs the tool's name")
-        passage = ToolCall([guard], params["name"], None, mcp=True)
-        arguments = params.get("arguments")
+
+        def execute(judged: Any) -> Any:
+            return call_next(dataclasses.replace(context, params={**params, "arguments": judged}))
+
         try:
-            judged = await passage.judge(passage.before, {} if arguments is None else arguments)
-            allowed = dataclasses.replace(context, params={**params, "arguments": judged})
-            async with passage.acting():
-                result = await call_next(allowed)
-            return await _judge_result(passage, result)
+            call = ToolCall([adapter._guard_for(context, None)], name, None, mcp=True)
+            return await _run(call, schemas, name, params.get("arguments"), execute)
         except AgentControlBlocked as block:
-            return CallToolResult.model_validate(_tool_error(tool_error_text(block)))
+            return _tool_error(tool_error_text(block))
         except AgentControlSuspended as suspension:
-            return CallToolResult.model_validate(_tool_error(str(suspension)))
+            return _tool_error(str(suspension))
 
     return guard_tool_calls

@@ -48,7 +48,8 @@ class Adapter:
             options.pop("on_blocked_tool", "report"),
         )
         pauses = options.pop("pause_for_approval", True)
-        self._guard = replace(guard, pauses=pauses, streaming=stream_members(options))
+        stream_members(options)
+        self._guard = replace(guard, pauses=pauses, streaming=options)
 
     @classmethod
     def _of_wrapper(

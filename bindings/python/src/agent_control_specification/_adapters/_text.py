@@ -38,7 +38,7 @@ class TextFlow(Flow):
         earlier: str = "",
         **options: Any,
     ) -> None:
-        stream = {**guard.control._stream_options, **guard.streaming, "format": "text"}
+        stream = guard.stream_options | {"format": "text"}
         options["stream"] = {**stream, "earlier": earlier} if earlier else stream
         super().__init__(guard.control, kind, guard.snapshot, guard.mode, guard.resolver, **options)
         self._text_of, self._held, self._has_frame = text_of, "", False
