@@ -323,14 +323,14 @@ class AgentFramework(Driver):
         from agent_framework import Agent
         from agent_framework.openai import OpenAIChatCompletionClient
 
-        from agent_control_specification.adapters.agent_framework import acs_middleware
+        from agent_control_specification.adapters.agent_framework import AcsMiddleware
 
         errors = {"include_detailed_errors": True}
         client = OpenAIChatCompletionClient(
             "m", async_client=self.client(), function_invocation_configuration=errors
         )
         return Agent(
-            client, tools=self.tools(), middleware=acs_middleware(self.control, **self.options)
+            client, tools=self.tools(), middleware=[AcsMiddleware(self.control, **self.options)]
         )
 
     async def run(self, turn, text, approved, chat, context):

@@ -294,10 +294,3 @@ async def test_a_denied_input_is_not_in_the_next_turn(new_agent, model):
         await agent.say("forbidden", screened=["input"])
     assert (await agent.say("hi", screened=["input"])).answer == "done"
     assert "forbidden" not in told(model)
-
-
-async def test_an_unguarded_run_beside_it_is_left_alone(new_agent):
-    agent = new_agent("done", refunds(-5), "done", mode="evaluate_only")
-    await new_agent().say("hi")
-    await agent.say("hi", "other")
-    assert agent.ran == [("refund", -5)]

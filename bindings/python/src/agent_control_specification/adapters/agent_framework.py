@@ -22,46 +22,52 @@ from .._adapters._guard import raised_as, rebuilding
 from .._adapters._model_call import Path
 from .._adapters._text import as_text
 from .._adapters._tool_call import with_defaults
-from .._adapters._versions import require
+from .._adapters._versions import require, unsupported
 from .._control import AgentControl
 from .._errors import AgentControlBlocked
 from .._generated import InterventionPoint
 from . import TEXT, Adapter, AdapterOptions, ModelCall, ResponseShape, Run, ToolPaused
 
-__all__ = ["acs_middleware"]
+__all__ = ["AcsMiddleware"]
 
 _FRAME = {"messages": [{"role": "assistant", "contents": [{"type": "text", "text": TEXT}]}]}
 
 
-def acs_middleware(control: AgentControl, **options: Unpack[AdapterOptions]) -> list[Any]:
+class AcsMiddleware(AgentMiddleware):  # type: ignore[misc]
     """Guards an agent's input, model calls, tool calls and output. Put it last in `middleware`."""
-    require("agent-framework-core", agent_framework, "MiddlewareFailure")
-    adapter = Adapter(control, **options)
-    return [_Input(adapter), _Model(adapter), _Tool(adapter)]
 
+    def __init__(self, control: AgentControl, **options: Unpack[AdapterOptions]) -> None:
+        require("agent-framework-core", agent_framework, "MiddlewareFailure")
+        self._adapter = Adapter(control, **options)
 
-class _Hook:
-    def __init__(self, adapter: Adapter) -> None:
-        self._adapter = adapter
-
-    async def _start(self, context: Any, keywords: Any) -> Run:
-        return await self._adapter.start(keywords, getattr(context.session, "session_id", None))
-
-
-class _Input(_Hook, AgentMiddleware):  # type: ignore[misc]
     async def process(self, context: Any, call_next: Any) -> None:
-        run, messages = await self._start(context, context.function_invocation_kwargs), []
-        for message in context.messages:
-            if _is_input(message):
-                given = _plain(message.contents)
-                if (judged := await run.judge_input(given)) is not given:
-                    with rebuilding(InterventionPoint.INPUT):
-                        message = Message.from_dict(
-                            message.to_dict() | {"contents": _as_dicts(judged)}
-                        )
-            messages.append(message)
-        context.messages = messages
+        conversation = getattr(context.session, "session_id", None)
+        run = await self._adapter.start(context.function_invocation_kwargs, conversation)
+        context.messages = [await _judged_input(run, message) for message in context.messages]
+        model, others = _Model(run), context.client_kwargs.get("middleware") or ()
+        context.client_kwargs["middleware"] = [*others, model, _Tool(run)]
+
+        def require_model_was_reached(answer: Any) -> Any:
+            if answer.text and not model.was_reached:
+                raise unsupported(
+                    "agent-framework-core", "gave an answer that passed no ChatMiddleware"
+                )
+            return answer
+
+        context.stream_update_transforms.append(require_model_was_reached)
         await call_next()
+        if not context.stream and context.result is not None:
+            require_model_was_reached(context.result)
+
+
+async def _judged_input(run: Run, message: Any) -> Any:
+    if not _is_input(message):
+        return message
+    given = _plain(message.contents)
+    if (judged := await run.judge_input(given)) is given:
+        return message
+    with rebuilding(InterventionPoint.INPUT):
+        return Message.from_dict(message.to_dict() | {"contents": _as_dicts(judged)})
 
 
 def _texts(response: Any) -> Iterator[Path]:
@@ -79,16 +85,16 @@ def _calls_tools(response: Any) -> bool:
 _SHAPE = ResponseShape(_texts, _calls_tools)
 
 
-class _Model(_Hook, ChatMiddleware):  # type: ignore[misc]
+class _Model(ChatMiddleware):  # type: ignore[misc]
+    def __init__(self, run: Run) -> None:
+        self._run, self.was_reached = run, False
+
     async def process(self, context: Any, call_next: Any) -> None:
-        run, options = (
-            await self._start(context, context.function_invocation_kwargs),
-            context.options or {},
-        )
-        for message in context.messages:
-            if _is_input(message):
-                run.input, run.said = _plain(message.contents), ""
-            run.said += message.text if message.role == "assistant" else ""
+        run, options, self.was_reached = self._run, context.options or {}, True
+        if run.input is None:  # The run goes on after an approval.
+            run.input = next(
+                (_plain(m.contents) for m in reversed(context.messages) if _is_input(m)), None
+            )
         structured = options.get("response_format") is not None
         call = run.model_call(_SHAPE, streamed=context.stream, structured=structured)
         shown = {
@@ -187,7 +193,10 @@ def _update(contents: list[Any], like: Any, **members: Any) -> Any:
     return ChatResponseUpdate(contents=contents, role="assistant", **kept, **members)
 
 
-class _Tool(_Hook, FunctionMiddleware):  # type: ignore[misc]
+class _Tool(FunctionMiddleware):  # type: ignore[misc]
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
     async def process(self, context: Any, call_next: Any) -> None:
         with raised_as(agent_framework.MiddlewareFailure):
             await self._call(context, call_next)
@@ -196,8 +205,7 @@ class _Tool(_Hook, FunctionMiddleware):  # type: ignore[misc]
         tool, call_id = context.function, context.metadata.get("call_id")
         answer = getattr(context.metadata.get("approval_response"), "approved", None)
         confirmed = answer is True and tool.approval_mode == "always_require"
-        run = await self._start(context, context.kwargs)
-        call = run.tool_call(
+        call = self._run.tool_call(
             tool.name, call_id, approval=lambda _question: answer, confirmed=confirmed
         )
         declared = tool.parameters().get("properties", {})

@@ -84,8 +84,7 @@ class _GuardedToolset(WrapperToolset):  # type: ignore[misc]
             approval=lambda _question: answer,
             confirmed=bool(answer) and definition.kind == "unapproved",
         )
-        # Only a function's arguments have been through a validator.
-        if not hasattr(tool, "call_func"):
+        if _takes_anything(tool):
             try:
                 tool_args = coerce_arguments(definition.parameters_json_schema, tool_args)
             except ValueError as misfit:
@@ -100,3 +99,12 @@ class _GuardedToolset(WrapperToolset):  # type: ignore[misc]
             raise exceptions.ApprovalRequired(pause.question) from None
         except AgentControlBlocked as block:
             raise exceptions.ToolFailed(call.report(block)) from None
+
+
+def _takes_anything(tool: Any) -> bool:
+    """An MCP tool, for one, has a schema that only its server applies."""
+    probe = dict.fromkeys(tool.tool_def.parameters_json_schema.get("properties", ()), object())
+    try:
+        return bool(probe) and tool.args_validator.validate_python(probe) == probe
+    except Exception:
+        return False
