@@ -1,32 +1,32 @@
-"""An agent-hooks host whose interceptor is an ACS policy."""
+"""An agent-hooks host, here Microsoft Agent Framework, whose interceptor is an ACS policy."""
 
 import asyncio
+import sys
 from pathlib import Path
 
-from agent_hooks import AgentContextBuilder, InterceptionBlocked, InterceptionEmitter
+from agent_framework import Agent, create_agent_hooks_middleware
+from agent_framework.openai import OpenAIChatCompletionClient
 
 from agent_control_specification import AcsInterceptor, AgentControl
 
-# A model would choose these calls.
-POSTS = [
-    {"channel": "support", "text": "sam@example.com cannot log in"},
-    {"channel": "board", "text": "hello"},
-]
+sys.path.append(str(Path(__file__).parents[1]))
+from scripted_model import ScriptedModel
+
+SCRIPT = (
+    [("post", {"channel": "support", "text": "sam@example.com cannot log in"})],
+    [("post", {"channel": "board", "text": "hello"})],
+    "I may not post to the board.",
+)
 
 
-async def main():
-    control = AgentControl.from_path(Path(__file__).with_name("manifest.yaml"))
-    emitter = InterceptionEmitter().register(AcsInterceptor(control))
-    contexts = AgentContextBuilder(agent_id="support", framework="example", session_id="1")
-
-    for number, args in enumerate(POSTS):
-        context = contexts.pre_tool_call(call_id=str(number), name="post", args=args)
-        try:
-            await emitter.emit(context)
-        except InterceptionBlocked as blocked:
-            print("blocked:", blocked.result.verdict.reason)
-        else:
-            print("posted:", context["tool_call"]["args"])
+def post(channel: str, text: str) -> str:
+    """Posts to a channel."""
+    print(f"posted to {channel}: {text}")
+    return "posted"
 
 
-asyncio.run(main())
+control = AgentControl.from_path(Path(__file__).with_name("manifest.yaml"), unbound_points="skip")
+hooks = create_agent_hooks_middleware([AcsInterceptor(control)])
+with ScriptedModel(*SCRIPT) as model:
+    client = OpenAIChatCompletionClient("scripted", base_url=model.url, api_key="unused")
+    print(asyncio.run(Agent(client, tools=[post], middleware=[hooks]).run("Tell everyone.")).text)

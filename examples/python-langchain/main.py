@@ -1,46 +1,34 @@
-"""A LangChain agent, which is a LangGraph graph, with one tool that needs approval."""
+"""A LangChain support agent that streams, keeps a refund limit, and waits for a manager."""
 
 import sys
 from pathlib import Path
 
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
-from langsmith import tracing_context
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.types import Command
 
-from agent_control_specification import AgentControl, ApprovalResolution, guard_langchain_runnable
+from agent_control_specification import AgentControl
+from agent_control_specification.adapters.langchain import AcsMiddleware
 
 sys.path.append(str(Path(__file__).parents[1]))
-from scripted_model import ScriptedModel
-
-MANIFEST = Path(__file__).with_name("manifest.yaml")
-SCRIPT = (
-    [("find_customer", {"number": 7})],
-    [("close_account", {"number": 7})],
-    "I found the account, but I may not close it.",
-)
+from support_desk import MANIFEST, QUESTION, refund, support_desk
 
 
-def find_customer(number: int) -> dict:
-    """Returns a customer's record."""
-    return {"number": number, "email": "sam@example.com"}
+def serve(model, given):
+    """Handles one request. It keeps nothing in memory, so another process can take the next."""
+    control = AgentControl.from_path(MANIFEST, session_store="./sessions", audit_log="audit.jsonl")
+    guard = AcsMiddleware(control, session=True, stream_release="incremental")
+    config = {"configurable": {"thread_id": "chat-1"}}
+    with SqliteSaver.from_conn_string("graph.db") as saver:
+        agent = create_agent(model, [refund], middleware=[guard], checkpointer=saver)
+        for chunk, source in agent.stream(given, config, stream_mode="messages"):
+            print(chunk.text if source["langgraph_node"] == "model" else "", end="")
+        for pause in agent.get_state(config).interrupts:
+            print("a manager must approve", pause.value["tool_call"]["args"])
 
 
-def close_account(number: int) -> str:
-    """Closes a customer's account."""
-    return f"closed {number}"
-
-
-def ask_supervisor(point, result):
-    print(f"the supervisor declines {result.policy_input['snapshot']['tool_call']['name']}")
-    return ApprovalResolution.deny()
-
-
-control = AgentControl.from_path(MANIFEST, approval_resolver=ask_supervisor)
-with ScriptedModel(*SCRIPT) as model, tracing_context(enabled=False):
-    chat = ChatOpenAI(model="scripted", base_url=model.url, api_key="unused")
-    agent = guard_langchain_runnable(control, create_agent(chat, [find_customer, close_account]))
-    state = agent.invoke({"messages": [{"role": "user", "content": "Close account 7."}]})
-
-for message in state["messages"]:
-    if message.text:
-        print(f"{message.type}: {message.text}")
+with support_desk() as url:
+    model = ChatOpenAI(model="scripted", base_url=url, api_key="unused")
+    serve(model, {"messages": [{"role": "user", "content": QUESTION}]})
+    serve(model, Command(resume={"approved": True, "approver": "kim"}))

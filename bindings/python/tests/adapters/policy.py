@@ -54,3 +54,7 @@ def control_at(*active, without=(), targets=None, **options):
 
 def public_names(value):
     return [name for name in dir(value) if not name.startswith("_")]
+
+
+def lookups(*queries):
+    return [("lookup", {"query": query}) for query in queries]

@@ -7,7 +7,7 @@ from agent_framework import Agent, Message, create_agent_hooks_middleware, tool
 from agent_framework.openai import OpenAIChatClient, OpenAIChatCompletionClient
 from agent_hooks import InterceptionBlocked
 from calling import items
-from policy import MODEL_POINTS, SECRET, TOOL_POINTS, control_at
+from policy import MODEL_POINTS, SECRET, TOOL_POINTS, control_at, lookups
 
 from agent_control_specification import AcsInterceptor, InterventionPoint
 from agent_control_specification.adapters.agent_framework import AcsMiddleware
@@ -29,10 +29,6 @@ def lookup(ran):
         return SECRET
 
     return lookup
-
-
-def lookups(*queries):
-    return [("lookup", {"query": query}) for query in queries]
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -62,7 +62,12 @@ class RunCall:
         if self.resumes:
             if given.pending_input:
                 raise unguarded("input that was added to a RunState")
-            saved = given.to_json(context_serializer=lambda own: contexts.append(own) or {})
+
+            def note(own: Any) -> dict[str, Any]:
+                contexts.append(own)
+                return {}
+
+            saved = given.to_json(context_serializer=note)
             contexts, given = [*contexts, saved["context"]["context"]], saved["original_input"]
         context = next((found for found in contexts if found is not None), None)
         wrapper = getattr(sys.modules.get("agents"), "RunContextWrapper", ())

@@ -116,42 +116,47 @@ class _Hooks:
         return ToolGuardrailFunctionOutput.reject_content(attempt.refusal)
 
     async def __call__(self, context: Any, arguments: str) -> Any:
-        attempt, failures = await self._attempt(context, arguments, context.tool_call_id), []
+        attempt = await self._attempt(context, arguments, context.tool_call_id)
         self._forget(context.tool_call_id)
         if attempt.refusal is not None:
             return attempt.refusal
         call, context.tool_arguments = attempt.call, attempt.arguments
         try:
-            # An agent that this tool runs speaks to the model, and not to the caller.
-            with inside(dataclasses.replace(current_scope(), speaker=None)):
-                try:
-                    result = await self._noting(failures).on_invoke_tool(context, attempt.arguments)
-                except Exception as error:
-                    failures[:] = [error, None]
-            if len(failures) > 1:
-                raise await call.judge_exception(failures[0])
-            return await (call.judge_error if failures else call.judge_result)(result)
+            return await self._invoke(call, context)
         except AgentControlBlocked as block:
             # As a guardrail's answer, the text need not fit the tool's output schema.
             text = current_scope().notes["withheld", context.tool_call_id] = call.report(block)
             return text
+
+    async def _invoke(self, call: ToolCall, context: Any) -> Any:
+        """A tool turns its exception into text, and only its error function learns of that."""
+        has_failed = False
+
+        async def note_failure(context: Any, error: Exception) -> Any:
+            nonlocal has_failed
+            has_failed = True
+            return await tool_module.maybe_invoke_function_tool_failure_error_function(
+                function_tool=self._tool, context=context, error=error
+            )
+
+        tool = tool_module.set_function_tool_failure_error_function(
+            copy.copy(self._tool), note_failure
+        )
+        try:
+            # An agent that this tool runs speaks to the model, and not to the caller.
+            with inside(dataclasses.replace(current_scope(), speaker=None)):
+                result = await tool.on_invoke_tool(context, context.tool_arguments)
+        except Exception as error:
+            failure = error
+        else:
+            return await (call.judge_error if has_failed else call.judge_result)(result)
+        raise await call.judge_exception(failure)
 
     def after(self, data: Any) -> Any:
         text = current_scope().notes.pop(("withheld", data.context.tool_call_id), None)
         if text is None:
             return ToolGuardrailFunctionOutput.allow()
         return ToolGuardrailFunctionOutput.reject_content(text)
-
-    def _noting(self, failures: list[Any]) -> Any:
-        """A tool turns its exception into text, and only its error function learns of that."""
-
-        async def note(context: Any, error: Exception) -> Any:
-            failures.append(error)
-            return await tool_module.maybe_invoke_function_tool_failure_error_function(
-                function_tool=self._tool, context=context, error=error
-            )
-
-        return tool_module.set_function_tool_failure_error_function(copy.copy(self._tool), note)
 
     async def _has_own_question(self, context: Any, arguments: Any, call_id: str) -> bool:
         own = self._tool.needs_approval

@@ -6,7 +6,7 @@ import functools
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, TypeVar, cast, get_args
 
 from .._concurrency import settled
 from .._control import AgentControl, Mode, Snapshot
@@ -164,7 +164,7 @@ def raised_as(final: type) -> Iterator[None]:
         yield
     except AgentControlInterruption as stop:
         if not isinstance(stop, final):
-            stop.__class__ = _both(type(stop), final)
+            stop.__class__ = _both(cast(type, type(stop)), final)
         raise
 
 

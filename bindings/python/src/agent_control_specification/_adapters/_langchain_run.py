@@ -75,7 +75,10 @@ class WrappedRun:
         try:
             async with self._acting():
                 while (item := await self._next(source)) is not _END:
-                    for permitted in await outlet.take(item if len(item) == 3 else ((), *item)):
+                    *namespace, mode, data = item
+                    for permitted in await outlet.take(
+                        (namespace[0] if namespace else (), mode, data)
+                    ):
                         yield formatted(*permitted)
                 await outlet.close()
         finally:

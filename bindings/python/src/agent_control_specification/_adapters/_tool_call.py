@@ -136,7 +136,7 @@ class ToolCall(Passage):
         if answer is None:
             self._question = question
             return ApprovalResolution.suspend(action_identity=identity)
-        given = answer if isinstance(answer, Mapping) else {"approved": answer}
+        given: Any = answer if isinstance(answer, Mapping) else {"approved": answer}
         if given.get("approved") is True:
             return ApprovalResolution.allow(identity, approver=given.get("approver"))
         if given.get("approved") is False:

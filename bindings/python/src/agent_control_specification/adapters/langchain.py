@@ -38,7 +38,7 @@ _OUT_OF_REACH = "another middleware answered a tool call in its place; put AcsMi
 
 
 class _State(AgentState):  # type: ignore[misc]
-    agent_control_block: NotRequired[Annotated[Any, UntrackedValue, PrivateStateAttr]]
+    agent_control_block: NotRequired[Annotated[Any, UntrackedValue, PrivateStateAttr]]  # type: ignore[valid-type]
 
 
 class AcsMiddleware(AgentMiddleware):  # type: ignore[misc]

@@ -89,7 +89,7 @@ def _enlist(agents: list[Any]) -> None:
             continue
         seen.add(id(agent))
         if not hasattr(agent, _ENLISTED):
-            become(agent, _enlisted_class(type(agent)))
+            become(agent, _enlisted_class(agent.__class__))
         for handoff in agent.handoffs:
             if isinstance(handoff, Agent):
                 agents.append(handoff)
@@ -100,7 +100,7 @@ def _enlist(agents: list[Any]) -> None:
 class _Enlisting(StandIn):
     """A `Handoff` names its agent only when it is taken."""
 
-    __class__ = property(type)  # type: ignore[assignment]
+    __class__ = property(type)
 
     async def __call__(self, *args: Any, **keywords: Any) -> Any:
         _enlist([agent := await self._target(*args, **keywords)])

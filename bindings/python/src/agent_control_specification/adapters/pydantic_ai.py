@@ -50,7 +50,8 @@ class AcsCapability(AbstractCapability):  # type: ignore[misc]
 
     async def wrap_model_request(self, ctx: Any, *, request_context: Any, handler: Any) -> Any:
         """A prompt can also come at the end of the history, or be queued during the run."""
-        run, new = self._started(), []
+        run = self._started()
+        new: list[Any] = []
         for message in request_context.messages:
             if message.kind == "response":
                 run.input, new = new[-1].content if new else run.input, []

@@ -5,9 +5,10 @@ from types import SimpleNamespace
 import agents
 import openai
 import pytest
-from agents import Agent, Runner, function_tool
+from agents import Runner
 from calling import done, items
-from policy import DENIED_TOOL, MODEL_POINTS, SECRET, TOOL_POINTS, control_at, public_names
+from policy import DENIED_TOOL, MODEL_POINTS, SECRET, TOOL_POINTS, control_at, lookups, public_names
+from requests_seen import tool_outputs
 
 from agent_control_specification import (
     AdapterUnsupportedError,
@@ -18,34 +19,6 @@ from agent_control_specification import (
     guard_openai_client,
 )
 from support import blocked
-
-
-@pytest.fixture
-def lookup(ran):
-    @function_tool
-    def lookup(query: str) -> dict:
-        ran.append(query)
-        return {"found": SECRET if query == "key" else "forbidden" if query == "leak" else query}
-
-    return lookup
-
-
-@pytest.fixture
-def new_agent(model, lookup):
-    client = openai.AsyncOpenAI(base_url=model.url, api_key="key", max_retries=0)
-
-    def new_agent(name="helper", api=agents.OpenAIResponsesModel, wrap=lambda c: c, **fields):
-        return Agent(name, model=api("m", wrap(client)), **{"tools": [lookup]} | fields)
-
-    return new_agent
-
-
-def lookups(*queries):
-    return [("lookup", {"query": query}) for query in queries]
-
-
-def tool_outputs(request):
-    return [item["output"] for item in request["input"] if "output" in item]
 
 
 async def test_a_run_is_judged_at_every_point(model, new_agent):
@@ -207,11 +180,13 @@ async def test_a_streamed_run_can_use_a_guarded_client(model, new_agent):
 
 
 async def test_every_method_is_guarded_or_refused(model, new_agent):
+    async def attempt(method):
+        await items((await done(method(new_agent(), "forbidden"))).stream_events())
+
     runner, reasons = guard_openai_agents_runner(control_at("input"), Runner), {}
     for name in public_names(runner):
         with pytest.raises(AgentControlBlocked) as caught:
-            result = await done(getattr(runner, name)(new_agent(), "forbidden"))
-            await items(result.stream_events())
+            await attempt(getattr(runner, name))
         reasons[name] = caught.value.result.verdict.reason
     assert reasons == dict.fromkeys(("run", "run_sync", "run_streamed"), "forbidden")
     assert model.requests == []

@@ -4,6 +4,7 @@ import re
 
 import pytest
 from calling import items
+from graphs import asking, tool_graph
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
@@ -11,8 +12,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_stream_writer
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
-from policy import MODEL_POINTS, SECRET, control_at
-from test_langchain import asking, chat, invoke, lookup, lookups, tool_graph  # noqa: F401
+from policy import MODEL_POINTS, SECRET, control_at, lookups
 
 from agent_control_specification import (
     AdapterUnsupportedError,
@@ -77,7 +77,8 @@ def test_an_approved_output_is_streamed(model, chat):
 
 
 def test_a_policy_that_redacts_only_the_finished_output_stops_a_stream():
-    control = rego_control("""verdict := {"decision": "transform", "transform": {"path": "$policy_target", "value": {}}} if {
+    control = rego_control("""verdict := {"decision": "transform", "transform": emptied} if {
+        emptied := {"path": "$policy_target", "value": {}}
         input.intervention_point == "output"
         not input.snapshot.stream_unfinished
     } else := {"decision": "allow"}""")

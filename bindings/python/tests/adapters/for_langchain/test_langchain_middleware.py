@@ -5,6 +5,7 @@ import warnings
 import pydantic
 import pytest
 from calling import items
+from graphs import asking, tool_outputs
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, ToolRetryMiddleware, wrap_tool_call
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
@@ -12,8 +13,7 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import StructuredTool, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
-from policy import DENIED_TOOL, MODEL_POINTS, SECRET, TOOL_POINTS, control_at
-from test_langchain import asking, chat, invoke, lookup, lookups, tool_outputs  # noqa: F401
+from policy import DENIED_TOOL, MODEL_POINTS, SECRET, TOOL_POINTS, control_at, lookups
 
 from agent_control_specification import AdapterUnsupportedError, AgentControlBlocked
 from agent_control_specification.adapters.langchain import AcsMiddleware

@@ -1,29 +1,20 @@
 agent_control_specification_version: "0.3.1-beta"
-metadata:
-  name: openai-agents-example
-
 policies:
-  agent:
-    type: rego
-    bundle: ./policy
-    query: data.agent.verdict
+  desk: {type: rego, bundle: ./policy, query: data.desk.verdict}
 
 intervention_points:
-  input:
-    policy_target: $.input
-    policy: {id: agent}
-  output:
-    policy_target: $.output
-    policy: {id: agent}
+  input: {policy_target: $.input, policy: {id: desk}}
+  output: {policy_target: $.output, policy: {id: desk}}
   pre_tool_call:
     policy_target: $.tool_call.args
     tool_name_from: $.tool_call.name
-    policy: {id: agent}
+    policy: {id: desk}
   post_tool_call:
     policy_target: $.tool_result
     tool_name_from: $.tool_call.name
-    policy: {id: agent}
+    policy: {id: desk}
 
 # A tool that is not listed here is denied.
 tools:
-  refund: {limit: 100}
+  find_order: {}
+  refund: {}

@@ -11,6 +11,7 @@ import openai
 import pydantic
 import pytest
 from calling import done, items
+from graphs import asking, tool_graph, tool_outputs
 from langchain.agents import create_agent
 from langchain.tools import ToolRuntime
 from langchain_core.callbacks import BaseCallbackHandler
@@ -19,12 +20,9 @@ from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langchain_core.tools import BaseTool, ToolException, tool
-from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command, interrupt
-from policy import DENIED_TOOL, MODEL_POINTS, SECRET, TOOL_POINTS, control_at, public_names
+from policy import DENIED_TOOL, MODEL_POINTS, SECRET, TOOL_POINTS, control_at, lookups, public_names
 
 from agent_control_specification import (
     AdapterUnsupportedError,
@@ -37,47 +35,6 @@ from agent_control_specification import (
     guard_langchain_tool,
 )
 from support import blocked, control_with
-
-
-@pytest.fixture
-def lookup(ran):
-    @tool
-    def lookup(query: str) -> dict:
-        """Looks something up."""
-        ran.append(query)
-        return {"found": SECRET if query == "key" else "forbidden" if query == "leak" else query}
-
-    return lookup
-
-
-@pytest.fixture
-def chat(model):
-    return ChatOpenAI(model="m", base_url=model.url, api_key="key", max_retries=0)
-
-
-@pytest.fixture(params=["invoke", "ainvoke"])
-def invoke(request):
-    return lambda runnable, *args, **keys: done(getattr(runnable, request.param)(*args, **keys))
-
-
-def lookups(*queries):
-    return [("lookup", {"query": query}) for query in queries]
-
-
-def asking(text):
-    return {"messages": [{"role": "user", "content": text}]}
-
-
-def tool_outputs(request):
-    return [message["content"] for message in request["messages"] if message["role"] == "tool"]
-
-
-def tool_graph(chat, tools):
-    bound, graph = chat.bind_tools(tools), StateGraph(MessagesState)
-    graph.add_node("model", lambda state: {"messages": bound.invoke(state["messages"])})
-    graph.add_node("tools", ToolNode(tools))
-    graph.add_edge(START, "model").add_edge("tools", "model")
-    return graph.add_conditional_edges("model", tools_condition).compile()
 
 
 async def test_an_agent_is_judged_at_every_point(invoke, model, chat, lookup):

@@ -6,8 +6,8 @@ import pydantic
 import pytest
 from agents import Agent, RunConfig, Runner, RunState, function_tool
 from calling import items
-from policy import DENIED_TOOL, MODEL_POINTS, SECRET, TOOL_POINTS, control_at
-from test_openai_agents import lookup, lookups, new_agent, tool_outputs  # noqa: F401
+from policy import DENIED_TOOL, MODEL_POINTS, SECRET, TOOL_POINTS, control_at, lookups
+from requests_seen import tool_outputs
 
 from agent_control_specification import AdapterUnsupportedError, guard_openai_agents_runner
 from agent_control_specification.adapters.openai_agents import AcsRunner
