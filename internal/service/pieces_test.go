@@ -157,3 +157,10 @@ func TestWriteBackWithoutAnInputReplacesTheSubject(t *testing.T) {
 	got := operate(t, "write_back", `{"intervention_point":"output","transformed_policy_target":null}`)
 	assert.JSONEq(t, `{"edits":[{"path":[],"value":null}]}`, got.JSON())
 }
+
+func TestCoercionGivesArgumentsOrAProblem(t *testing.T) {
+	const request = `{"schema":{"properties":{"amount":{"type":"integer"},"force":{"default":true}}},"arguments":%s}`
+	assert.JSONEq(t, `{"arguments":{"amount":-5,"force":true}}`, operate(t, "coerce_arguments", request, `{"amount":"-5"}`).JSON())
+	assert.Contains(t, operate(t, "coerce_arguments", request, `{"amount":"many"}`).Get("problem").Str(), "must be of type integer")
+	assert.True(t, try(t, "coerce_arguments", `{"schema":{}}`).Get("error").Exists())
+}
