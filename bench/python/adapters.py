@@ -43,7 +43,9 @@ def langchain(url, control):
     from agent_control_specification.adapters.langchain import AcsMiddleware
 
     guards = [AcsMiddleware(control, session=current_chat)] if control else []
-    agent = create_agent(ChatOpenAI(model="m", base_url=url, api_key="unused"), [find_order], middleware=guards)
+    agent = create_agent(
+        ChatOpenAI(model="m", base_url=url, api_key="unused"), [find_order], middleware=guards
+    )
     return lambda: agent.ainvoke({"messages": [("user", "hi")]})
 
 
@@ -105,7 +107,9 @@ async def main(rounds):
     text = MANIFEST.read_text().replace("./policy", str(MANIFEST.with_name("policy")))
     points = "intervention_points:"
     every_point = AgentControl.from_native(text.replace(points, points + MODEL_POINTS))
-    print("| Python | Plain run | Added, for each call | With the model points too |\n|---|---|---|---|")
+    print(
+        "| Python | Plain run | Added, for each call | With the model points too |\n|---|---|---|---|"
+    )
     with ScriptedModel() as model:
         for build in langchain, openai_agents, pydantic_ai, agent_framework:
             runs = [build(model.url, control) for control in (None, desk, every_point)]
