@@ -107,9 +107,8 @@ async def main(rounds):
     text = MANIFEST.read_text().replace("./policy", str(MANIFEST.with_name("policy")))
     points = "intervention_points:"
     every_point = AgentControl.from_native(text.replace(points, points + MODEL_POINTS))
-    print(
-        "| Python | Plain run | Added, for each call | With the model points too |\n|---|---|---|---|"
-    )
+    print("| Python | Plain run | Added, for each call | With the model points too |")
+    print("|---|---|---|---|")
     with ScriptedModel() as model:
         for build in langchain, openai_agents, pydantic_ai, agent_framework:
             runs = [build(model.url, control) for control in (None, desk, every_point)]
