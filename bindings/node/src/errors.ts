@@ -1,3 +1,4 @@
+import type { ReasonCode } from "./generated.js";
 import { refusal } from "./results.js";
 import type { Diagnostic, InterventionPoint, InterventionPointResult, SuspensionRecord } from "./types.js";
 
@@ -62,6 +63,20 @@ export class StreamingUnsupportedError extends Error {
 /** The error for a route that no policy would see. */
 export function unsupportedRoute(detail: string, point: InterventionPoint = "input"): AgentControlBlockedError {
   return new AgentControlBlockedError(point, refusal("adapter_unsupported", detail));
+}
+
+/** A block for a mistake in the program. Its message says what to change, so `detail` must quote no snapshot. */
+export function misuse(code: ReasonCode, detail: string, point: InterventionPoint = "input"): AgentControlBlockedError {
+  const error = new AgentControlBlockedError(point, refusal(code, detail));
+  const { message, stack } = error;
+  error.message = `${message.slice(0, -1)}: ${detail}.`;
+  error.stack = stack?.replace(message, () => error.message);
+  return error;
+}
+
+/** Whether an exception is LangGraph's way to pause a run or to steer it, and so no failure. */
+export function pausesFramework(error: unknown): boolean {
+  return error instanceof Error && Reflect.get(error, "is_bubble_up") === true;
 }
 
 function because({ verdict }: InterventionPointResult): string {

@@ -4,7 +4,8 @@ import { unsupportedRoute } from "./errors.js";
 import { around, checkToolCallId, type Execute, passAlone, runModel, toolAction } from "./flows.js";
 import type { Action } from "./loop.js";
 import { type Evaluator, Machine } from "./machine.js";
-import { checkMode, mergeCallOptions, mergeOptions, type RunOptions, type ToolRunOptions } from "./options.js";
+import { checkMode, mergeCallOptions, type MergedOptions, mergeOptions } from "./options.js";
+import type { RunOptions, ToolRunOptions } from "./options.js";
 import { guardObject, type Method, type Route, unguarded } from "./proxy.js";
 import type { InterventionPointResult, ModelRunResult } from "./types.js";
 
@@ -26,7 +27,7 @@ type Guarded<Args extends unknown[], Out> = (...args: Args) => Promise<Awaited<O
 const MODEL_METHODS = ["invoke", "call", "complete", "generate", "create"];
 
 /** Splits a framework's options argument into this package's per-call options and what to pass on. */
-export function takeCallOptions<T extends RunOptions>(defaults: T, argument: unknown): [T, unknown] {
+export function takeCallOptions<T extends MergedOptions>(defaults: T, argument: unknown): [T, unknown] {
   if (!isPlainObject(argument)) return [defaults, argument];
   const { agentControl, agent_control: alias, ...rest } = argument;
   const nested = isPlainObject(argument.configurable) ? argument.configurable.agentControl : undefined;

@@ -2,7 +2,7 @@
 // here is only what needs JavaScript: converting values, editing them, waiting, cancelling and throwing.
 import { stillEquals, toJson } from "./convert.js";
 import { applyEdits } from "./edits.js";
-import { AgentControlBlockedError, AgentControlSuspendedError } from "./errors.js";
+import { AgentControlBlockedError, AgentControlSuspendedError, pausesFramework } from "./errors.js";
 import { FLOWS } from "./generated.js";
 import { BodyTooLargeError } from "./http-client.js";
 import { encode, encodeMembers, JsonText, stringify } from "./json.js";
@@ -12,8 +12,9 @@ import { checkMode, membersOf, type RunOptions } from "./options.js";
 import { type Answer, type Ask, type FlowEvent, type Members, type Proceed, readFlowAnswer } from "./protocol.js";
 import { resultEvent, type StreamBody, valueEvent, writeOtherArguments, writeResolution } from "./protocol.js";
 import { refusal, refusalFor } from "./results.js";
+import type { ApprovalResolution, Awaitable } from "./types.js";
 import type { EnforcementMode, InterventionPoint, InterventionPointResult, JsonValue, Snapshot } from "./types.js";
-import { attempt, letTimersRun } from "./waiting.js";
+import { attempt, letTimersRun, type Outcome } from "./waiting.js";
 
 export type FlowKind = keyof typeof FLOWS;
 
@@ -31,8 +32,8 @@ export interface Action {
   ignoresLabels?: boolean;
   /** Does the work and gives the next event, or nothing to drop the flow. */
   act?: (passed: Passed) => Promise<FlowEvent | undefined>;
-  /** Whether a framework made this result out of the action's exception. */
-  isHandledError?: (result: unknown) => boolean;
+  /** Gives a framework's answer to an escalation, as a resolver would. What it throws ends the flow. */
+  pause?: (escalation: InterventionPointResult) => Awaitable<ApprovalResolution | undefined>;
 }
 
 /** A value that a point let go on. */
@@ -68,6 +69,8 @@ export class Flow {
   readonly #stops: readonly { point: InterventionPoint; work: Proceed["next_work"] }[];
   #connection: Connection | undefined;
   #state: JsonText | undefined;
+  /** The state that awaits the host's next value. A framework can bring a second one to the last point. */
+  #awaiting: JsonText | undefined;
   #point: InterventionPoint;
   /** The host's object at the current point, and its JSON as the machine has it. */
   #held: { value: unknown; sent?: JsonValue } = { value: null };
@@ -100,6 +103,10 @@ export class Flow {
     this.#connection = undefined;
   }
 
+  get point(): InterventionPoint {
+    return this.#point;
+  }
+
   get enforces(): boolean {
     return this.#mode === "enforce";
   }
@@ -117,6 +124,7 @@ export class Flow {
   async run(first: FlowEvent): Promise<Passed[]> {
     const { signal } = this.#options;
     const behind: Passed[] = [];
+    this.#state = this.#awaiting;
     for (let event: FlowEvent | undefined = first; event !== undefined;) {
       const started = performance.now();
       const passed = await this.#pass(event);
@@ -128,6 +136,7 @@ export class Flow {
       const { labels, next_point: nextPoint, next_work: nextWork } = passed.answer;
       if (labels) this.#labelTracker?.record({ verdict: { ...passed.result.verdict, result_labels: labels } });
       behind.push(passed);
+      if (nextPoint !== undefined || passed.answer.action === "release") this.#awaiting = this.#state;
       if (nextPoint === undefined) break;
       this.#point = nextPoint;
       this.#othersSent = undefined;
@@ -140,9 +149,7 @@ export class Flow {
 
   async #act(passed: Passed): Promise<FlowEvent | undefined> {
     try {
-      const event = await this.#action.act?.(passed);
-      if (this.#action.isHandledError?.(event?.value)) await this.giveUp();
-      return event;
+      return await this.#action.act?.(passed);
     } catch (error) {
       await this.giveUp();
       throw error;
@@ -151,7 +158,7 @@ export class Flow {
 
   /**
    * Reports that the action failed or was given up, also after a cancellation. It never throws, so that the action's
-   * own error is the one to surface. A handled error can still be judged.
+   * own error is the one to surface.
    */
   async giveUp(): Promise<void> {
     if (!this.#wantsFailure) return;
@@ -167,14 +174,15 @@ export class Flow {
   async #pass(first: FlowEvent): Promise<Passed> {
     let result = first.type === "resume" ? APPROVED : undefined;
     let handle: unknown;
+    const isStep = first.type === "chunks" || first.type === "text";
     this.#held = { value: null };
     this.#cause = undefined;
     for (let event = first; ;) {
       const answer = await this.#step(event);
       const point = answer.intervention_point;
       // A step of a stream can pass `output`, and the flow then returns to the stream.
-      this.#point = answer.action === "release" ? "post_model_call" : point;
-      this.#wantsFailure &&= first.type === "chunks" && (answer.action === "release" || answer.action === "evaluate");
+      this.#point = answer.action === "release" && first.type === "chunks" ? "post_model_call" : point;
+      this.#wantsFailure &&= isStep && (answer.action === "release" || answer.action === "evaluate");
       if (answer.action === "evaluate") {
         const { control } = this.#machine;
         event = resultEvent(
@@ -192,7 +200,7 @@ export class Flow {
         case "edit":
           // The machine takes the edited value as it comes, so any other change would go unjudged.
           this.#requireUnchanged();
-          event = { type: "edited", write: () => this.#hold(applyEdits(this.#held.value, answer.edits)) };
+          event = { type: "edited", write: () => this.#hold(applyEdits(this.#held.value, answer.edits), first) };
           break;
         case "ask":
           [event, handle] = await this.#ask(point, answer, result);
@@ -208,10 +216,8 @@ export class Flow {
   }
 
   async #ask(point: InterventionPoint, ask: Ask, result: InterventionPointResult): Promise<[FlowEvent, unknown]> {
-    const resolver =
-      ask.resolver === undefined ? this.#resolver : this.#machine.options.approvalResolvers?.[ask.resolver];
     const shown = toJson(result.policyInput);
-    const outcome = await attempt(() => resolver?.(point, result), ask.timeout_ms, this.#options.signal);
+    const outcome = await this.#answerTo(point, ask, result);
     if (outcome.status === "failed") this.#cause = { cause: outcome.error };
     const resolution = outcome.status === "failed" ? undefined : outcome.value;
     const write = () => ({
@@ -225,11 +231,24 @@ export class Flow {
     return [{ type: "resolution", write }, outcome.status === "done" ? resolution?.handle : undefined];
   }
 
+  async #answerTo(
+    point: InterventionPoint,
+    ask: Ask,
+    result: InterventionPointResult,
+  ): Promise<Outcome<ApprovalResolution | undefined>> {
+    if (ask.pause) return { status: "done", value: await this.#action.pause?.(result) };
+    const resolver =
+      ask.resolver === undefined ? this.#resolver : this.#machine.options.approvalResolvers?.[ask.resolver];
+    const outcome = await attempt(() => resolver?.(point, result), ask.timeout_ms, this.#options.signal);
+    if (outcome.status === "failed" && pausesFramework(outcome.error)) throw outcome.error;
+    return outcome;
+  }
+
   /** Sends one event. A machine that gives no answer blocks, unless nothing is enforced. */
   async #step(event: FlowEvent): Promise<Answer> {
     const { signal } = this.#options;
     signal?.throwIfAborted();
-    if (event.type === "value") this.#held = { value: event.value };
+    if ("value" in event) this.#held = { value: event.value };
     try {
       if (this.#lost) throw this.#lost.cause;
       // The first value is sent as it was when the flow was called, unless the client has to be asked first.
@@ -259,7 +278,7 @@ export class Flow {
       if (error) throw error;
     } catch (cause) {
       const isUnreachable = request !== undefined && text === undefined && !(cause instanceof BodyTooLargeError);
-      if (isUnreachable || (event.type !== "value" && !isStream)) throw cause;
+      if (isUnreachable || (event.type !== "value" && event.type !== "text" && !isStream)) throw cause;
       this.#cause = { cause };
       const { verdict, diagnostics = [] } = refusalFor(cause);
       const failure = { reason: verdict.reason, detail: diagnostics.map(({ message }) => message).join("; ") };
@@ -281,12 +300,13 @@ export class Flow {
       resolvers: approvalResolvers && Object.keys(approvalResolvers),
       allow_on_approval_timeout: allowOnApprovalTimeout,
       session: this.#machine.session,
+      pause: this.#action.pause && true,
       ...this.#action.settings,
     };
   }
 
   #write(event: FlowEvent): Members {
-    const members = event.write?.() ?? this.#hold(event.value);
+    const members = event.write?.() ?? this.#hold(event.value, event);
     members.labels = this.#labelTracker?.labels;
     return members;
   }
@@ -301,10 +321,10 @@ export class Flow {
     return { snapshot, tool: this.#action.tool, other_arguments: this.#othersSent };
   }
 
-  #hold(value: unknown): Members {
+  #hold(value: unknown, { beside }: FlowEvent): Members {
     const sent = toJson(value, this.#connection?.maxSnapshotBytes);
     this.#held = { value, sent };
-    return { value: new JsonText(stringify(sent)) };
+    return { value: new JsonText(stringify(sent)), ...beside?.(sent) };
   }
 
   #hasChanged(): boolean {

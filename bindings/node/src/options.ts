@@ -154,12 +154,23 @@ export function readArguments(given: readonly unknown[], names: readonly string[
   return first;
 }
 
+/** An adapter's snapshot can be a function of the run's context. */
+export type MergedOptions = Omit<RunOptions, "snapshot"> & { snapshot?: unknown };
+
 /** Per-call options over defaults. Snapshots merge by member. */
-export function mergeOptions<T extends RunOptions>(defaults: T, given: Partial<T> | undefined): T {
+export function mergeOptions<T extends MergedOptions>(defaults: T, given: Partial<T> | undefined): T {
   if (!given) return defaults;
   const present = Object.entries<unknown>(given).filter(([, value]) => value !== undefined && value !== null);
-  const snapshot = { ...membersOf(defaults.snapshot), ...membersOf(given.snapshot) };
+  const merge = (context?: unknown) => ({
+    ...snapshotFor(defaults.snapshot, context),
+    ...snapshotFor(given.snapshot, context),
+  });
+  const snapshot = typeof defaults.snapshot === "function" || typeof given.snapshot === "function" ? merge : merge();
   return { ...defaults, ...Object.fromEntries(present), snapshot };
+}
+
+export function snapshotFor(option: unknown, context: unknown): Snapshot | undefined {
+  return membersOf(typeof option === "function" ? (option as (context: unknown) => unknown)(context) : option);
 }
 
 /** The `snapshot` option, ready to spread. Spreading a Map or a class's getters would give the policy nothing. */
@@ -171,7 +182,7 @@ export function membersOf(snapshot: unknown): Snapshot | undefined {
 }
 
 /** As `mergeOptions`, for a wrapper: whoever calls it can turn enforcement on, and never off. */
-export function mergeCallOptions<T extends RunOptions>(defaults: T, given: Partial<T> | undefined): T {
+export function mergeCallOptions<T extends MergedOptions>(defaults: T, given: Partial<T> | undefined): T {
   const merged = mergeOptions(defaults, given);
   return checkMode(merged.mode) === "enforce" ? merged : { ...merged, mode: defaults.mode };
 }

@@ -19,13 +19,15 @@ export type Members = Record<string, unknown>;
 
 /** What happened in the host. */
 export interface FlowEvent {
-  type: "value" | "stream" | "chunks" | "edited" | "resolution" | "result" | "resume" | "failed" | "note";
-  /** The host's own object, for `value` and `edited`. */
+  type: "value" | "stream" | "chunks" | "text" | "edited" | "resolution" | "result" | "resume" | "failed" | "note";
+  /** The host's own object, for `value` and `edited`. For `failed`, it is a tool's error that is to be judged. */
   value?: unknown;
   /** The host's own result, which no answer repeats. */
   result?: InterventionPointResult;
   /** Gives the event's other members. It throws if they have no JSON form. */
   write?: () => Members;
+  /** Gives the members that go with the value, and with each edited form of it. */
+  beside?: (value: unknown) => Members;
 }
 
 export interface Reading {
@@ -54,12 +56,16 @@ export interface Proceed {
   value?: JsonValue;
   stream?: StreamBody;
   assembled?: JsonValue;
+  /** What may leave of a stream of plain text. */
+  text?: string;
 }
 
 export interface Ask {
   action: "ask";
   resolver?: string;
   timeout_ms?: number;
+  /** Set if the question is for the host's framework. */
+  pause?: boolean;
 }
 
 export type Answer = {

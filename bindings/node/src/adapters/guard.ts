@@ -1,72 +1,49 @@
-// What the adapters share: their options, and the points around a call of a model, agent or chain.
-import { AgentControlBlockedError } from "../errors.js";
-import { around, checkToolCallId, type Execute } from "../flows.js";
+// What the wrappers share: their options, and the points around a call of a model, agent or chain.
+import { checkToolCallId, type Execute } from "../flows.js";
 import { type AdapterOptions, takeCallOptions } from "../guards.js";
-import { type Evaluator, Machine } from "../machine.js";
-import { checkMode, releaseMembers, type ReleaseOptions } from "../options.js";
+import type { Evaluator } from "../machine.js";
 import { type Method, type Route, unguarded } from "../proxy.js";
-import { refusal, refusalFor } from "../results.js";
-import type { InterventionPoint } from "../types.js";
+import { type AgentAdapterOptions, anySignal, checkedGuard, type Guard, inContext } from "./kit/guard.js";
+import { openFlow, Passage } from "./kit/passage.js";
 
-export interface FrameworkOptions extends AdapterOptions, ReleaseOptions {
+export { anySignal, bindsAny, type Guard, unusableTransform } from "./kit/guard.js";
+
+export interface FrameworkOptions extends Omit<AdapterOptions, "snapshot">, AgentAdapterOptions {
   /** The points around a call: `input` and `output` (run), the two model points (model), or all four (turn). */
   flow?: "turn" | "run" | "model";
-  /** Whether a blocked tool call goes back to the model as that tool's error, or throws. */
-  onBlockedTool?: "report" | "throw";
-  /** Tools of an agent that cannot be guarded, such as hosted ones, and may be used all the same. */
-  unguardedTools?: readonly string[];
-}
-
-export interface Guard {
-  readonly control: Evaluator;
-  readonly options: FrameworkOptions;
-  /** Ends the run around a tool, since frameworks turn what a tool throws into text for the model. */
-  readonly stop?: (error: Error) => void;
+  /** Whether `output` sees a graph's whole state, which is the default, or only the messages that a run added. */
+  historyInOutput?: boolean;
 }
 
 export function newGuard(control: Evaluator, options: FrameworkOptions): Guard {
-  Machine.of(control);
-  checkMode(options.mode);
-  releaseMembers(options);
   checkToolCallId(options.toolCallId);
   if (![undefined, "turn", "run", "model"].includes(options.flow)) {
     throw new TypeError('flow must be "turn", "run" or "model"');
   }
-  if (![undefined, "report", "throw"].includes(options.onBlockedTool)) {
-    throw new TypeError('onBlockedTool must be "report" or "throw"');
-  }
-  return { control, options };
+  return checkedGuard(control, options);
 }
 
-/** The guard for one call, and what to pass on of the framework's options argument. */
-export function forCall(guard: Guard, argument: unknown): [Guard, unknown] {
-  const [options, passedOn] = takeCallOptions(guard.options, argument);
-  const signal = anySignal(options.signal, member(argument, "signal"));
-  return [{ ...guard, options: { ...options, flow: guard.options.flow, signal } }, passedOn];
-}
-
-export function anySignal(...candidates: unknown[]): AbortSignal | undefined {
-  const signals = candidates.filter((candidate) => candidate instanceof AbortSignal);
-  return signals.length > 1 ? AbortSignal.any(signals) : signals[0];
+/**
+ * The guard for one call, and what to pass on of the framework's options argument.
+ * `context` and `conversationId` are for the options `session` and `snapshot`.
+ */
+export function forCall(
+  guard: Guard,
+  argument: unknown,
+  context = argument,
+  conversationId?: unknown,
+): [Guard, unknown] {
+  const [merged, passedOn] = takeCallOptions(guard.options, argument);
+  const signal = anySignal(merged.signal, member(argument, "signal"));
+  // A caller can name a session, and cannot leave one.
+  const session = merged.session === false ? guard.options.session : merged.session;
+  const options = { ...merged, flow: guard.options.flow, signal, session };
+  return [inContext({ ...guard, options }, context, conversationId), passedOn];
 }
 
 /** Takes a call through all the points of its flow. */
-export async function passTurn({ control, options }: Guard, input: unknown, execute: Execute<unknown, unknown>) {
-  return (await around(control, { kind: options.flow ?? "turn" }, input, execute, options)).value;
-}
-
-/** Whether the manifest binds any of these points. A client that cannot describe itself is taken to bind them all. */
-export async function bindsAny({ control }: Guard, ...wanted: [InterventionPoint, ...InterventionPoint[]]) {
-  try {
-    const points = (await Machine.of(control).client.describe?.())?.points;
-    return points === undefined || wanted.some((point) => point in points);
-  } catch (cause) {
-    throw new AgentControlBlockedError(wanted[0], refusalFor(cause), { cause });
-  }
-}
-
-export function unusableTransform(point: InterventionPoint, detail: string): AgentControlBlockedError {
-  return new AgentControlBlockedError(point, refusal("transform_invalid", detail));
+export function passTurn(guard: Guard, input: unknown, execute: Execute<unknown, unknown>): Promise<unknown> {
+  return new Passage([guard], () => openFlow(guard, { kind: guard.options.flow ?? "turn" })).around(input, execute);
 }
 
 /** Reads a member of something that may not be an object. */

@@ -5,6 +5,12 @@ export type { AdapterOptions, ModelMiddleware } from "../guards.js";
 export { runModel, runModelTurn } from "../flows.js";
 export { runModelEvents, runModelStream } from "../streams.js";
 
+export { Adapter, Run } from "./kit/run.js";
+export type { AgentAdapterOptions, SessionChoice } from "./kit/guard.js";
+export { ModelCall, type ResponseShape } from "./kit/model-call.js";
+export { TEXT } from "./kit/text.js";
+export { type Approval, coerceArguments, type Question, ToolCall, ToolPaused } from "./kit/tool-call.js";
+
 export { createAnthropicAdapter, runAnthropicMessage, wrapAnthropicClient, wrapAnthropicTool } from "./anthropic.js";
 export type { FrameworkOptions } from "./guard.js";
 export { createLangChainAdapter, guardLangChainRunnable, runLangChainRunnable } from "./langchain.js";

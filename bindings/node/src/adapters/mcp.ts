@@ -6,8 +6,9 @@ import type { Evaluator } from "../machine.js";
 import { mergeOptions } from "../options.js";
 import { guardObject, type Method } from "../proxy.js";
 import { bindsAny, chosenMethods, type FrameworkOptions, type Guard, listOf, member, methodOf } from "./guard.js";
-import { newGuard, openRoutes } from "./guard.js";
-import { guardToolMethod, type ReadCall, reporting, type ToolCall, toolNameOf } from "./tools.js";
+import { forCall, newGuard, openRoutes } from "./guard.js";
+import { flowOptions, reporting } from "./kit/guard.js";
+import { guardToolMethod, type ReadCall, toolNameOf, type ToolRequest } from "./tools.js";
 
 const HARMLESS = [
   ...["connect", "close", "ping", "setLoggingLevel", "sendRootsListChanged", "registerCapabilities"],
@@ -24,7 +25,7 @@ function refuseTask(params: unknown, options?: unknown): void {
 }
 
 /** Reads `({name, arguments}, ...)`. `key` is the member that the callee takes its arguments from. */
-function readParams(original: Method, [first, ...rest]: unknown[], key = "arguments"): ToolCall {
+function readParams(original: Method, [first, ...rest]: unknown[], key = "arguments"): ToolRequest {
   const params = { ...(first as object) };
   refuseTask(params, rest[1]);
   return {
@@ -87,7 +88,8 @@ function guardServer(guard: Guard, server: object): void {
     if (message.method !== "sampling/createMessage") return request(message, ...rest);
     refuseTask(message.params, rest[1]);
     const sample = (params: unknown) => request({ ...message, params }, ...rest);
-    return (await runModel(guard.control, message.params, sample, guard.options)).value;
+    const [forSampling] = forCall(guard, rest[1]);
+    return (await runModel(forSampling.control, message.params, sample, flowOptions(forSampling))).value;
   });
 }
 

@@ -7,6 +7,7 @@ import { encode } from "../json.js";
 import { guardObject, type Method, type Route } from "../proxy.js";
 import { openStream } from "../streams.js";
 import { copyWith, forCall, type Guard, member, methodOf, openRoutes, passTurn, unusableTransform } from "./guard.js";
+import { flowOptions } from "./kit/guard.js";
 
 export interface Provider {
   /** Stream formats by the URL path of each model call. */
@@ -52,8 +53,7 @@ export function guardClient<T extends object>(guard: Guard, client: T, provider:
   }
   const { toolLoop } = provider;
   routes.set(toolLoop.path, () => (params, options) => {
-    const [{ options: merged }] = forCall(guard, options);
-    return toolLoop.run({ ...guard, options: merged }, (given) => methodAt(toolLoop.path, given), [params, options]);
+    return toolLoop.run(forCall(guard, options)[0], (given) => methodAt(toolLoop.path, given), [params, options]);
   });
   routes.set("withOptions", (original) => (options) => guardClient(guard, original(options) as object, provider));
   return guardObject(client, routes);
@@ -131,14 +131,21 @@ function postGuarded(guard: Guard, client: object, path: string, given: unknown,
 
 /** A whole stream is judged before this returns, so that a block is the error of the call. */
 async function judgeStream(
-  { control, options }: Guard,
+  guard: Guard,
   request: unknown,
   send: (body: unknown) => ApiPromise,
   format: StreamFormat,
 ): Promise<ReadableStream<Uint8Array>> {
   const execute = async (body: unknown) => (await send(body).asResponse()).body ?? "";
-  const kind = options.flow === "model" ? "model" : "turn";
-  const release = await openStream(control, request, execute, new HeldSse(), { ...options, format }, { kind });
+  const kind = guard.options.flow === "model" ? "model" : "turn";
+  const release = await openStream(
+    guard.control,
+    request,
+    execute,
+    new HeldSse(),
+    { ...flowOptions(guard), format },
+    { kind },
+  );
   return inSlices(release.isLive ? release : (await release.whole()).released.values());
 }
 

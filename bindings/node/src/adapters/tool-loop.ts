@@ -1,7 +1,7 @@
 // The tool loops of the providers' client libraries.
 import type { Method } from "../proxy.js";
-import type { Guard } from "./guard.js";
-import { guardForTools, guardToolMethod, type ReadCall } from "./tools.js";
+import { bindsAny, forRun, type Guard } from "./kit/guard.js";
+import { guardToolMethod, type ReadCall } from "./tools.js";
 
 export interface ToolLoop {
   /** For the loop's model calls, which fail once a tool call has ended the loop. */
@@ -11,20 +11,17 @@ export interface ToolLoop {
 
 const unguardedForms = new WeakMap<Method, Method>();
 
-export function newToolLoop(guard: Guard): ToolLoop {
-  const stopper = new AbortController();
-  const stop = (error: Error) => {
-    stopper.abort(error);
-  };
-  const signal = AbortSignal.any([stopper.signal, ...(guard.options.signal ? [guard.options.signal] : [])]);
+export function newToolLoop(given: Guard): ToolLoop {
+  const guard = forRun(given);
   return {
-    modelGuard: { ...guard, options: { ...guard.options, signal } },
-    guardTool(given, owner, read) {
+    // The caller can go on with a loop after a blocked model call, so that ends nothing.
+    modelGuard: { ...guard, latch: undefined },
+    guardTool(tool, owner, read) {
       // A loop's parameters can be read back and set again.
-      const method = unguardedForms.get(given) ?? given;
+      const method = unguardedForms.get(tool) ?? tool;
       const guarded: Method = async (...args) => {
-        const forTools = await guardForTools(guard);
-        return guardToolMethod(method, owner, read, forTools && { ...forTools, stop })(...args);
+        const isJudged = await bindsAny(guard, "pre_tool_call", "post_tool_call");
+        return guardToolMethod(method, owner, read, isJudged ? guard : undefined)(...args);
       };
       unguardedForms.set(guarded, method);
       return guarded;

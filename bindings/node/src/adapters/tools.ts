@@ -1,24 +1,30 @@
 // Guards tool calls: those of a wrapped tool, and those that a framework makes inside a guarded run.
-import { AsyncLocalStorage } from "node:async_hooks";
 import { defineMember } from "../convert.js";
-import { AgentControlBlockedError, AgentControlInterruptionError } from "../errors.js";
-import { around, type Execute, toolAction } from "../flows.js";
+import type { Execute } from "../flows.js";
 import { encode } from "../json.js";
-import type { Action } from "../loop.js";
-import { checkMode, mergeOptions } from "../options.js";
+import { checkMode } from "../options.js";
 import { guardObject, type Method } from "../proxy.js";
-import { anySignal, bindsAny, chosenMethods, forCall, type Guard, member, methodOf, openRoutes } from "./guard.js";
+import { chosenMethods, forCall, type Guard, member, methodOf, openRoutes } from "./guard.js";
+import { startWrapped } from "./kit/run.js";
+import { currentScope, guardsFor, inside, scopeOf } from "./kit/scope.js";
+import { type Approving, coerceArguments, ToolCall } from "./kit/tool-call.js";
 
-export interface ToolCall {
+export interface ToolRequest extends Approving {
   name: string;
   id?: unknown;
   args: unknown;
+  /** The JSON Schema by which the framework will coerce the arguments, if it has yet to. */
+  schema?: unknown;
   /** The framework's options argument, which may hold per-call options. */
   context?: unknown;
+  /** For the options `session` and `snapshot` of a wrapped tool. The default is `context`. */
+  runContext?: unknown;
+  conversationId?: unknown;
   /** Set if the result must stay a result of the Model Context Protocol. */
   mcp?: boolean;
   execute: Execute<unknown, unknown>;
-  isHandledError?: Action["isHandledError"];
+  /** Whether a framework made this result out of the tool's exception. */
+  isHandledError?: (result: unknown) => boolean;
   /** Turns the judged result into the framework's form. */
   deliver?: (result: unknown) => unknown;
   /** Turns a block into the framework's form of a tool error. Without it, a block is thrown. */
@@ -26,9 +32,8 @@ export interface ToolCall {
 }
 
 /** Describes one call of a framework's tool method. `original` is bound to its tool. */
-export type ReadCall = (original: Method, args: unknown[]) => ToolCall;
+export type ReadCall = (original: Method, args: unknown[]) => ToolRequest;
 
-const enclosingRuns = new AsyncLocalStorage<readonly Guard[]>();
 const guardedMethods = new WeakMap<Method, { original: Method; own: readonly Guard[] }>();
 let unnamedCalls = 0;
 
@@ -36,10 +41,8 @@ let unnamedCalls = 0;
 export function guardToolMethod(method: Method, owner: unknown, read: ReadCall, guard?: Guard): Method {
   const { original, own: earlier } = guardedMethods.get(method) ?? { original: method.bind(owner), own: [] };
   const own = guard ? [guard, ...earlier] : earlier;
-  const guarded: Method = (...args) => {
-    const guards = own.reduce(join, enclosingRuns.getStore() ?? []);
-    return guards.length === 0 ? original(...args) : callTool(guards, read(original, args));
-  };
+  const guarded: Method = (...args) =>
+    own.length === 0 && !insideGuardedRun() ? original(...args) : callTool(own, () => read(original, args));
   guardedMethods.set(guarded, { original, own });
   return guarded;
 }
@@ -50,58 +53,35 @@ export function enlist(tool: object, name: string, read: ReadCall): void {
   if (method) defineMember(tool, name, guardToolMethod(method, tool, read));
 }
 
-/** A control that guards both a run and a tool in it judges each call once. */
-function join(outer: readonly Guard[], inner: Guard): readonly Guard[] {
-  const last = outer.at(-1);
-  if (last?.control !== inner.control || checkMode(last.options.mode) !== checkMode(inner.options.mode)) {
-    return [...outer, inner];
-  }
-  const options = mergeOptions(last.options, inner.options);
-  return [...outer.slice(0, -1), { control: inner.control, options, stop: inner.stop ?? last.stop }];
-}
-
-async function callTool(guards: readonly Guard[], call: ToolCall): Promise<unknown> {
-  const given = typeof call.id === "string" && call.id !== "" ? call.id : undefined;
-  const madeUp = `acs-${call.name}-${++unnamedCalls}`;
-  const thrownByTool = new Set<unknown>();
-  const execute = async (args: unknown) => {
-    try {
-      return await call.execute(args);
-    } catch (error) {
-      thrownByTool.add(error);
-      throw error;
-    }
-  };
-  const passAll = guards.reduceRight<Execute<unknown, unknown>>((next, guard) => {
-    const [{ control, options }] = forCall(guard, call.context);
-    const toolCallId = given ?? options.toolCallId ?? madeUp;
-    const action = {
-      ...toolAction(options.toolName ?? call.name, { toolCallId }),
-      settings: { mcp: call.mcp },
-      isHandledError: call.isHandledError,
-    };
-    return async (args) => (await around(control, action, args, next, options)).value;
-  }, execute);
+async function callTool(own: readonly Guard[], read: () => ToolRequest): Promise<unknown> {
+  const request = read();
+  const { name, schema, context, runContext, conversationId, report } = request;
+  const forThisCall = (guard: Guard) => forCall(guard, context, runContext, conversationId)[0];
+  const guards = guardsFor("tool", own.map(forThisCall), forThisCall);
+  const id = typeof request.id === "string" && request.id !== "" ? request.id : undefined;
+  const fallbackId = `acs-${name}-${++unnamedCalls}`;
+  const call = new ToolCall(guards, name, id, { ...request, fallbackId, isReportable: report !== undefined });
+  let { args } = request;
   try {
-    const result = await passAll(call.args);
-    return call.deliver ? call.deliver(result) : result;
-  } catch (error) {
-    if (!(error instanceof AgentControlInterruptionError) || thrownByTool.has(error)) throw error;
-    const reports = guards.findLast(({ options }) => options.onBlockedTool)?.options.onBlockedTool === "report";
-    if (reports && call.report && error instanceof AgentControlBlockedError) return call.report(toolErrorText(error));
-    for (const { stop } of guards) stop?.(error);
-    throw error;
+    if (schema !== undefined && guards.some(({ options }) => checkMode(options.mode) === "enforce")) {
+      args = coerceArguments(schema, args);
+    }
+  } catch (misfit) {
+    if (report === undefined) throw misfit;
+    return report((misfit as Error).message);
   }
-}
-
-/** What the model is told. Diagnostics are for the host, so they are left out. */
-function toolErrorText({ interventionPoint, result: { verdict } }: AgentControlBlockedError): string {
-  const reason = verdict.reason ? `: ${verdict.reason}` : "";
-  return `Blocked by policy at ${interventionPoint}${reason}${verdict.message ? `\n${verdict.message}` : ""}`;
+  let result: unknown;
+  try {
+    result = await call.run(args, request.execute, request);
+  } catch (error) {
+    const text = call.report(error);
+    return report?.(text);
+  }
+  return request.deliver ? request.deliver(result) : result;
 }
 
 /** For a tool that takes its arguments as JSON text. Text that is not JSON is judged as it is. */
-export function withParsedArguments(call: ToolCall): ToolCall {
+export function withParsedArguments(call: ToolRequest): ToolRequest {
   const text = call.args;
   if (typeof text !== "string") return call;
   let parsed: unknown;
@@ -113,42 +93,25 @@ export function withParsedArguments(call: ToolCall): ToolCall {
   return { ...call, args: parsed, execute: (args) => call.execute(args === parsed ? text : encode(args)) };
 }
 
-export function reporting(guard: Guard): Guard {
-  return { ...guard, options: { ...guard.options, onBlockedTool: guard.options.onBlockedTool ?? "report" } };
-}
-
-/** The guard for the tools inside a run, or none if the manifest binds neither tool point. */
-export async function guardForTools(guard: Guard): Promise<Guard | undefined> {
-  if (!(await bindsAny(guard, "pre_tool_call", "post_tool_call"))) return undefined;
-  return reporting({ ...guard, options: { ...guard.options, toolName: undefined, toolCallId: undefined } });
-}
-
 /** Runs an agent with its tools guarded. `start` must give the framework the signal, which ends the run early. */
 export async function withGuardedTools(guard: Guard, start: (signal?: AbortSignal) => unknown): Promise<unknown> {
-  const forTools = await guardForTools(guard);
-  if (forTools === undefined) return start();
-  const stopper = new AbortController();
-  const signal = anySignal(guard.options.signal, stopper.signal);
-  const stop = (error: Error) => {
-    stopper.abort(error);
-  };
-  const inside = { ...forTools, options: { ...forTools.options, signal }, stop };
+  const run = await startWrapped(guard);
+  if (run.guards.tool.length === 0) return start();
+  const scope = scopeOf(run);
   try {
-    return await enclosingRuns.run(join(enclosingRuns.getStore() ?? [], inside), start, signal);
+    return await inside({ ...scope, guards: { ...scope.guards, model: guardsFor("model") } }, () => start(run.signal));
   } finally {
-    stopper.signal.throwIfAborted();
+    run.throwIfStopped();
   }
 }
 
 export function insideGuardedRun(): boolean {
-  return enclosingRuns.getStore() !== undefined;
+  return currentScope().guards.tool.length > 0;
 }
 
 /** Whether a run around this call would refuse a tool of this name that cannot be guarded. */
-export function mustGuard(name: string): boolean {
-  return (enclosingRuns.getStore() ?? []).some(
-    ({ options }) => checkMode(options.mode) === "enforce" && !options.unguardedTools?.includes(name),
-  );
+export function mustGuard(name: string, guards = currentScope().guards.tool): boolean {
+  return guards.some(({ options }) => checkMode(options.mode) === "enforce" && !options.unguardedTools?.includes(name));
 }
 
 export function toolNameOf(tool: unknown, guard?: Guard): string {
