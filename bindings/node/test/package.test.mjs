@@ -79,7 +79,9 @@ test("the quickstart runs with nothing else installed", async () => {
 
 test("every example, and the manual's samples, run and type-check", async (t) => {
   const app = projectWithFrameworks();
-  cpSync(join(EXAMPLES, "scripted-model.mjs"), join(app, "scripted-model.mjs"));
+  for (const shared of ["scripted-model.mjs", "support-desk.mjs", "support-desk"]) {
+    cpSync(join(EXAMPLES, shared), join(app, shared), { recursive: true });
+  }
   for (const name of readdirSync(EXAMPLES).filter((each) => existsSync(join(EXAMPLES, each, "main.mjs")))) {
     await t.test(name, async () => {
       cpSync(join(EXAMPLES, name), join(app, name), { recursive: true });
