@@ -5,7 +5,7 @@ import { copyFileSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { inspect } from "node:util";
-import { AgentControlSuspendedError, ApprovalResolution } from "libacs";
+import { AgentControlSuspendedError } from "libacs";
 import { scriptedModel } from "../../../examples/scripted-model.mjs";
 import { loadDrivers } from "./driver.mjs";
 import { assertBlocked, execute, folder, PACKAGE } from "./support.mjs";
@@ -29,8 +29,8 @@ function audit(agent, event) {
 }
 
 /** A resolver that always gives one answer, and counts its calls. */
-function person(resolution) {
-  const resolver = () => (resolver.asked++, resolution);
+function person(outcome) {
+  const resolver = (_, { actionIdentity }) => (resolver.asked++, { outcome, actionIdentity });
   return Object.assign(resolver, { asked: 0 });
 }
 
@@ -107,7 +107,7 @@ scenario("a blocked tool can end the run", STREAMS, async (newAgent, { stream })
 });
 
 scenario("a person who declined is not asked again", {}, async (newAgent) => {
-  const approvalResolver = person(ApprovalResolution.deny());
+  const approvalResolver = person("deny");
   const agent = await newAgent([refunds(250), "done"], { approvalResolver });
   assert.equal((await agent.say("hi")).answer, "done");
   assert.deepEqual([approvalResolver.asked, agent.ran], [1, []]);
@@ -125,7 +125,7 @@ scenario("an escalation is the framework's pause", PAUSES, async (newAgent, { ap
 });
 
 scenario("a resolver that suspends pauses the run", {}, async (newAgent) => {
-  const approvalResolver = person(ApprovalResolution.suspend());
+  const approvalResolver = person("suspend");
   const agent = await newAgent([refunds(250), "done"], { approvalResolver });
   assert.equal((await agent.say("hi")).paused, 1);
   await agent.answer(true);
@@ -133,7 +133,7 @@ scenario("a resolver that suspends pauses the run", {}, async (newAgent) => {
 });
 
 scenario("without pausing, a suspension ends the run", {}, async (newAgent) => {
-  const options = { approvalResolver: person(ApprovalResolution.suspend()), pauseForApproval: false };
+  const options = { approvalResolver: person("suspend"), pauseForApproval: false };
   const agent = await newAgent([refunds(250), "unused"], options);
   await assertBlocked(agent.say("hi"), "pre_tool_call", "large", AgentControlSuspendedError);
   assert.deepEqual(agent.model.replies, ["unused"]);

@@ -2,9 +2,9 @@
 import { defineMember } from "../convert.js";
 import type { Execute } from "../flows.js";
 import { encode } from "../json.js";
-import { checkMode } from "../options.js";
 import { guardObject, type Method } from "../proxy.js";
 import { chosenMethods, forCall, type Guard, member, methodOf, openRoutes } from "./guard.js";
+import { enforces } from "./kit/guard.js";
 import { startWrapped } from "./kit/run.js";
 import { currentScope, guardsFor, inside, scopeOf } from "./kit/scope.js";
 import { type Approving, coerceArguments, ToolCall } from "./kit/tool-call.js";
@@ -63,7 +63,7 @@ async function callTool(own: readonly Guard[], read: () => ToolRequest): Promise
   const call = new ToolCall(guards, name, id, { ...request, fallbackId, isReportable: report !== undefined });
   let { args } = request;
   try {
-    if (schema !== undefined && guards.some(({ options }) => checkMode(options.mode) === "enforce")) {
+    if (schema !== undefined && guards.some(enforces)) {
       args = coerceArguments(schema, args);
     }
   } catch (misfit) {
@@ -111,7 +111,7 @@ export function insideGuardedRun(): boolean {
 
 /** Whether a run around this call would refuse a tool of this name that cannot be guarded. */
 export function mustGuard(name: string, guards = currentScope().guards.tool): boolean {
-  return guards.some(({ options }) => checkMode(options.mode) === "enforce" && !options.unguardedTools?.includes(name));
+  return guards.some((guard) => enforces(guard) && !guard.options.unguardedTools?.includes(name));
 }
 
 export function toolNameOf(tool: unknown, guard?: Guard): string {

@@ -58,7 +58,7 @@ export function inContext(guard: Guard, context: unknown, conversationId?: unkno
   for (const name of ["id", "tenant"].filter((each) => each in session)) {
     const value = session[name];
     if (["string", "number", "bigint"].includes(typeof value) && value !== "") session[name] = String(value);
-    else if (checkMode(options.mode) !== "enforce") return { ...guard, options };
+    else if (!enforces(guard)) return { ...guard, options };
     else {
       const where = "docs/adapters.md says where each framework keeps it";
       throw misuse("request_invalid", `the adapter has sessions on, and this run has no session ${name}; ${where}`);
@@ -75,6 +75,10 @@ export function forRun(guard: Guard): Guard & { latch: AbortController } {
   const signal = anySignal(guard.options.signal, latch.signal);
   const options = { ...reporting(guard).options, signal, toolName: undefined, toolCallId: undefined };
   return { ...guard, options, latch };
+}
+
+export function enforces({ options }: Guard): boolean {
+  return checkMode(options.mode) === "enforce";
 }
 
 export function reporting(guard: Guard): Guard {
