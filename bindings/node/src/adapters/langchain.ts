@@ -2,11 +2,11 @@
 import type { Evaluator } from "../machine.js";
 import { mergeOptions } from "../options.js";
 import { guardObject, type Method } from "../proxy.js";
-import { chosenMethods, forCall, type FrameworkOptions, type Guard, listOf, member } from "./guard.js";
-import { newGuard, openRoutes, passTurn } from "./guard.js";
-import { guardLangChainTool, withToolsInReach } from "./langchain-tools.js";
-import { withClasses } from "./langchain-values.js";
-import { withGuardedTools } from "./tools.js";
+import { chosenMethods, type FrameworkOptions, type Guard, member, newGuard, openRoutes } from "./guard.js";
+import { invokeModel } from "./langchain-model.js";
+import { WrappedRun } from "./langchain-run.js";
+import { streamGraph } from "./langchain-stream.js";
+import { guardLangChainTool } from "./langchain-tools.js";
 
 const HARMLESS = [
   ...["getName", "toJSON", "_llmType", "_modelType"],
@@ -17,31 +17,16 @@ const CONFIGURING = ["withConfig", "bindTools", "withStructuredOutput", "withRet
 /** These build a runnable around this one. They are given the guarded one. */
 const COMPOSING = ["pipe", "pick", "assign", "asTool"];
 
-async function invokeGuarded(base: Guard, runnable: object, invoke: Method, input: unknown, given: unknown) {
-  const [guard, config] = forCall(base, given);
-  const { flow } = guard.options;
-  let output: unknown;
-  const judged = await passTurn(guard, input, async (request) => {
-    const value = withClasses(flow === "model" ? "pre_model_call" : "input", request, input);
-    output = await withGuardedTools(guard, (signal) => {
-      if (member(runnable, "lc_runnable") !== true && member(runnable, "graph") === undefined) {
-        return invoke(value, config);
-      }
-      // The tag keeps a model's tokens out of the stream of a graph around it.
-      const quiet = { ...(config as object), tags: [...listOf(config, "tags"), "nostream"] };
-      if (signal === undefined) return invoke(value, quiet);
-      const start = (callbacks: unknown) => invoke(value, { ...quiet, signal, callbacks });
-      return withToolsInReach(runnable, member(config, "callbacks"), start);
-    });
-    return output;
-  });
-  return withClasses(flow === "model" ? "post_model_call" : "output", judged, output);
-}
-
 function guardRunnable<T extends object>(guard: Guard, runnable: T): T {
   const routes = openRoutes(guard, HARMLESS);
   for (const name of chosenMethods(runnable, guard.options, ["invoke", "ainvoke"])) {
-    routes.set(name, (invoke) => (input, config) => invokeGuarded(guard, runnable, invoke, input, config));
+    routes.set(name, (invoke) => async (input, config) => {
+      const relayed = name === "invoke" ? invokeModel(guard, runnable, input, config) : undefined;
+      return relayed ?? (await WrappedRun.open(guard, runnable, config)).invoke(invoke, input);
+    });
+  }
+  if (member(member(runnable, "graph") ?? runnable, "lg_is_pregel") === true && !routes.has("stream")) {
+    routes.set("stream", (stream) => (input, config) => streamGraph(guard, runnable, stream, input, config));
   }
   for (const name of CONFIGURING) {
     routes.set(name, (original) => {
@@ -55,7 +40,7 @@ function guardRunnable<T extends object>(guard: Guard, runnable: T): T {
   return guarded;
 }
 
-/** Guards `invoke`, and the tools that are called during it. `stream`, `batch` and their kin are refused. */
+/** Guards `invoke`, a graph's `stream`, and the tools that are called during them. `batch` and the rest are refused. */
 export function guardLangChainRunnable<T extends object>(
   control: Evaluator,
   runnable: T,
