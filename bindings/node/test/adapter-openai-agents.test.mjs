@@ -210,16 +210,53 @@ test("with a wrapped client, the policy sees each model call of a run", async ()
   assert.equal(at(seen, "pre_tool_call").length, 3);
 });
 
-test("a streamed run is refused by a wrapped runner, and works with a wrapped client and tools", async () => {
+test("a streamed run works with a wrapped client and tools", async () => {
   const post_model_call = ({ policy_target: { value } }) =>
     value.output[0].content ? transform(".output[0].content[0].text", "hidden") : ALLOW;
-  const { control, options, runner } = await setUp({ ...SEND_POLICY, post_model_call }, [THREE_SENDS, DONE]);
+  const { control, options } = await setUp({ ...SEND_POLICY, post_model_call }, [THREE_SENDS, DONE]);
   const { send, assertGoverned } = outbox();
   const agent = agentWith([wrapOpenAITool(control, sendTool(send), { onBlockedTool: "report" })]);
-  await assertBlocked(runner.run(agent, "mail", { stream: true }), "input", UNSUPPORTED);
   const result = await runnerFor(wrapOpenAIClient(control, new OpenAI(options))).run(agent, "mail", { stream: true });
   assert.equal((await collect(result.toTextStream())).join(""), "hidden");
   assertGoverned();
+});
+
+test("a wrapped run function guards tools, and refuses what needs the models", async () => {
+  const { control, plain, requests } = await setUp(SEND_POLICY, [THREE_SENDS, DONE]);
+  const { send, assertGoverned } = outbox();
+  const agent = agentWith([sendTool(send)]);
+  const run = wrapOpenAIRunner(control, (...args) => plain.run(...args));
+  await assertBlocked(run(agent, "mail", { stream: true }), "input", UNSUPPORTED);
+  await assertBlocked(run(agent, "mail", { agentControl: { pauseForApproval: true } }), "input", UNSUPPORTED);
+  assert.deepEqual(requests, []);
+  await run(agent, "mail");
+  assertGoverned();
+});
+
+test("a streamed run passes only the points of its flow", async () => {
+  for (const [flow, points] of Object.entries({ run: ["input", "output"], model: ["pre_model_call", "post_model_call"] })) {
+    const { runner, seen } = await setUp({}, [DONE], { flow });
+    const result = await runner.run(agentWith([]), "hello", { stream: true });
+    assert.equal((await collect(result.toTextStream())).join(""), "done");
+    assert.deepEqual(pointsOf(seen), points);
+  }
+});
+
+test("in a plain run, a wrapped tool is judged on what it gets, and its error is judged", async () => {
+  const calls = [callOf("send", { to: " KIM " }), DONE];
+  const { control, plain, requests, seen } = await setUp({ post_tool_call: transform("", "hidden") }, calls);
+  const parameters = z.object({ to: z.string().trim().toLowerCase(), copy: z.boolean().default(true) });
+  const got = [];
+  const fail = (args) => {
+    got.push(args);
+    throw new Error("pin 1234");
+  };
+  const own = sendTool(fail, { parameters, errorFunction: (_, error) => error.message });
+  const options = { snapshot: ({ user }) => ({ user }) };
+  await plain.run(agentWith([wrapOpenAITool(control, own, options)]), "mail", { context: { user: "u" } });
+  assert.deepEqual(got, [{ to: "kim", copy: true }]);
+  assert.deepEqual(seen[0].snapshot, { user: "u", tool_call: { name: "send", id: "first", args: got[0] } });
+  assert.deepEqual(toolOutputs(requests[1]), ["hidden"]);
 });
 
 test("a 429 stays the provider's error", async () => {

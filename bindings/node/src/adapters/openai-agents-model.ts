@@ -1,5 +1,6 @@
 // A model of `@openai/agents`. A policy sees the framework's own items, whichever API is behind them.
 import { isPlainObject } from "../convert.js";
+import { applyEdits } from "../edits.js";
 import { listOf, member } from "./guard.js";
 import { ModelCall, rebuilding, type ResponseShape } from "./kit/model-call.js";
 import { currentScope, guardsFor } from "./kit/scope.js";
@@ -23,6 +24,7 @@ interface Request {
 
 interface Response {
   output: Item[];
+  providerData?: unknown;
   usage?: { inputTokens?: number; outputTokens?: number; totalTokens?: number };
 }
 
@@ -55,8 +57,9 @@ const SHAPE: ResponseShape<Response> = {
         member(part, "type") === "output_text" ? [["output", index, "content", at, "text"]] : [],
       ),
     ),
-  // The runner answers all of these, and asks the model again.
+  // After any of these, the runner asks the model again.
   callsTools: ({ output }) =>
+    output.every(({ type }) => type !== "message") ||
     output.some(({ type = "", name }) => CLIENT_CALLS.includes(type) || name === "mcp_approval_request"),
 };
 
@@ -117,11 +120,20 @@ async function judged(call: ModelCall, response: Response): Promise<Response> {
   const usage = totalTokens ? { input_tokens: inputTokens, output_tokens: outputTokens, total_tokens: totalTokens } : null;
   const { output } = await call.judgeResponse({ output: response.output }, { usage });
   // The provider's own response repeats the text.
-  const permitted = call.changed
-    ? { ...response, providerData: undefined, output: rebuilding("post_model_call", () => output.map(withoutLogprobs)) }
-    : response;
+  const rebuild = () => withTextLast({ ...response, providerData: undefined, output: output.map(withoutLogprobs) });
+  const permitted = call.changed ? rebuilding("post_model_call", rebuild) : response;
   noteCalls(permitted.output);
   return permitted;
+}
+
+/** A transform of `output` leaves all the text in its first place, and the runner's answer is the last message. */
+function withTextLast(response: Response): Response {
+  const [first, ...later] = SHAPE.texts(response);
+  const last = later.at(-1);
+  const textAt = (path: (string | number)[]) => member(response, ...path.map(String));
+  if (first === undefined || last === undefined || later.some(textAt)) return response;
+  const edits = [{ path: first, value: "" }, { path: last, value: textAt(first) as string }];
+  return applyEdits(response, edits) as Response;
 }
 
 /** Their tokens spell the text as it was. */

@@ -56,7 +56,7 @@ export function refuseUnguardableTools(tools: readonly unknown[]): void {
 export function noteCalls(items: readonly unknown[]): void {
   const turn: Turn = { requests: new Map(), garbled: new Set() };
   for (const item of items.filter((each) => member(each, "type") === "function_call")) {
-    const [id, text] = [String(member(item, "callId")), member(item, "arguments")];
+    const [id, text] = [String(member(item, "callId")), String(member(item, "arguments"))];
     if (turn.requests.has(id) || !isPlainObject(parsed(text))) turn.garbled.add(member(item, "name"));
     else turn.requests.set(id, { name: nameOf(item), id, text });
   }
