@@ -1,25 +1,35 @@
-// Guards a LangChain agent's model and tool: a large refund is denied, and a card number is hidden.
+// A LangChain support agent that streams, keeps a refund limit, and waits for a manager.
+import { Command } from "@langchain/langgraph";
 import { ChatOpenAI } from "@langchain/openai";
 import { createAgent, tool } from "langchain";
-import { AgentControl, guardLangChainRunnable, guardLangChainTool } from "libacs";
+import { AgentControl } from "libacs";
+import { acsMiddleware } from "libacs/adapters/langchain";
 import { z } from "zod";
-import { startScriptedModel } from "../scripted-model.mjs";
+import { fileSaver } from "../file-saver.mjs";
+import { MANIFEST, QUESTION, refund, supportDesk } from "../support-desk.mjs";
 
 // These would have LangChain send traces to LangSmith.
 for (const name of Object.keys(process.env)) if (/^LANG(CHAIN|SMITH)_TRACING/.test(name)) delete process.env[name];
 
-const control = AgentControl.fromPath(new URL("manifest.yaml", import.meta.url));
-const configuration = { baseURL: await startScriptedModel() };
-const model = new ChatOpenAI({ model: "scripted", apiKey: "none", configuration });
-const refund = tool(({ amount }) => `refunded ${amount}`, {
-  name: "refund",
-  description: "Refunds an amount.",
-  schema: z.object({ amount: z.number() }),
-});
+const schema = z.object({ amount: z.number() });
+const tools = [tool(refund, { name: "refund", description: "Refunds an amount.", schema })];
 
-const agent = createAgent({
-  model: guardLangChainRunnable(control, model, { flow: "model" }),
-  tools: [guardLangChainTool(control, refund, { onBlockedTool: "report" })],
+/** Handles one request. It keeps nothing in memory, so another process can take the next. */
+async function serve(model, input) {
+  const control = AgentControl.fromPath(MANIFEST, { sessionStore: "./sessions", auditLog: "audit.jsonl" });
+  const guard = acsMiddleware(control, { session: true, streamRelease: "incremental" });
+  const checkpointer = fileSaver("graph.saved");
+  const agent = createAgent({ model, tools, middleware: [guard], checkpointer });
+  const config = { configurable: { thread_id: "chat-1" }, streamMode: ["messages", "updates"] };
+  for await (const [mode, data] of await agent.stream(input, config)) {
+    if (mode === "messages" && data[0].type === "ai") process.stdout.write(data[0].text);
+    for (const pause of data.__interrupt__ ?? []) console.log("a manager must approve", pause.value.tool_call.args);
+  }
+  checkpointer.save();
+}
+
+await supportDesk(async (baseURL) => {
+  const model = new ChatOpenAI({ model: "scripted", apiKey: "unused", configuration: { baseURL } });
+  await serve(model, { messages: [{ role: "user", content: QUESTION }] });
+  await serve(model, new Command({ resume: { approved: true, approver: "kim" } }));
 });
-const { messages } = await agent.invoke({ messages: [{ role: "user", content: "Refund both of my orders." }] });
-console.log(messages.at(-1).text);

@@ -79,7 +79,7 @@ test("the quickstart runs with nothing else installed", async () => {
 
 test("every example, and the manual's samples, run and type-check", async (t) => {
   const app = projectWithFrameworks();
-  for (const shared of ["scripted-model.mjs", "support-desk.mjs", "support-desk"]) {
+  for (const shared of ["file-saver.mjs", "scripted-model.mjs", "support-desk.mjs", "support-desk"]) {
     cpSync(join(EXAMPLES, shared), join(app, shared), { recursive: true });
   }
   for (const name of readdirSync(EXAMPLES).filter((each) => existsSync(join(EXAMPLES, each, "main.mjs")))) {
