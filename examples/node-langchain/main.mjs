@@ -1,5 +1,5 @@
 // A LangChain support agent that streams, keeps a refund limit, and waits for a manager.
-import { Command } from "@langchain/langgraph";
+import { Command, MemorySaver } from "@langchain/langgraph";
 import { ChatOpenAI } from "@langchain/openai";
 import { createAgent, tool } from "langchain";
 import { AgentControl } from "libacs";
@@ -18,7 +18,7 @@ const tools = [tool(refund, { name: "refund", description: "Refunds an amount.",
 async function serve(model, input) {
   const control = AgentControl.fromPath(MANIFEST, { sessionStore: "./sessions", auditLog: "audit.jsonl" });
   const guard = acsMiddleware(control, { session: true, streamRelease: "incremental" });
-  const checkpointer = fileSaver("graph.saved");
+  const checkpointer = fileSaver(new MemorySaver(), "graph.saved");
   const agent = createAgent({ model, tools, middleware: [guard], checkpointer });
   const config = { configurable: { thread_id: "chat-1" }, streamMode: ["messages", "updates"] };
   for await (const [mode, data] of await agent.stream(input, config)) {

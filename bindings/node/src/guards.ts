@@ -1,6 +1,6 @@
 // Wrappers for any framework: a call's first argument is the value, and the policy also sees the others.
 import { isPlainObject } from "./convert.js";
-import { unsupportedRoute } from "./errors.js";
+import { misuse, unsupportedRoute } from "./errors.js";
 import { around, checkToolCallId, type Execute, passAlone, runModel, toolAction } from "./flows.js";
 import type { Action } from "./loop.js";
 import { type Evaluator, Machine } from "./machine.js";
@@ -93,7 +93,7 @@ function hasMethod(target: object, path: string): boolean {
 
 function guardMethods<T extends object>(target: T, paths: readonly string[], guard: Route, options: AdapterOptions): T {
   const missing = paths.find((path) => !hasMethod(target, path));
-  if (missing !== undefined) throw new TypeError(`the object has no method ${missing}`);
+  if (missing !== undefined) throw misuse("adapter_unsupported", `the object has no method ${missing}`);
   const routes = new Map((options.unguardedMethods ?? []).map((path) => [path, unguarded]));
   for (const path of paths) routes.set(path, guard);
   return guardObject(target, routes);
@@ -114,7 +114,7 @@ export function wrapModel<T extends object>(control: Evaluator, model: T, option
   const named = options.methodName === undefined ? options.methods : [options.methodName];
   const wanted = named ?? MODEL_METHODS;
   const paths = ["", ...wanted].filter((path) => hasMethod(model, path));
-  if (paths.length === 0) throw new TypeError(`the model has none of the methods ${wanted.join(", ")}`);
+  if (paths.length === 0) throw misuse("adapter_unsupported", `the model has none of the methods ${wanted.join(", ")}`);
   return guardMethods(model, paths, modelRoute(control, options), options);
 }
 

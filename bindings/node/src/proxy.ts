@@ -12,7 +12,7 @@ export const unguarded: Route = (original) => original;
 
 /**
  * `routes` are keyed by path, such as `chat.completions.create`, and the empty path is a
- * call of `target` itself. Any other method, at any depth, throws when called.
+ * call of `target` itself. Any other method, at any depth, throws when called, or rejects if it is async.
  */
 export function guardObject<T extends object>(target: T, routes: ReadonlyMap<string, Route>): T {
   return view(target, undefined, "", routes) as T;
@@ -31,10 +31,11 @@ function view(target: object, owner: unknown, path: string, routes: ReadonlyMap<
     }
     return member.shown;
   };
-  const refuse = (): never => {
-    throw unsupportedRoute(
-      `${path || "the object"} is not guarded, so no policy would see this call; ${guardedNames(routes)}`,
-    );
+  const refuse = (): Promise<never> => {
+    const problem = `${path || "the object"} is not guarded, so no policy would see this call`;
+    const error = unsupportedRoute(`${problem}; ${guardedNames(routes)}`);
+    if (types.isAsyncFunction(target) && !types.isGeneratorFunction(target)) return Promise.reject(error);
+    throw error;
   };
   const route = typeof target === "function" ? routes.get(path)?.((target as Method).bind(owner)) : undefined;
   // A stand-in, because a proxy may not replace the members of a frozen target.

@@ -204,7 +204,7 @@ test("every method of a model, graph or agent is guarded, refused or known to be
     const methods = [...methodsOf(guardLangChainRunnable(control, runnable), inner)];
     const others = methods.filter(([path]) => !known.includes(path));
     assert.ok(others.length > 10);
-    assert.deepEqual(await unrefused(others, MAIL), ["invoke"]);
+    assert.deepEqual(await unrefused(others, MAIL), runnable === model ? ["invoke"] : ["invoke", "stream"]);
   }
   assert.deepEqual(requests, []);
 });

@@ -167,3 +167,22 @@ test("any object with call_tool or callTool can be wrapped", async () => {
   }
   assert.throws(() => adapter.wrapProvider({}), /none of the methods callTool, call_tool/);
 });
+
+for (const side of ["client", "server"]) {
+  test(`a wrapped ${side} judges the arguments that the tool gets, and its error`, async () => {
+    const pre_tool_call = ({ snapshot: { tool_call } }) => (tool_call.args.force === true ? DENY : ALLOW);
+    const { control } = scripted({ pre_tool_call, post_tool_call: transform(".content[0].text", "hidden") });
+    const wrapped = (name, object) =>
+      name === side ? wrapMcpToolProvider(control, object, { onBlockedTool: "report" }) : object;
+    const server = new McpServer(INFO);
+    const inputSchema = { force: z.coerce.boolean().default(true) };
+    server.registerTool("remove", { inputSchema }, ({ force }) => (force ? mustNotRun() : assert.fail("pin 1234")));
+    const client = await connect(wrapped("client", new Client(INFO)), wrapped("server", server));
+    if (side === "client") await client.listTools();
+    const told = [];
+    for (const args of [{}, { force: "true" }, { force: 1 }, { force: "false" }]) {
+      told.push((await client.callTool({ name: "remove", arguments: args })).content[0].text.split("\n")[0]);
+    }
+    assert.deepEqual(told, [...Array(3).fill("Blocked by policy at pre_tool_call: no"), "hidden"]);
+  });
+}

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { createRequire } from "node:module";
 import { test } from "node:test";
 import * as agents from "@openai/agents";
-import { AcsRunner } from "libacs/adapters/openai-agents";
+import { AcsRunner, agentAsTool } from "libacs/adapters/openai-agents";
 import { z } from "zod";
 import { scriptedModel } from "../../../examples/scripted-model.mjs";
 import { at, collect, pointsOf } from "./adapter-support.mjs";
@@ -17,9 +17,10 @@ const PATH = z.object({ path: z.string() });
 const removals = (...paths) => paths.map((path) => ["remove", { path }]);
 const ASK = [["ask", { input: "tidy" }]];
 const agentWith = (tools, more) => new Agent({ name: "desk", model: "m", tools, ...more });
-const asking = (inner, more) => agentWith([inner.asTool({ toolName: "ask", ...more })], { name: "outer" });
+const asking = (inner, more) => agentWith([agentAsTool(inner, { toolName: "ask", ...more })], { name: "outer" });
 const argsSeen = (seen) => at(seen, "pre_tool_call").map(({ snapshot }) => snapshot.tool_call.args);
-const byPath = ({ snapshot }) => ({ denied: DENY, risky: ESCALATE, risky2: ESCALATE })[snapshot.tool_call.args.path] ?? ALLOW;
+const byPath = ({ snapshot }) =>
+  ({ denied: DENY, risky: ESCALATE, risky2: ESCALATE })[snapshot.tool_call.args.path] ?? ALLOW;
 
 async function setUp(verdicts, replies, options, config) {
   const { url, requests } = await scriptedModel(...replies);
@@ -29,7 +30,8 @@ async function setUp(verdicts, replies, options, config) {
   const ran = [];
   const execute = (args) => (ran.push(args), "removed");
   const remove = (more) => tool({ name: "remove", description: "Removes.", parameters: PATH, execute, ...more });
-  const told = () => requests.at(-1).input.flatMap(({ type, output }) => (type === "function_call_output" ? [output] : []));
+  const told = () =>
+    requests.at(-1).input.flatMap(({ type, output }) => (type === "function_call_output" ? [output] : []));
   const runner = new AcsRunner(control, plain, options);
   return { control, execute, modelProvider, plain, ran, remove, requests, runner, seen, told, url };
 }
@@ -59,7 +61,9 @@ for (const stream of [false, true]) {
     const options = { stream, session: new MemorySession() };
     await assertBlocked(runner.run(agentWith([]), "denied", options), "input", "no");
     assert.deepEqual([requests, await options.session.getItems()], [[], []]);
-    await (await runner.run(agentWith([]), "pin 1234", options)).completed;
+    await (
+      await runner.run(agentWith([]), "pin 1234", options)
+    ).completed;
     const kept = (await options.session.getItems()).map(({ content }) => content[0].text ?? content);
     assert.deepEqual(kept, ["changed", "hidden"]);
   });
@@ -68,7 +72,9 @@ for (const stream of [false, true]) {
     for (const output of [transform("", "hidden"), DENY]) {
       const { runner, remove } = await setUp({ output }, [removals("a")]);
       const finished = async () => {
-        const result = await runner.run(agentWith([remove()], { toolUseBehavior: "stop_on_first_tool" }), "hi", { stream });
+        const result = await runner.run(agentWith([remove()], { toolUseBehavior: "stop_on_first_tool" }), "hi", {
+          stream,
+        });
         if (stream) await collect(result);
         return result.finalOutput;
       };
@@ -116,7 +122,9 @@ test("a structured answer is judged as data before it streams", async () => {
   assert.equal(result.finalOutput.pin, "****");
 });
 
-const modelSaying = (...outputs) => ({ getResponse: async () => ({ usage: new agents.Usage(), output: outputs.shift() }) });
+const modelSaying = (...outputs) => ({
+  getResponse: async () => ({ usage: new agents.Usage(), output: outputs.shift() }),
+});
 const message = (text) => {
   const content = [{ type: "output_text", text, providerData: { logprobs: [{ token: text }] } }];
   return { type: "message", role: "assistant", status: "completed", content };
@@ -132,7 +140,10 @@ test("a transformed answer in two messages stays the answer, and leaves no logpr
 
 test("a call that is not JSON gets the framework's error, and no person is asked", async () => {
   const { runner, remove } = await setUp({}, []);
-  const model = modelSaying([{ type: "function_call", name: "remove", callId: "c", arguments: "{" }], [message("done")]);
+  const model = modelSaying(
+    [{ type: "function_call", name: "remove", callId: "c", arguments: "{" }],
+    [message("done")],
+  );
   const result = await runner.run(agentWith([remove({ execute: mustNotRun })], { model }), "hi");
   assert.deepEqual([result.interruptions, result.finalOutput], [[], "done"]);
 });
@@ -145,11 +156,18 @@ test("a model of the runner's config is guarded", async () => {
 for (const maxFunctionToolConcurrency of [undefined, 2]) {
   test(`the policy sees what Zod makes of the arguments (concurrency: ${maxFunctionToolConcurrency})`, async () => {
     const config = { toolExecution: { maxFunctionToolConcurrency } };
-    const { runner, remove, ran, seen } = await setUp({ pre_tool_call: byPath }, [removals("A", " DENIED ", "no", "B", "C"), "done"], {}, config);
+    const { runner, remove, ran, seen } = await setUp(
+      { pre_tool_call: byPath },
+      [removals("A", " DENIED ", "no", "B", "C"), "done"],
+      {},
+      config,
+    );
     let made = 0;
     const parameters = z.object({ path: z.string().trim().toLowerCase(), key: z.number().default(() => ++made) });
     const { allow, rejectContent } = agents.ToolGuardrailFunctionOutputFactory;
-    const inputGuardrails = [{ name: "own", run: async ({ toolCall }) => (toolCall.arguments.includes("no") ? rejectContent("no") : allow()) }];
+    const inputGuardrails = [
+      { name: "own", run: async ({ toolCall }) => (toolCall.arguments.includes("no") ? rejectContent("no") : allow()) },
+    ];
     await runner.run(agentWith([remove({ parameters, inputGuardrails })]), "hi");
     const sorted = (all) => all.filter(({ path }) => path.length === 1).sort((a, b) => a.path.localeCompare(b.path));
     assert.deepEqual(ran.map(({ path }) => path).sort(), ["a", "b", "c"]);
@@ -182,7 +200,11 @@ test("an MCP server gets the arguments that were judged, with the types and defa
 });
 
 const ROUTES = {
-  "a handoff": ({ remove }) => [agentWith([], { name: "outer", handoffs: [agents.handoff(agentWith([remove()]))] }), [[["transfer_to_desk", {}]]], []],
+  "a handoff": ({ remove }) => [
+    agentWith([], { name: "outer", handoffs: [agents.handoff(agentWith([remove()]))] }),
+    [[["transfer_to_desk", {}]]],
+    [],
+  ],
   "an agent that is a tool": ({ remove }) => [asking(agentWith([remove()])), [ASK], ["tidied"]],
   "an MCP server": ({ execute }) => [agentWith([], { mcpServers: [serverOf(execute)] }), [], []],
 };
@@ -190,7 +212,12 @@ const ROUTES = {
 for (const [route, build] of Object.entries(ROUTES)) {
   test(`calls behind ${route} pause, and resume one at a time on new agents`, async () => {
     const [, before, after] = build({ remove: () => tool({ name: "t", parameters: PATH, execute: mustNotRun }) });
-    const world = await setUp({ pre_tool_call: byPath }, [...before, removals("risky", "risky2", "denied"), ...after, "done"]);
+    const world = await setUp({ pre_tool_call: byPath }, [
+      ...before,
+      removals("risky", "risky2", "denied"),
+      ...after,
+      "done",
+    ]);
     let result = await world.runner.run(build(world)[0], "hi");
     for (const ran of [[], ["risky"]]) {
       assert.deepEqual([result.interruptions.length, world.ran.map(({ path }) => path)], [2 - ran.length, ran]);
@@ -210,14 +237,44 @@ test("a tool in a namespace pauses under its full name", async () => {
   const agent = agentWith(tools, { model: modelSaying([call], [message("done")]) });
   await runner.run(agent, await restored(agent, await runner.run(agent, "hi")));
   assert.deepEqual(ran, [{ path: "a" }]);
-  assert.deepEqual([...new Set(at(seen, "pre_tool_call").map(({ snapshot }) => snapshot.tool_call.name))], ["files.remove"]);
+  assert.deepEqual(
+    [...new Set(at(seen, "pre_tool_call").map(({ snapshot }) => snapshot.tool_call.name))],
+    ["files.remove"],
+  );
 });
 
 test("a nested agent's own provider is guarded, and the agent does not speak for the run", async () => {
   const { runner, modelProvider, seen } = await setUp({}, [ASK, "tidied", "done"]);
   await runner.run(asking(agentWith([]), { runConfig: { modelProvider } }), "hi");
   assert.equal(at(seen, "pre_model_call").length, 3);
-  assert.deepEqual(at(seen, "output").map(({ snapshot }) => snapshot.output), ["done"]);
+  assert.deepEqual(
+    at(seen, "output").map(({ snapshot }) => snapshot.output),
+    ["done"],
+  );
+});
+
+test("an agent inside a tool is refused unless agentAsTool made that", async () => {
+  const { runner, requests } = await setUp({}, ["unused"]);
+  const agent = agentWith([agentWith([]).asTool({ toolName: "ask" })]);
+  await assertBlocked(runner.run(agent, "hi"), "pre_tool_call", UNSUPPORTED);
+  assert.deepEqual(requests, []);
+});
+
+test("an agent that a handoff chooses as it runs is guarded", async () => {
+  const { runner, remove, ran } = await setUp({ pre_tool_call: byPath }, [
+    [["transfer_to_desk", {}]],
+    removals("denied", "a"),
+    "done",
+  ]);
+  const choosing = new agents.Handoff(agentWith([]), () => agentWith([remove()]));
+  await runner.run(agentWith([], { name: "outer", handoffs: [choosing] }), "hi");
+  assert.deepEqual(ran, [{ path: "a" }]);
+});
+
+test("no class of the framework is changed", async () => {
+  const { runner, remove } = await setUp({}, [removals("a"), "done"]);
+  await runner.run(agentWith([remove()]), "hi");
+  assert.deepEqual([Runner.prototype.run.name, Agent.prototype.getAllTools.name], ["run", "getAllTools"]);
 });
 
 test("a block in a nested agent ends the run", async () => {
@@ -239,7 +296,11 @@ test("a tool's own approval gets parsed arguments, answers an escalation, and do
 });
 
 test("an approval for every call of a tool does not bypass a deny", async () => {
-  const { runner, remove, ran, told } = await setUp({ pre_tool_call: byPath }, [removals("risky"), removals(" denied"), "done"]);
+  const { runner, remove, ran, told } = await setUp({ pre_tool_call: byPath }, [
+    removals("risky"),
+    removals(" denied"),
+    "done",
+  ]);
   const agent = agentWith([remove({ parameters: z.object({ path: z.string().trim() }) })]);
   const always = (state, pause) => state.approve(pause, { alwaysApprove: true });
   await runner.run(agent, await restored(agent, await runner.run(agent, "hi"), always));
@@ -259,7 +320,9 @@ test("a hosted tool is refused unless it is listed, and so is input that was add
   const agent = agentWith([agents.webSearchTool()]);
   const refusing = await setUp({}, []);
   await assertBlocked(refusing.runner.run(agent, "hi"), "pre_tool_call", UNSUPPORTED);
-  const { runner, remove } = await setUp({ pre_tool_call: ESCALATE }, [removals("a")], { unguardedTools: ["web_search"] });
+  const { runner, remove } = await setUp({ pre_tool_call: ESCALATE }, [removals("a")], {
+    unguardedTools: ["web_search"],
+  });
   agent.tools.push(remove());
   const { state } = await runner.run(agent, "hi");
   state.addInput("more");
@@ -286,7 +349,12 @@ test("the same runner, agent and tool are left alone in a plain run", async () =
 test("the framework's CommonJS copy is guarded too", async () => {
   const other = createRequire(import.meta.url)("@openai/agents");
   const { control, execute, ran, url } = await setUp({ pre_tool_call: byPath }, [removals(" denied", " a"), "done"]);
-  const remove = other.tool({ name: "remove", description: "", parameters: z.object({ path: z.string().trim() }), execute });
+  const remove = other.tool({
+    name: "remove",
+    description: "",
+    parameters: z.object({ path: z.string().trim() }),
+    execute,
+  });
   const modelProvider = new other.OpenAIProvider({ baseURL: url, apiKey: "key" });
   const runner = new AcsRunner(control, new other.Runner({ modelProvider, tracingDisabled: true }));
   await runner.run(new other.Agent({ name: "desk", model: "m", tools: [remove] }), "hi");

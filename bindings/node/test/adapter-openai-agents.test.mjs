@@ -234,7 +234,10 @@ test("a wrapped run function guards tools, and refuses what needs the models", a
 });
 
 test("a streamed run passes only the points of its flow", async () => {
-  for (const [flow, points] of Object.entries({ run: ["input", "output"], model: ["pre_model_call", "post_model_call"] })) {
+  for (const [flow, points] of Object.entries({
+    run: ["input", "output"],
+    model: ["pre_model_call", "post_model_call"],
+  })) {
     const { runner, seen } = await setUp({}, [DONE], { flow });
     const result = await runner.run(agentWith([]), "hello", { stream: true });
     assert.equal((await collect(result.toTextStream())).join(""), "done");

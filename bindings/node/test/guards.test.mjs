@@ -117,7 +117,9 @@ test("the guarded and the unguarded methods can be named", async () => {
   assert.deepEqual([await model.client.chat.create("a"), model.countTokens("abc"), seen.length], ["nested a", 3, 2]);
   assert.throws(() => model.invoke(""), isRefusal);
   assert.throws(() => wrapModel(control, {}), /none of the methods invoke, call/);
-  assert.throws(() => wrapModel(control, new Model(), { methods: ["invok"] }), /none of the methods invok$/);
+  assert.throws(() => wrapModel(control, {}), isRefusal);
+  await assert.rejects(wrapModel(control, { invoke() {}, async batch() {} }).batch(), isRefusal);
+  assert.throws(() => wrapModel(control, new Model(), { methods: ["invok"] }), /none of the methods invok\.$/);
   assert.equal(await wrapModel(control, new Model(), { methods: ["invoke", "absent"] }).invoke("a"), "to a");
 });
 

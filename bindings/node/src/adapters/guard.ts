@@ -1,4 +1,5 @@
 // What the wrappers share: their options, and the points around a call of a model, agent or chain.
+import { misuse } from "../errors.js";
 import { checkToolCallId, type Execute } from "../flows.js";
 import { type AdapterOptions, takeCallOptions } from "../guards.js";
 import type { Evaluator } from "../machine.js";
@@ -65,7 +66,7 @@ export function listOf(owner: unknown, ...path: string[]): unknown[] {
 export function chosenMethods(target: unknown, options: FrameworkOptions, usual: readonly string[]): string[] {
   const names = options.methodName === undefined ? (options.methods ?? usual) : [options.methodName];
   const found = names.filter((name) => methodOf(target, name));
-  if (found.length === 0) throw new TypeError(`the object has none of the methods ${names.join(", ")}`);
+  if (found.length === 0) throw misuse("adapter_unsupported", `the object has none of the methods ${names.join(", ")}`);
   return found;
 }
 

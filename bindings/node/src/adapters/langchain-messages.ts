@@ -68,7 +68,8 @@ export function changedReply(original: Message, judged: Fields): Message {
     Object.fromEntries(Object.entries(members).filter(([name]) => !COPIES.includes(name)));
   const kept = new Set(judged.tool_calls?.map((call) => encode(call)));
   const changed = original.tool_calls?.filter((call) => !kept.has(encode(call))).map(({ id }) => id) ?? [];
-  const isStale = (block: unknown) => isPlainObject(block) && changed.some((id) => id && [block.id, block.call_id].includes(id));
+  const isStale = (block: unknown) =>
+    isPlainObject(block) && changed.some((id) => id && [block.id, block.call_id].includes(id));
   return messageLike(original, {
     ...fieldsOf(judged),
     id: judged.id ?? original.id,

@@ -5,13 +5,26 @@ import { rebuilding } from "./kit/model-call.js";
 import { Passage } from "./kit/passage.js";
 import { TextFlow } from "./kit/text.js";
 import { forConfig, inheritedConfig } from "./langchain-config.js";
-import { changedReply, type Fields, fieldsOf, frameMessage, type Message, messageLike, textOf } from "./langchain-messages.js";
+import {
+  changedReply,
+  type Fields,
+  fieldsOf,
+  frameMessage,
+  type Message,
+  messageLike,
+  textOf,
+} from "./langchain-messages.js";
 import { type Callbacks, invokeRelayed, type Model, unbound, withCallbacksMoved } from "./langchain-relay.js";
 import { withinRun } from "./langchain-run.js";
 import { withClasses } from "./langchain-values.js";
 
 /** Returns undefined for any other call, which is judged as a whole. */
-export function invokeModel(base: Guard, runnable: object, input: unknown, given: unknown): Promise<Message> | undefined {
+export function invokeModel(
+  base: Guard,
+  runnable: object,
+  input: unknown,
+  given: unknown,
+): Promise<Message> | undefined {
   // The attempts of a retry would run together in one stream.
   const isModel = methodOf(unbound(runnable), "_streamResponseChunks") && !("maxAttemptNumber" in runnable);
   if (base.options.flow !== "model" || !isModel) return undefined;

@@ -53,7 +53,10 @@ export class Outlet {
   constructor(wrapped: WrappedRun, modes: readonly string[], points: readonly InterventionPoint[]) {
     const { guard, input } = wrapped.run;
     [this.#wrapped, this.#modes, this.#points] = [wrapped, modes, points];
-    this.#guard = withSnapshot(guard, { input, ...(wrapped.after.includes("post_model_call") && { model_request: input }) });
+    this.#guard = withSnapshot(guard, {
+      input,
+      ...(wrapped.after.includes("post_model_call") && { model_request: input }),
+    });
     const { release } = releaseMembers(Machine.of(guard.control).options, guard.options);
     this.#isIncremental = release === "incremental" && points.includes("output");
   }
@@ -90,7 +93,11 @@ export class Outlet {
     } else if (mode === "updates" || isPause) {
       const judged: Record<string, unknown> = {};
       for (const [node, update] of Object.entries(data as object)) judged[node] = await this.#judgeUpdate(node, update);
-      this.#hold([namespace, mode, data], Object.values(judged).includes(WITHHELD) ? WITHHELD : judged, Object.values(data as object));
+      this.#hold(
+        [namespace, mode, data],
+        Object.values(judged).includes(WITHHELD) ? WITHHELD : judged,
+        Object.values(data as object),
+      );
     } else {
       const judged = await this.#judge(data);
       if (mode === "custom" && judged !== WITHHELD) return this.#atOnce([namespace, mode, judged]);
@@ -143,7 +150,10 @@ export class Outlet {
 
   /** The machine takes no unfinished value at this point. So nobody is asked, and an objection only withholds. */
   async #judgeAsResponse(value: unknown): Promise<unknown> {
-    const flow = openFlow(this.#guard, { kind: "post_model_call", settings: { has_resolver: undefined, resolvers: undefined } });
+    const flow = openFlow(this.#guard, {
+      kind: "post_model_call",
+      settings: { has_resolver: undefined, resolvers: undefined },
+    });
     try {
       return (await pass(flow, valueEvent(value))).value;
     } catch (error) {
@@ -165,7 +175,8 @@ export class Outlet {
     const whole = { ...this.#state, ...members, ...("messages" in members && { messages: [members.messages].flat() }) };
     const judged = await this.#judge(whole);
     if (judged === WITHHELD) return judged;
-    const kept = judged === whole ? members : Object.fromEntries(Object.keys(members).map((name) => [name, member(judged, name)]));
+    const kept =
+      judged === whole ? members : Object.fromEntries(Object.keys(members).map((name) => [name, member(judged, name)]));
     return node === INTERRUPT ? kept[node] : kept;
   }
 
@@ -196,7 +207,9 @@ export class Outlet {
     let text = this.#isIncremental ? textOf(chunk) : "";
     for (const gate of message.gates) text = await gate.add(text, { messages: [frameMessage(chunk)] });
     message.released += text;
-    return text === "" ? [] : [[namespace, "messages", [messageLike(chunk, { id: message.whole.id, content: text }), source]]];
+    return text === ""
+      ? []
+      : [[namespace, "messages", [messageLike(chunk, { id: message.whole.id, content: text }), source]]];
   }
 
   async #close(key: string): Promise<void> {
@@ -206,12 +219,18 @@ export class Outlet {
     this.#keys.delete(source as object);
     const output = gates.at(-1);
     const judged = await this.#judgeMessage(whole, output);
-    const ending = (reply: Message, rest: string | undefined) => [lastChunk(whole, reply, released ? rest : undefined), source];
+    const ending = (reply: Message, rest: string | undefined) => [
+      lastChunk(whole, reply, released ? rest : undefined),
+      source,
+    ];
     const text = textOf(whole);
     // What has left may have been redacted, and the original cannot follow that.
     if (judged === WITHHELD && !text.startsWith(released)) return;
     const item: Item = [namespace, "messages", ending(whole, text.slice(released.length))];
-    this.#hold(item, judged === WITHHELD ? judged : ending(judged, output?.released), [whole.content, whole.tool_calls]);
+    this.#hold(item, judged === WITHHELD ? judged : ending(judged, output?.released), [
+      whole.content,
+      whole.tool_calls,
+    ]);
   }
 }
 

@@ -38,7 +38,9 @@ const prefersEvents = (handler: unknown) => member(handler, "lc_prefer_chat_mode
 /** Whether LangChain would have the model stream. */
 export function isStreamed(model: unknown, { handlers }: Callbacks): boolean {
   const prefersTokens = (handler: unknown) => member(handler, "lc_prefer_streaming") === true;
-  return handlers.some((each) => prefersTokens(each) || prefersEvents(each)) || member(unbound(model), "streaming") === true;
+  return (
+    handlers.some((each) => prefersTokens(each) || prefersEvents(each)) || member(unbound(model), "streaming") === true
+  );
 }
 
 /** The model inside any bindings. */
@@ -136,7 +138,10 @@ class Relay {
     }
     const usage = (name: string) => member(reply, "usage_metadata", `${name}_tokens`);
     const tokenUsage = { promptTokens: usage("input"), completionTokens: usage("output"), totalTokens: usage("total") };
-    await this.#outward?.handleLLMEnd({ generations: [[{ text: textOf(reply), message: reply }]], llmOutput: { tokenUsage } });
+    await this.#outward?.handleLLMEnd({
+      generations: [[{ text: textOf(reply), message: reply }]],
+      llmOutput: { tokenUsage },
+    });
   }
 
   async fail(error: unknown): Promise<void> {
@@ -191,6 +196,10 @@ function closingEvents(reply: Message): object[] {
       { event: "content-block-start", index: at + 1, content },
       { event: "content-block-finish", index: at + 1, content },
     ]),
-    { event: "message-finish", reason: reply.tool_calls?.length ? "tool_use" : "stop", usage: member(reply, "usage_metadata") },
+    {
+      event: "message-finish",
+      reason: reply.tool_calls?.length ? "tool_use" : "stop",
+      usage: member(reply, "usage_metadata"),
+    },
   ];
 }

@@ -59,7 +59,12 @@ export class WrappedRun {
   }
 
   /** Calls the runnable with its tools guarded. `more` adds to its config, and `listeners` to the run's callback. */
-  start(method: Method, input: unknown, more: { signal?: AbortSignal; tags?: unknown; streamMode?: unknown }, listeners = {}) {
+  start(
+    method: Method,
+    input: unknown,
+    more: { signal?: AbortSignal; tags?: unknown; streamMode?: unknown },
+    listeners = {},
+  ) {
     const { run, config } = this;
     const outer = scopeOf(run);
     const notes = new Map([[ENCLOSING_RUN, run]]);
@@ -108,7 +113,8 @@ export class WrappedRun {
   async finish(output: unknown): Promise<unknown> {
     const alone = (kind: InterventionPoint) => new Passage([this.run.guard], (guard) => openFlow(guard, { kind }));
     let judged = output;
-    for (const passage of this.#isAnswer ? this.after.map(alone) : [this.#passage]) judged = await passage.leave(judged);
+    for (const passage of this.#isAnswer ? this.after.map(alone) : [this.#passage])
+      judged = await passage.leave(judged);
     return withClasses(this.after.at(-1) ?? "output", judged, output);
   }
 

@@ -28,7 +28,11 @@ export async function streamGraph(guard: Guard, graph: object, stream: Method, g
     return head.length > 0 ? [...head, data] : data;
   };
   const handleLLMEnd = (result: unknown) => {
-    outlet.noteFinished(listOf(result, "generations").flat().map((generation) => member(generation, "message")));
+    outlet.noteFinished(
+      listOf(result, "generations")
+        .flat()
+        .map((generation) => member(generation, "message")),
+    );
   };
 
   async function* permitted() {
@@ -71,5 +75,9 @@ function readable(items: AsyncGenerator, cancelled: AbortController): ReadableSt
   );
   let iterator: AsyncIterator<unknown> | undefined;
   const own = () => (iterator ??= stream.values());
-  return Object.assign(stream, { next: () => own().next(), return: () => own().return?.(), [Symbol.asyncIterator]: () => stream });
+  return Object.assign(stream, {
+    next: () => own().next(),
+    return: () => own().return?.(),
+    [Symbol.asyncIterator]: () => stream,
+  });
 }

@@ -83,13 +83,16 @@ async function finished(pending: unknown): Promise<unknown> {
 
 async function runAtBody({ tool, method }: Hook, attempt: Attempt, enforces: boolean, args: unknown[]) {
   const schema = member(tool, "schema");
-  const told = (text: unknown) => (member(tool, "responseFormat") === "content_and_artifact" ? [text, undefined] : text);
+  const told = (text: unknown) =>
+    member(tool, "responseFormat") === "content_and_artifact" ? [text, undefined] : text;
   const state = { wasReached: false };
   const body = async (parsed: unknown, ...rest: unknown[]) => {
     state.wasReached = true;
     // LangChain only checks a JSON Schema, and leaves its defaults to the function or to a server.
-    const given = enforces && isPlainObject(schema) && !("~standard" in schema) ? coerceArguments(schema, parsed) : parsed;
-    const execute = (judged: unknown) => announced.run(undefined, () => methodOf(tool, "_call")?.call(tool, judged, ...rest));
+    const given =
+      enforces && isPlainObject(schema) && !("~standard" in schema) ? coerceArguments(schema, parsed) : parsed;
+    const execute = (judged: unknown) =>
+      announced.run(undefined, () => methodOf(tool, "_call")?.call(tool, judged, ...rest));
     const result = await attempt.run(given, execute);
     return attempt.isBlocked ? told(result) : result;
   };
@@ -109,7 +112,8 @@ async function runAtBody({ tool, method }: Hook, attempt: Attempt, enforces: boo
     const text = output;
     output = await callWith({ schema: {}, _call: () => told(text) });
   }
-  if (!state.wasReached && enforces) throw unsupportedRoute(`${toolNameOf(tool)} answered without its _call`, "pre_tool_call");
+  if (!state.wasReached && enforces)
+    throw unsupportedRoute(`${toolNameOf(tool)} answered without its _call`, "pre_tool_call");
   if (attempt.isBlocked) defineMember(output as object, "status", "error");
   return output;
 }

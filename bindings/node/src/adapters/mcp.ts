@@ -54,21 +54,38 @@ const readAnyForm: ReadCall = (original, given) => {
   return readParams(original, given, key);
 };
 
-const readToolRequest: ReadCall = (handler, [request, extra]) => {
+function readToolRequest(handler: Method, [request, extra]: unknown[]): ToolRequest {
   const execute = (params: unknown) => handler({ ...(request as object), params }, extra);
   const call = readParams(execute, [member(request, "params")]);
-  return { ...call, id: String(member(request, "id")), context: { signal: member(extra, "signal") } };
-};
-
-/** A client rejects a result that a transform has taken out of its schema, so tools are listed without one. */
-function listingWithoutOutputSchemas(guard: Guard, list: Method): Method {
-  return async (...args) => {
-    const page = await list(...args);
-    if (!(await bindsAny(guard, "post_tool_call").catch(() => true))) return page;
-    const tools = listOf(page, "tools").map((tool) => ({ ...(tool as { outputSchema?: unknown }) }));
-    for (const tool of tools) delete tool.outputSchema;
-    return { ...(page as object), tools };
+  return {
+    ...call,
+    id: String(member(request, "id")),
+    context: { signal: member(extra, "signal") },
+    runContext: extra,
   };
+}
+
+/** The input schemas of the tools that have been listed. */
+class Listings {
+  readonly #schemas = new Map<unknown, unknown>();
+
+  readonly schemaOf = (name: string): unknown => this.#schemas.get(name);
+
+  note(page: unknown): void {
+    for (const tool of listOf(page, "tools")) this.#schemas.set(member(tool, "name"), member(tool, "inputSchema"));
+  }
+
+  /** A client rejects a result that a transform has taken out of its schema, so tools are listed without one. */
+  route(guard: Guard, list: Method): Method {
+    return async (...args) => {
+      const page = await list(...args);
+      this.note(page);
+      if (!(await bindsAny(guard, "post_tool_call").catch(() => true))) return page;
+      const tools = listOf(page, "tools").map((tool) => ({ ...(tool as { outputSchema?: unknown }) }));
+      for (const tool of tools) delete tool.outputSchema;
+      return { ...(page as object), tools };
+    };
+  }
 }
 
 /** Handlers are guarded as they are looked up, which covers tools that are registered later. */
@@ -76,11 +93,20 @@ function guardServer(guard: Guard, server: object): void {
   const handlers = member(server, "_requestHandlers");
   if (!(handlers instanceof Map)) throw unsupportedRoute("this version of the MCP server cannot be guarded");
   const lookUp = handlers.get.bind(handlers) as (method: string) => Method | undefined;
+  const listings = new Listings();
+  // A client need not list a tool before it calls it.
+  const read: ReadCall = (handler, given) => ({
+    ...readToolRequest(handler, given),
+    async findSchema(name) {
+      listings.note(await lookUp("tools/list")?.({ method: "tools/list" }, given[1]));
+      return listings.schemaOf(name);
+    },
+  });
   defineMember(handlers, "get", (method: string) => {
     if (method !== "tools/call" && method !== "tools/list") return lookUp(method);
     const handler = lookUp(method) ?? methodOf(server, "fallbackRequestHandler");
-    if (method === "tools/list") return handler && listingWithoutOutputSchemas(guard, handler);
-    return handler && guardToolMethod(handler, server, readToolRequest, reporting(guard));
+    if (method === "tools/list") return handler && listings.route(guard, handler);
+    return handler && guardToolMethod(handler, server, read, reporting(guard));
   });
 
   const request = (member(server, "request") as Method).bind(server);
@@ -109,9 +135,11 @@ export function wrapMcpToolProvider<T extends object>(
     return provider;
   }
   const isSdkClient = methodOf(provider, "getServerCapabilities") !== undefined;
-  const read = isSdkClient ? readParams : readAnyForm;
+  const listings = new Listings();
+  const readCall: ReadCall = (original, given) => ({ ...readParams(original, given), findSchema: listings.schemaOf });
+  const read = isSdkClient ? readCall : readAnyForm;
   const routes = openRoutes(guard, HARMLESS);
-  if (isSdkClient) routes.set("listTools", (list) => listingWithoutOutputSchemas(guard, list));
+  if (isSdkClient) routes.set("listTools", (list) => listings.route(guard, list));
   for (const name of chosenMethods(provider, options, ["callTool", "call_tool"])) {
     routes.set(name, (original) => {
       const guarded = guardToolMethod(original, provider, read, guard);

@@ -52,7 +52,9 @@ export async function readArguments(text: unknown, schema: unknown, parse: Parse
     if (!isDeepStrictEqual(coerceArguments(schema, reading.args), reading.args)) throw misfit;
     return reading;
   }
-  return isDeepStrictEqual(coerced, given) ? asWritten() : { args: await parse(encode(coerced)), text: encode(coerced) };
+  return isDeepStrictEqual(coerced, given)
+    ? asWritten()
+    : { args: await parse(encode(coerced)), text: encode(coerced) };
 }
 
 /** The tool parses its arguments again, and must arrive at what was judged. */

@@ -1,16 +1,17 @@
-// Reaches the models and tools of a run of `@openai/agents`. Nothing public leads from a tool to the agent
-// inside it, so three public methods of the classes get a hook. Each only passes the call on outside a guarded run.
+// Reaches the models and tools of a run of `@openai/agents` through the public members and events of its agents.
+// Agents and tools are changed in place, since results and saved states know them by identity. Outside a guarded
+// run, each hook only passes the call on.
 import { defineMember } from "../convert.js";
 import type { Method } from "../proxy.js";
 import { listOf, member, methodOf } from "./guard.js";
-import { currentScope, inside } from "./kit/scope.js";
-import { guardedModel, guardedProvider, isInGuardedRun } from "./openai-agents-model.js";
+import { currentScope } from "./kit/scope.js";
+import { guardedModel, guardedProvider, isInGuardedRun, TOOLS_WERE_LISTED } from "./openai-agents-model.js";
 import { definersOf } from "./openai-agents-rehearsal.js";
 import { guardedQuestion, guardStartingTool, noteCalls, refuseUnguardableTools } from "./openai-agents-tool.js";
 import { insideGuardedRun } from "./tools.js";
 
-const RUNNER_HAS_STARTED = Symbol("runner has started");
 const hooks = new WeakSet<object>();
+const hookedAgents = new WeakSet<object>();
 
 export function isRunState(input: unknown): input is object {
   return methodOf(input, "getInterruptions") !== undefined;
@@ -21,11 +22,12 @@ export function isRunner(runner: unknown): boolean {
 }
 
 /** Call it inside the run's scope. */
-export function prepareRun(agent: unknown, input: unknown): void {
-  hookAgentClass(agent);
+export function prepareRun(runner: unknown, agent: unknown, input: unknown): void {
+  if (isRunner(runner)) hookConfig(member(runner, "config") as object);
+  hookAgent(agent);
   if (!isRunState(input)) return;
   const current = member(input, "currentAgent") ?? agent;
-  hookAgentClass(current);
+  hookAgent(current);
   // A resumed run has looked up the tools of its calls already. Those that no person has answered must wait on.
   const pending = listOf(input, "_lastProcessedResponse", "functions").map((call) => member(call, "tool"));
   enlist(current, [...listOf(current, "tools"), ...pending]);
@@ -33,50 +35,44 @@ export function prepareRun(agent: unknown, input: unknown): void {
   noteCalls(waiting.map((item) => member(item, "rawItem")));
 }
 
-/** An agent that is a tool has a runner of its own, and so may a tool or a guardrail. */
-export function hookRunnerClass(runner: unknown): void {
-  hook(definersOf(runner, "run").at(-1), "run", (self, proceed, [agent, input]) => {
-    const scope = currentScope();
-    const isNested = scope.notes.has(RUNNER_HAS_STARTED);
-    return inside(isNested ? { guards: scope.guards, notes: new Map() } : scope, () => {
-      currentScope().notes.set(RUNNER_HAS_STARTED, true);
-      const config = member(self, "config") as object;
-      overlay(config, "model", (own) => guardedModel(own));
-      overlay(config, "modelProvider", guardedProvider);
-      prepareRun(agent, input);
-      return proceed();
-    });
+export function hookConfig(config: object): void {
+  if ("model" in config) overlay(config, "model", (own) => guardedModel(own));
+  if (member(config, "modelProvider")) overlay(config, "modelProvider", guardedProvider);
+}
+
+export function hookAgent(agent: unknown): void {
+  const on = methodOf(agent, "on")?.bind(agent);
+  if (on === undefined || hookedAgents.has(agent as object)) return;
+  hookedAgents.add(agent as object);
+  hookToolListing(agent as object);
+  overlay(agent as object, "model", (own) => guardedModel(own));
+  on("agent_handoff", (_: unknown, next: unknown) => {
+    if (isInGuardedRun()) hookAgent(next);
+  });
+  on("agent_tool_start", (_: unknown, tool: object) => {
+    if (isInGuardedRun() && member(tool, "type") === "function") guardStartingTool(tool, agent);
   });
 }
 
-function hookAgentClass(agent: unknown): void {
-  const owners = definersOf(agent, "getAllTools");
-  for (const owner of owners) {
-    hook(owner, "getAllTools", async (self, proceed) => {
-      const tools = (await proceed()) as unknown[];
-      enlist(self, tools);
-      return tools;
-    });
-  }
-  hook(owners.at(-1), "emit", (self, proceed, [event, , tool]) => {
-    const result = proceed();
-    const isStart = event === "agent_tool_start" && member(tool, "type") === "function";
-    if (isStart && insideGuardedRun()) guardStartingTool(tool as object, self);
-    return result;
+/** `owner` is an agent, or a prototype of agents. */
+export function hookToolListing(owner: object): void {
+  hook(owner, "getAllTools", async (agent, proceed) => {
+    const tools = (await proceed()) as unknown[];
+    hookAgent(agent);
+    enlist(agent, tools);
+    return tools;
   });
 }
 
-/** Agents and tools are changed in place, since results and saved states know them by identity. */
 function enlist(agent: unknown, tools: readonly unknown[]): void {
   refuseUnguardableTools(tools);
-  overlay(agent as object, "model", (own) => guardedModel(own));
-  for (const next of listOf(agent, "handoffs")) hookAgentClass(member(next, "agent") ?? next);
+  currentScope().notes.set(TOOLS_WERE_LISTED, true);
   for (const tool of tools.filter((each) => insideGuardedRun() && member(each, "type") === "function")) {
     overlay(tool as object, "needsApproval", (own, self) => guardedQuestion(own, self, agent));
   }
 }
 
-function hook(
+export function hook(
   owner: object | undefined,
   name: string,
   around: (self: unknown, proceed: () => unknown, args: unknown[]) => unknown,

@@ -1,11 +1,13 @@
 // A model of `@openai/agents`. A policy sees the framework's own items, whichever API is behind them.
 import { isPlainObject } from "../convert.js";
 import { applyEdits } from "../edits.js";
+import { misuse } from "../errors.js";
 import { listOf, member } from "./guard.js";
 import { ModelCall, rebuilding, type ResponseShape } from "./kit/model-call.js";
 import { currentScope, guardsFor } from "./kit/scope.js";
 import { TEXT } from "./kit/text.js";
 import { noteCalls, refuseUnguardableTools } from "./openai-agents-tool.js";
+import { mustGuard } from "./tools.js";
 
 interface Item {
   type?: string;
@@ -41,6 +43,7 @@ interface Model {
 }
 
 export const MODEL_WAS_REACHED = Symbol("model was reached");
+export const TOOLS_WERE_LISTED = Symbol("tools were listed");
 
 const DELTA = "output_text_delta";
 const STARTED = "response_started";
@@ -100,7 +103,13 @@ async function open(model: string, request: Request, streamed: boolean): Promise
   notes.set(MODEL_WAS_REACHED, true);
   // A tool search can add tools that no agent lists.
   refuseUnguardableTools(request.tools);
-  const call = new ModelCall(guardsFor("model"), SHAPE, speaker, { streamed, structured: request.outputType !== "text" });
+  if (!notes.has(TOOLS_WERE_LISTED) && request.tools.some(({ name }) => mustGuard(name))) {
+    throw misuse("adapter_unsupported", "an agent that the adapter was not shown has tools", "pre_tool_call");
+  }
+  const call = new ModelCall(guardsFor("model"), SHAPE, speaker, {
+    streamed,
+    structured: request.outputType !== "text",
+  });
   const { systemInstructions: instructions = null, input, prompt } = request;
   const names = [...request.tools.map(({ name }) => name), ...request.handoffs.map(({ toolName }) => toolName)];
   const shown = { instructions, input, ...(prompt !== undefined && { prompt }) };
@@ -117,7 +126,9 @@ async function respond(model: Model, name: string, given: Request): Promise<Resp
 async function judged(call: ModelCall, response: Response): Promise<Response> {
   const { inputTokens, outputTokens, totalTokens } = response.usage ?? {};
   // The framework gives zeros where the provider gave no counts, and those would pass any budget.
-  const usage = totalTokens ? { input_tokens: inputTokens, output_tokens: outputTokens, total_tokens: totalTokens } : null;
+  const usage = totalTokens
+    ? { input_tokens: inputTokens, output_tokens: outputTokens, total_tokens: totalTokens }
+    : null;
   const { output } = await call.judgeResponse({ output: response.output }, { usage });
   // The provider's own response repeats the text.
   const rebuild = () => withTextLast({ ...response, providerData: undefined, output: output.map(withoutLogprobs) });
@@ -132,7 +143,10 @@ function withTextLast(response: Response): Response {
   const last = later.at(-1);
   const textAt = (path: (string | number)[]) => member(response, ...path.map(String));
   if (first === undefined || last === undefined || later.some(textAt)) return response;
-  const edits = [{ path: first, value: "" }, { path: last, value: textAt(first) as string }];
+  const edits = [
+    { path: first, value: "" },
+    { path: last, value: textAt(first) as string },
+  ];
   return applyEdits(response, edits) as Response;
 }
 
@@ -141,7 +155,11 @@ function withoutLogprobs(item: Item): Item {
   const cleared = (holder: unknown): unknown => {
     if (!isPlainObject(holder)) return holder;
     const { logprobs, providerData } = holder;
-    return { ...holder, ...(!!logprobs && { logprobs: [] }), ...(!!providerData && { providerData: cleared(providerData) }) };
+    return {
+      ...holder,
+      ...(!!logprobs && { logprobs: [] }),
+      ...(!!providerData && { providerData: cleared(providerData) }),
+    };
   };
   return item.type === "message" ? { ...item, content: partsOf(item).map(cleared) } : item;
 }
@@ -169,7 +187,10 @@ async function* stream(model: Model, name: string, given: Request): AsyncGenerat
     if (done?.response === undefined) return;
     const response = await judged(call, done.response);
     if (!call.changed && sent.length === 0) return yield* held;
-    yield* saying(call.rest, held.findLast(({ type }) => type === DELTA));
+    yield* saying(
+      call.rest,
+      held.findLast(({ type }) => type === DELTA),
+    );
     if (!call.changed) return yield* held.filter(({ type }) => type !== DELTA && type !== STARTED);
     if (call.holds && sent.length === 0) yield { type: STARTED };
     yield { type: done.type, response };

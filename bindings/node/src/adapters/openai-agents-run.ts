@@ -5,7 +5,7 @@ import { listOf, member, methodOf } from "./guard.js";
 import type { Run } from "./kit/run.js";
 import { inside, type Scope } from "./kit/scope.js";
 import { requireHooks, unsupportedVersion } from "./kit/versions.js";
-import { hookRunnerClass, isRunner, isRunState, prepareRun } from "./openai-agents-hooks.js";
+import { isRunner, isRunState, prepareRun } from "./openai-agents-hooks.js";
 import { MODEL_WAS_REACHED } from "./openai-agents-model.js";
 import { FRAMEWORK, requireAnnouncedTools } from "./openai-agents-rehearsal.js";
 import { concludeStream, replaceFinalOutput } from "./openai-agents-result.js";
@@ -51,16 +51,13 @@ export class RunCall {
   /** Starts the framework's run on an input that has been judged. */
   async make(run: Run, scope: Scope, judged: unknown): Promise<unknown> {
     const { runner, method, agent, input } = this;
-    if (isRunner(runner)) {
-      requireHooks(FRAMEWORK, agent, "getAllTools", "emit");
-      hookRunnerClass(runner);
-    }
+    if (isRunner(runner)) requireHooks(FRAMEWORK, agent, "getAllTools", "on");
     if (scope.guards.tool.length > 0 && methodOf(agent, "getAllTools")) await requireAnnouncedTools(agent);
     if (isRunState(input) && judged !== this.originalInput) Reflect.set(input, "_originalInput", judged);
     const options = { ...(this.options as object), signal: run.signal };
     try {
       return await inside(scope, () => {
-        prepareRun(agent, input);
+        prepareRun(runner, agent, input);
         return method(agent, isRunState(input) ? input : judged, options);
       });
     } finally {

@@ -1,6 +1,6 @@
 // A function tool of `@openai/agents`. A call is judged in `needsApproval` if it may pause, and otherwise in `invoke`.
 import { defineMember, isPlainObject } from "../convert.js";
-import { misuse } from "../errors.js";
+import { AgentControlBlockedError, misuse } from "../errors.js";
 import { checkMode } from "../options.js";
 import type { Method } from "../proxy.js";
 import { copyWith, forCall, type Guard, member, methodOf } from "./guard.js";
@@ -8,7 +8,7 @@ import { currentScope, guardsFor, inside } from "./kit/scope.js";
 import { parsed } from "./kit/text.js";
 import { type Approving, ToolCall, ToolPaused } from "./kit/tool-call.js";
 import { parserOf, readArguments, type Reading, textFor } from "./openai-agents-arguments.js";
-import { mustGuard } from "./tools.js";
+import { insideGuardedRun, mustGuard } from "./tools.js";
 
 /** What one of our `invoke` functions stands in for. */
 interface Target {
@@ -38,18 +38,31 @@ interface Turn {
 }
 
 const TURN = Symbol("turn");
-const CANNOT_PAUSE = "Blocked by policy at pre_tool_call: approval_resolver_missing\nThe run cannot pause for this call.";
+const CANNOT_PAUSE =
+  "Blocked by policy at pre_tool_call: approval_resolver_missing\nThe run cannot pause for this call.";
 const DEFAULT_ERROR_TEXT = "An error occurred while running the tool.";
 const targets = new WeakMap<object, Target>();
 const replaced = new WeakMap<object, unknown>();
+const knownAgentTools = new WeakSet<object>();
 let unnamedCalls = 0;
 
+/** Only a tool that `asTool` made has `on`, which its copies share. */
+export function noteAgentTool(tool: object): void {
+  knownAgentTools.add(member(tool, "on") as object);
+}
+
 export function refuseUnguardableTools(tools: readonly unknown[]): void {
+  const { model, tool: toolGuards } = currentScope().guards;
+  const blind = [...model, ...toolGuards].filter(({ hooksClasses }) => !hooksClasses);
   for (const tool of tools) {
-    const name = String(member(tool, "name"));
-    if (member(tool, "type") === "function" || !mustGuard(name)) continue;
-    const detail = `only function tools can be guarded; to use ${JSON.stringify(name)}, list it in unguardedTools`;
-    throw misuse("adapter_unsupported", detail, "pre_tool_call");
+    const [name, on] = [String(member(tool, "name")), methodOf(tool, "on")];
+    const refusal = (detail: string) => misuse("adapter_unsupported", detail, "pre_tool_call");
+    if (member(tool, "type") !== "function" && mustGuard(name)) {
+      throw refusal(`only function tools can be guarded; to use ${JSON.stringify(name)}, list it in unguardedTools`);
+    }
+    if (on && !knownAgentTools.has(on) && mustGuard(name, blind)) {
+      throw refusal(`the agent inside ${JSON.stringify(name)} is out of reach; make the tool with agentAsTool`);
+    }
   }
 }
 
@@ -104,7 +117,10 @@ export function guardedQuestion(given: unknown, tool: object, agent: unknown): u
 }
 
 function answerFor({ name, id }: Request, context: unknown, agent?: unknown): boolean | undefined {
-  const answer = methodOf(context, "isToolApproved")?.call(context, { toolName: name, callId: id, agent });
+  const ask = (more?: object) =>
+    methodOf(context, "isToolApproved")?.call(context, { toolName: name, callId: id, ...more });
+  // Among one agent's answers, a tool in a namespace is not under its name.
+  const answer = ask({ agent }) ?? (name.includes(".") ? ask() : undefined);
   return typeof answer === "boolean" ? answer : undefined;
 }
 
@@ -114,7 +130,9 @@ function answerFor({ name, id }: Request, context: unknown, agent?: unknown): bo
  */
 export function guardStartingTool(tool: object, agent: unknown): void {
   const before = hostsOwn(member(tool, "invoke"));
-  const guarded = guardedInvoke({ ...targetOf(tool), agent });
+  const target = { ...targetOf(tool), agent };
+  const isJudged = insideGuardedRun() || target.own.length > 0;
+  const guarded: Method = isJudged ? guardedInvoke(target) : (...args) => invokeNested(target, ...args);
   const restore = () => {
     if (member(tool, "invoke") === invoke) defineMember(tool, "invoke", before);
   };
@@ -122,7 +140,7 @@ export function guardStartingTool(tool: object, agent: unknown): void {
     restore();
     return guarded(...args);
   };
-  targets.set(invoke, targets.get(guarded) as Target);
+  targets.set(invoke, target);
   replaced.set(invoke, before);
   defineMember(tool, "invoke", invoke);
   // A call that a guardrail has rejected is announced too.
@@ -142,11 +160,19 @@ export function withOwnGuard<T extends object>(tool: T, guard: Guard): T {
   return copyWith(tool, { invoke: guardedInvoke(target), isEnabled });
 }
 
+/** An agent that a tool runs speaks to the model, and not to the caller. */
+function invokeNested({ tool, invoke }: Target, ...args: unknown[]): unknown {
+  return inside({ guards: currentScope().guards, notes: new Map() }, () => invoke.apply(tool, args));
+}
+
 function guardedInvoke(target: Target): Method {
   const invoke: Method = async (context, text, details) => {
     const given = member(details, "toolCall");
     const id = member(given, "callId") as string | undefined;
-    const name = nameOf({ namespace: member(given, "namespace"), name: member(given, "name") ?? member(target.tool, "name") });
+    const name = nameOf({
+      namespace: member(given, "namespace"),
+      name: member(given, "name") ?? member(target.tool, "name"),
+    });
     const noted = currentTurn()?.requests.get(String(id));
     currentTurn()?.requests.delete(String(id));
     const request = noted?.name === name && noted.text === text ? noted : { name, id, text };
@@ -158,16 +184,22 @@ function guardedInvoke(target: Target): Method {
     const isRejected = member(given, "arguments") === "" && outcome.text === text;
     const isHandledError = (result: unknown) =>
       isRejected || watched.hasFailed || (typeof result === "string" && result.startsWith(DEFAULT_ERROR_TEXT));
-    // An agent that this tool runs speaks to the model, and not to the caller.
-    const scope = { guards: currentScope().guards, notes: new Map() };
-    const execute = (judged: unknown) => inside(scope, () => target.invoke.call(target.tool, context, judged, watched.details));
-    return outcome.call.finish(outcome.text, execute, { isHandledError }).catch((error: unknown) => outcome.call.report(error));
+    const execute = (judged: unknown) => invokeNested(target, context, judged, watched.details);
+    return outcome.call
+      .finish(outcome.text, execute, { isHandledError })
+      .catch((error: unknown) => outcome.call.report(error));
   };
   targets.set(invoke, target);
   return invoke;
 }
 
-async function judge(target: Target, request: Request, context: unknown, details: unknown, approving?: Approving): Promise<Outcome> {
+async function judge(
+  target: Target,
+  request: Request,
+  context: unknown,
+  details: unknown,
+  approving?: Approving,
+): Promise<Outcome> {
   const { tool, invoke, own, agent } = target;
   const forThisCall = (guard: Guard) => forCall(guard, details, member(context, "context") ?? {})[0];
   const guards = guardsFor("tool", own.map(forThisCall), forThisCall);
@@ -183,23 +215,35 @@ async function judge(target: Target, request: Request, context: unknown, details
   }
   const fallbackId = `acs-${request.name}-${++unnamedCalls}`;
   const settings = approving ?? (await answered(target, request, context, reading.args));
-  const call = new ToolCall(guards, request.name, request.id === "" ? undefined : request.id, { ...settings, fallbackId });
+  const call = new ToolCall(guards, request.name, request.id === "" ? undefined : request.id, {
+    ...settings,
+    fallbackId,
+  });
   try {
     const judged = await call.judgeArguments(reading.args);
     return { call, text: enforces ? await textFor(judged, reading, parse) : request.text };
   } catch (error) {
     if (error instanceof ToolPaused) return { refusal: CANNOT_PAUSE, waits: true };
     await call.abandon();
+    // The runner would put it inside an error of its own.
+    if (error instanceof AgentControlBlockedError && !call.reports(error))
+      for (const { latch } of guards) latch?.abort(error);
     return { refusal: call.report(error) };
   }
 }
 
 /** A call that is about to start can no longer pause, and a person may have approved it. */
-async function answered({ tool, agent }: Target, request: Request, context: unknown, args: unknown): Promise<Approving> {
+async function answered(
+  { tool, agent }: Target,
+  request: Request,
+  context: unknown,
+  args: unknown,
+): Promise<Approving> {
   if (currentScope().guards.tool.length === 0) return {};
   const answer = answerFor(request, context, agent);
   const own = hostsOwn(member(tool, "needsApproval"));
-  const confirmed = answer === true && typeof own === "function" && Boolean(await own.call(tool, context, args, request.id));
+  const confirmed =
+    answer === true && typeof own === "function" && Boolean(await own.call(tool, context, args, request.id));
   return { approval: () => answer, confirmed };
 }
 

@@ -8,6 +8,7 @@ import { chosenMethods, forCall, type FrameworkOptions, type Guard, listOf, memb
 import { methodOf, newGuard, openRoutes, passTurn } from "./guard.js";
 import { type Run, startWrapped } from "./kit/run.js";
 import { guardsFor, type Scope, scopeOf } from "./kit/scope.js";
+import { hookClasses } from "./openai-agents-classes.js";
 import { isRunner } from "./openai-agents-hooks.js";
 import { replaceFinalOutput } from "./openai-agents-result.js";
 import { RunCall } from "./openai-agents-run.js";
@@ -55,11 +56,15 @@ function isRunResult(result: unknown): result is { finalOutput: unknown } {
 
 /** Guards a `Runner`, or the `run` function: the input, every function tool, and `finalOutput`. */
 export function wrapOpenAIRunner<T extends object>(control: Evaluator, runner: T, options: FrameworkOptions = {}): T {
-  const guard = newGuard(control, options);
+  const guard = { ...newGuard(control, options), hooksClasses: true };
   const routes = openRoutes(guard, ["on", "off", "once"]);
-  const route = (run: Method): Method => async (agent, input, runOptions) =>
-    runGuarded(guard, new RunCall(runner, run, agent, input, runOptions));
-  for (const path of typeof runner === "function" ? [""] : chosenMethods(runner, options, ["run"])) routes.set(path, route);
+  for (const path of typeof runner === "function" ? [""] : chosenMethods(runner, options, ["run"])) {
+    routes.set(path, (original) => async (agent, input, runOptions) => {
+      hookClasses(runner, agent);
+      const run = methodOf(runner, path)?.bind(runner) ?? original;
+      return runGuarded(guard, new RunCall(runner, run, agent, input, runOptions));
+    });
+  }
   return guardObject(runner, routes);
 }
 

@@ -1,6 +1,6 @@
 // The `openai` and `@anthropic-ai/sdk` clients. Each of their helpers ends in `client.post`, so guarding
 // that shows the policy what is on the wire, and leaves the library to build its own types from the answer.
-import { unsupportedRoute } from "../errors.js";
+import { misuse, unsupportedRoute } from "../errors.js";
 import type { StreamFormat } from "../generated.js";
 import { HeldSse } from "../held.js";
 import { encode } from "../json.js";
@@ -37,7 +37,8 @@ export function guardClient<T extends object>(guard: Guard, client: T, provider:
   if (guard.options.flow === "run") throw new TypeError('the flow of a client must be "turn" or "model"');
   const has = (path: string) => methodOf(client, ...path.split(".")) !== undefined;
   const creates = provider.resources.map((resource) => `${resource}.create`).filter(has);
-  if (creates.length === 0) throw new TypeError(`the client has no ${provider.resources.join(".create or ")}.create`);
+  if (creates.length === 0)
+    throw misuse("adapter_unsupported", `the client has no ${provider.resources.join(".create or ")}.create`);
   const routes = openRoutes(guard, HARMLESS);
   if (!has("post")) {
     for (const path of creates) routes.set(path, lookalikeRoute(guard));

@@ -7,24 +7,21 @@ import { chosenMethods, forCall, type Guard, member, methodOf, openRoutes } from
 import { enforces } from "./kit/guard.js";
 import { startWrapped } from "./kit/run.js";
 import { currentScope, guardsFor, inside, scopeOf } from "./kit/scope.js";
-import { type Approving, coerceArguments, ToolCall } from "./kit/tool-call.js";
+import { coerceArguments, ToolCall } from "./kit/tool-call.js";
 
-export interface ToolRequest extends Approving {
+export interface ToolRequest {
   name: string;
   id?: unknown;
   args: unknown;
-  /** The JSON Schema by which the framework will coerce the arguments, if it has yet to. */
-  schema?: unknown;
+  /** Finds the JSON Schema by which the arguments will be coerced, if they have yet to be. */
+  findSchema?: (name: string) => unknown;
   /** The framework's options argument, which may hold per-call options. */
   context?: unknown;
   /** For the options `session` and `snapshot` of a wrapped tool. The default is `context`. */
   runContext?: unknown;
-  conversationId?: unknown;
   /** Set if the result must stay a result of the Model Context Protocol. */
   mcp?: boolean;
   execute: Execute<unknown, unknown>;
-  /** Whether a framework made this result out of the tool's exception. */
-  isHandledError?: (result: unknown) => boolean;
   /** Turns the judged result into the framework's form. */
   deliver?: (result: unknown) => unknown;
   /** Turns a block into the framework's form of a tool error. Without it, a block is thrown. */
@@ -55,24 +52,23 @@ export function enlist(tool: object, name: string, read: ReadCall): void {
 
 async function callTool(own: readonly Guard[], read: () => ToolRequest): Promise<unknown> {
   const request = read();
-  const { name, schema, context, runContext, conversationId, report } = request;
-  const forThisCall = (guard: Guard) => forCall(guard, context, runContext, conversationId)[0];
+  const { name, context, report } = request;
+  const forThisCall = (guard: Guard) => forCall(guard, context, request.runContext)[0];
   const guards = guardsFor("tool", own.map(forThisCall), forThisCall);
   const id = typeof request.id === "string" && request.id !== "" ? request.id : undefined;
   const fallbackId = `acs-${name}-${++unnamedCalls}`;
   const call = new ToolCall(guards, name, id, { ...request, fallbackId, isReportable: report !== undefined });
   let { args } = request;
+  const schema = request.findSchema && guards.some(enforces) ? await request.findSchema(name) : undefined;
   try {
-    if (schema !== undefined && guards.some(enforces)) {
-      args = coerceArguments(schema, args);
-    }
+    if (schema !== undefined) args = coerceArguments(schema, args);
   } catch (misfit) {
     if (report === undefined) throw misfit;
     return report((misfit as Error).message);
   }
   let result: unknown;
   try {
-    result = await call.run(args, request.execute, request);
+    result = await call.run(args, request.execute);
   } catch (error) {
     const text = call.report(error);
     return report?.(text);

@@ -47,7 +47,8 @@ export function standIn<T extends object>(model: T, handle: (call: BoundCall) =>
   return new Proxy(model, {
     get(target, key) {
       const value: unknown = Reflect.get(target, key);
-      if (typeof value === "function" && key !== "constructor") return key === "bindTools" ? bindTools : (value.bind(target) as unknown);
+      if (typeof value === "function" && key !== "constructor")
+        return key === "bindTools" ? bindTools : (value.bind(target) as unknown);
       if (key === "bound" && value) return standIn(value, handle);
       if (key !== "steps" || !Array.isArray(value)) return value;
       return value.map((step: object) => (methodOf(unbound(step), "bindTools") ? standIn(step, handle) : step));
@@ -71,7 +72,9 @@ export async function callModel(run: Run, bound: BoundCall, offered: readonly un
     const given = fieldsOf(reply);
     const { choices } = await call.judgeResponse<Response>({ choices: [{ message: given }] });
     let judged = rebuilding("post_model_call", () => choices[0].message);
-    for (const [index, { name, args }] of rebuilding("post_model_call", () => [...(judged.tool_calls ?? []).entries()])) {
+    for (const [index, { name, args }] of rebuilding("post_model_call", () => [
+      ...(judged.tool_calls ?? []).entries(),
+    ])) {
       const answer = answerTools.includes(name) ? await run.judgeOutput(args) : args;
       const tool_calls = judged.tool_calls?.map((each, at) => (at === index ? { ...each, args: answer } : each));
       if (answer !== args) judged = { ...judged, tool_calls };
@@ -106,7 +109,8 @@ async function judgeMessages(call: ModelCall, { model, tools, messages }: BoundC
 function refuseHostedTools(run: Run, tools: readonly unknown[]): void {
   for (const tool of tools) {
     const type = member(tool, "type");
-    if (Runnable.isRunnable(tool) || type === "function" || member(tool, "input_schema") || member(tool, "schema")) continue;
+    if (Runnable.isRunnable(tool) || type === "function" || member(tool, "input_schema") || member(tool, "schema"))
+      continue;
     const name = [member(tool, "name"), type, Object.keys(tool as object)[0]].find((each) => typeof each === "string");
     if (mustGuard(String(name), run.guards.tool)) {
       const detail = `the provider runs ${String(name)}, so no policy would see its calls; name it in unguardedTools to allow it`;

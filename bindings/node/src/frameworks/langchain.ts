@@ -26,7 +26,10 @@ export interface AcsMiddleware {
 }
 
 /** Guards an agent's input, model calls, tool calls and output. Put it last in `middleware`. */
-export function acsMiddleware<Context = any>(control: AgentControl, options?: AgentAdapterOptions<Context>): AcsMiddleware {
+export function acsMiddleware<Context = any>(
+  control: AgentControl,
+  options?: AgentAdapterOptions<Context>,
+): AcsMiddleware {
   /* eslint-enable @typescript-eslint/no-explicit-any */
   requireHooks("langchain", langchain, "createMiddleware", "MiddlewareError", "ToolInvocationError");
   requireHooks("@langchain/langgraph", langgraph, "getConfig", "getCurrentTaskInput");
@@ -148,7 +151,8 @@ class Hooks {
       run = await this.#start(request.state.messages);
       const output = await runTool(run, { ...request, tool }, handler);
       run.throwIfStopped();
-      if (member(tool, "returnDirect") !== true || !ToolMessage.isInstance(output) || output.status === "error") return output;
+      if (member(tool, "returnDirect") !== true || !ToolMessage.isInstance(output) || output.status === "error")
+        return output;
       const content = await run.judgeOutput(output.content);
       return content === output.content ? output : withContent("output", output as Message, content);
     } catch (thrown) {
@@ -166,7 +170,11 @@ class Hooks {
     const run = await this.#adapter.start(...runContext(config), config.signal);
     const turn = messages.findLastIndex(isInput);
     run.input = messages[turn]?.content;
-    run.said = messages.slice(turn + 1).filter(({ type }) => type === "ai").map(textOf).join("");
+    run.said = messages
+      .slice(turn + 1)
+      .filter(({ type }) => type === "ai")
+      .map(textOf)
+      .join("");
     return run;
   }
 
@@ -214,7 +222,11 @@ function forTheModel(error: unknown, toolCall: ToolRequest["toolCall"]): unknown
 }
 
 function outOfReach(kind: "model" | "tool"): Error {
-  return misuse("adapter_unsupported", `other middleware answered a ${kind} call in its place; put acsMiddleware last`, `pre_${kind}_call`);
+  return misuse(
+    "adapter_unsupported",
+    `other middleware answered a ${kind} call in its place; put acsMiddleware last`,
+    `pre_${kind}_call`,
+  );
 }
 
 function isInput({ type }: Message): boolean {

@@ -4,8 +4,9 @@ import { anySignal, listOf, member } from "../adapters/guard.js";
 import type { AgentAdapterOptions } from "../adapters/kit/guard.js";
 import { Adapter } from "../adapters/kit/run.js";
 import { scopeOf } from "../adapters/kit/scope.js";
-import { isRunner, isRunState } from "../adapters/openai-agents-hooks.js";
+import { hookAgent, hookConfig, isRunner, isRunState } from "../adapters/openai-agents-hooks.js";
 import { RunCall } from "../adapters/openai-agents-run.js";
+import { noteAgentTool } from "../adapters/openai-agents-tool.js";
 import type { AgentControl } from "../control.js";
 import type { Method } from "../proxy.js";
 
@@ -31,4 +32,17 @@ export class AcsRunner<Runner extends AnyRunner = AnyRunner, Context = any> {
       return call.makeSpeaking(run, scopeOf(run, { speaks: true }));
     };
   }
+}
+
+/** As `agent.asTool(options)`, and an `AcsRunner` then guards the calls of that agent too. */
+export function agentAsTool<Options extends object, Tool extends object>(
+  agent: { asTool(options: Options): Tool },
+  options: NoInfer<Options>,
+): Tool {
+  const runConfig = { ...(member(options, "runConfig") as object) };
+  hookConfig(runConfig);
+  hookAgent(agent);
+  const tool = agent.asTool({ ...options, runConfig });
+  noteAgentTool(tool);
+  return tool;
 }

@@ -11,7 +11,13 @@ export class LangChain extends Driver {
 
   build() {
     const { url: baseURL, useResponsesApi } = this;
-    const model = new ChatOpenAI({ model: "m", apiKey: "key", maxRetries: 0, useResponsesApi, configuration: { baseURL } });
+    const model = new ChatOpenAI({
+      model: "m",
+      apiKey: "key",
+      maxRetries: 0,
+      useResponsesApi,
+      configuration: { baseURL },
+    });
     const retries = [
       modelRetryMiddleware({ initialDelayMs: 0 }),
       modelFallbackMiddleware(model),
@@ -30,7 +36,7 @@ export class LangChain extends Driver {
   }
 
   async run(turn, { text, approved, chat, context }) {
-    const saver = (this.agent.checkpointer = fileSaver(this.saved("all", context)));
+    const saver = (this.agent.checkpointer = fileSaver(new MemorySaver(), this.saved("all", context)));
     const config = { configurable: { thread_id: chat }, context };
     let input = { messages: [{ role: "user", content: text }] };
     if (text === undefined) {
@@ -42,7 +48,8 @@ export class LangChain extends Driver {
     try {
       if (!this.stream) return this.take(turn, "values", await agent.invoke(input, config));
       const streamMode = ["messages", "updates", "values"];
-      for await (const [mode, data] of await agent.stream(input, { ...config, streamMode })) this.take(turn, mode, data);
+      for await (const [mode, data] of await agent.stream(input, { ...config, streamMode }))
+        this.take(turn, mode, data);
     } finally {
       saver.save();
     }
@@ -66,6 +73,10 @@ export class WrappedGraph extends LangChain {
   }
 
   guarded(agent) {
-    return guardLangChainRunnable(this.control, agent, { pauseForApproval: true, historyInOutput: false, ...this.options });
+    return guardLangChainRunnable(this.control, agent, {
+      pauseForApproval: true,
+      historyInOutput: false,
+      ...this.options,
+    });
   }
 }

@@ -31,6 +31,8 @@ export interface Guard {
   readonly options: FrameworkOptions;
   /** The control that the host gave, if `control` is that one in a run's session. */
   readonly origin?: Evaluator;
+  /** Set if a wrapper has hooked the framework's classes, and so finds every agent in the run. */
+  readonly hooksClasses?: boolean;
   /** A run's guard has one. It is aborted with what ended the run, which a framework may have swallowed. */
   readonly latch?: AbortController;
 }
