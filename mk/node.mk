@@ -10,6 +10,9 @@ NODE_ADDON := $(NODE_PREBUILDS)/acs.node
 NODE_SCRIPTS := $(NODE_DIR)/lib/index.js
 NODE_TARBALL := dist/libacs-$(VERSION).tgz
 NODE_STAGE := build/node-package
+NODE_NEWEST := build/node-newest
+NODE_FRAMEWORKS := ai @ai-sdk/openai @anthropic-ai/sdk langchain @langchain/core @langchain/langgraph \
+	@langchain/openai @modelcontextprotocol/sdk @openai/agents openai zod
 NODE_BENCH_ARGS ?= examples/demo/manifest.yaml bench/python/request.json
 
 ifeq ($(suffix $(LIBRARY)),.dll)
@@ -32,8 +35,11 @@ build/node-origin.so: include/acs.h
 endif
 
 .PHONY: node test-node lint-node format-node dist-node bench-node soak soak-node
+.PHONY: test-node-frameworks bench-node-adapters
 build: node
 test: test-node
+test-frameworks: test-node-frameworks
+bench: bench-node-adapters
 lint: lint-node
 dist: dist-node
 soak: soak-node
@@ -67,6 +73,16 @@ $(NODE_TARBALL): $(NODE_ADDON) $(NODE_SCRIPTS) $(NODE_DIR)/package.json $(NODE_D
 test-node: node $(NODE_TARBALL) command
 	cd $(NODE_DIR) && node --test --test-concurrency=2 --test-reporter=dot test/*.test.mjs
 
+# A copy of what the tests read, so that the pinned modules stay as they are.
+test-node-frameworks: node
+	rm -rf $(NODE_NEWEST)
+	mkdir -p $(NODE_NEWEST)/$(NODE_DIR)
+	cp -R examples tests $(NODE_NEWEST)
+	cp -R $(addprefix $(NODE_DIR)/,lib prebuilds test package.json) $(NODE_NEWEST)/$(NODE_DIR)
+	cd $(NODE_NEWEST)/$(NODE_DIR) && npm pkg delete devDependencies \
+		&& npm install --ignore-scripts --no-audit --no-fund --loglevel=error $(NODE_FRAMEWORKS:=@latest) \
+		&& npm ls && node --test --test-concurrency=2 --test-reporter=dot test/adapter-*.test.mjs
+
 # Compiling the scripts is the type check.
 lint-node: $(NODE_SCRIPTS) $(TOOLS)/c/lint-installed
 	$(C_TOOLS)/clang-format --dry-run --Werror $(NODE_DIR)/addon/*
@@ -79,6 +95,9 @@ format-node: $(NODE_MODULES)
 
 bench-node: node
 	node bench/node/bench.mjs $(NODE_BENCH_ARGS)
+
+bench-node-adapters: node
+	node bench/node/adapters.mjs
 
 soak-node: node
 	node --expose-gc bench/node/soak.mjs $(NODE_SOAK_ARGS)

@@ -51,7 +51,7 @@ export class Outlet {
 
   /** `points` are those that the stream must pass. */
   constructor(wrapped: WrappedRun, modes: readonly string[], points: readonly InterventionPoint[]) {
-    const { guard, input } = wrapped.run;
+    const [guard, input] = [wrapped.guard, wrapped.run.input];
     [this.#wrapped, this.#modes, this.#points] = [wrapped, modes, points];
     this.#guard = withSnapshot(guard, {
       input,

@@ -21,19 +21,19 @@ export class WrappedRun {
   /** The points that the result passes. */
   readonly after: readonly InterventionPoint[];
   readonly #runnable: object;
-  readonly #guard: Guard;
   readonly #passage: Passage;
   #isAnswer = false;
 
   private constructor(
     runnable: object,
-    guard: Guard,
+    /** Unlike the run's, its signal does not abort on a block. */
+    readonly guard: Guard,
     readonly run: Run,
     /** The caller's, without this package's options. */
     readonly config: unknown,
   ) {
     const kind = guard.options.flow ?? "turn";
-    [this.#runnable, this.#guard] = [runnable, guard];
+    this.#runnable = runnable;
     this.after = FLOWS[kind].map(({ point }) => point).filter((point) => ["post_model_call", "output"].includes(point));
     this.#passage = new Passage([kind === "model" ? withinRun(guard) : guard], (each) => openFlow(each, { kind }));
   }
@@ -53,8 +53,8 @@ export class WrappedRun {
 
   /** Returns the input to run with. */
   async begin(given: unknown): Promise<unknown> {
-    this.#isAnswer = this.#guard.options.pauseForApproval === true && onlyAnswers(given);
-    const point = this.#guard.options.flow === "model" ? "pre_model_call" : "input";
+    this.#isAnswer = this.guard.options.pauseForApproval === true && onlyAnswers(given);
+    const point = this.guard.options.flow === "model" ? "pre_model_call" : "input";
     return (this.run.input = this.#isAnswer ? given : withClasses(point, await this.#passage.enter(given), given));
   }
 
@@ -122,7 +122,7 @@ export class WrappedRun {
   shown(state: unknown): unknown {
     const messages = listOf(state, "messages");
     const lastTurn = messages.findLastIndex((message) => member(message, "type") === "human");
-    if (this.#guard.options.historyInOutput !== false || lastTurn < 0) return state;
+    if (this.guard.options.historyInOutput !== false || lastTurn < 0) return state;
     return { ...(state as object), messages: messages.slice(lastTurn + 1) };
   }
 }

@@ -42,7 +42,9 @@ export async function streamGraph(guard: Guard, graph: object, stream: Method, g
       const source = await wrapped.start(stream, input, more, { handleLLMEnd });
       for await (const item of source as AsyncIterable<unknown[]>) {
         wrapped.run.throwIfStopped();
-        yield* (await outlet.take((hasNamespaces ? item : [[], ...item]) as Item)).map(formatted);
+        const released = await outlet.take((hasNamespaces ? item : [[], ...item]) as Item);
+        wrapped.run.throwIfStopped();
+        yield* released.map(formatted);
       }
       wrapped.run.throwIfStopped();
       yield* (await outlet.end()).map(formatted);

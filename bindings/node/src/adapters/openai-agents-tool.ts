@@ -3,7 +3,7 @@ import { defineMember, isPlainObject } from "../convert.js";
 import { AgentControlBlockedError, misuse } from "../errors.js";
 import { checkMode } from "../options.js";
 import type { Method } from "../proxy.js";
-import { copyWith, forCall, type Guard, member, methodOf } from "./guard.js";
+import { copyWith, forCall, type Guard, listOf, member, methodOf } from "./guard.js";
 import { currentScope, guardsFor, inside } from "./kit/scope.js";
 import { parsed } from "./kit/text.js";
 import { type Approving, ToolCall, ToolPaused } from "./kit/tool-call.js";
@@ -21,6 +21,8 @@ interface Target {
 
 interface Request {
   name: string;
+  /** The name under which the runner keeps a person's answer. */
+  key: string;
   id?: string;
   text: unknown;
   /** What the runner made of the text. */
@@ -71,13 +73,16 @@ export function noteCalls(items: readonly unknown[]): void {
   for (const item of items.filter((each) => member(each, "type") === "function_call")) {
     const [id, text] = [String(member(item, "callId")), String(member(item, "arguments"))];
     if (turn.requests.has(id) || !isPlainObject(parsed(text))) turn.garbled.add(member(item, "name"));
-    else turn.requests.set(id, { name: nameOf(item), id, text });
+    else turn.requests.set(id, { ...namesOf(item), id, text });
   }
   currentScope().notes.set(TURN, turn);
 }
 
-function nameOf(call: unknown): string {
-  return [...new Set([member(call, "namespace"), member(call, "name")])].filter(Boolean).join(".");
+function namesOf(call: unknown, fallback?: unknown): Pick<Request, "name" | "key"> {
+  const [space, name] = [member(call, "namespace") as string | undefined, String(member(call, "name") ?? fallback)];
+  if (!space) return { name, key: name };
+  if (space === name) return { name, key: JSON.stringify(["deferred_top_level", name]) };
+  return { name: `${space}.${name}`, key: JSON.stringify(["namespaced", space, name]) };
 }
 
 function currentTurn(): Turn | undefined {
@@ -116,11 +121,8 @@ export function guardedQuestion(given: unknown, tool: object, agent: unknown): u
   return needsApproval;
 }
 
-function answerFor({ name, id }: Request, context: unknown, agent?: unknown): boolean | undefined {
-  const ask = (more?: object) =>
-    methodOf(context, "isToolApproved")?.call(context, { toolName: name, callId: id, ...more });
-  // Among one agent's answers, a tool in a namespace is not under its name.
-  const answer = ask({ agent }) ?? (name.includes(".") ? ask() : undefined);
+function answerFor({ key, id }: Request, context: unknown, agent?: unknown): boolean | undefined {
+  const answer = methodOf(context, "isToolApproved")?.call(context, { toolName: key, callId: id, agent });
   return typeof answer === "boolean" ? answer : undefined;
 }
 
@@ -162,20 +164,22 @@ export function withOwnGuard<T extends object>(tool: T, guard: Guard): T {
 
 /** An agent that a tool runs speaks to the model, and not to the caller. */
 function invokeNested({ tool, invoke }: Target, ...args: unknown[]): unknown {
-  return inside({ guards: currentScope().guards, notes: new Map() }, () => invoke.apply(tool, args));
+  return inside({ guards: currentScope().guards, notes: new Map() }, () => {
+    const saved = member(args[2], "resumeState");
+    const waiting = typeof saved === "string" ? listOf(parsed(saved), "currentStep", "data", "interruptions") : [];
+    noteCalls(waiting.map((item) => member(item, "rawItem")));
+    return invoke.apply(tool, args);
+  });
 }
 
 function guardedInvoke(target: Target): Method {
   const invoke: Method = async (context, text, details) => {
     const given = member(details, "toolCall");
     const id = member(given, "callId") as string | undefined;
-    const name = nameOf({
-      namespace: member(given, "namespace"),
-      name: member(given, "name") ?? member(target.tool, "name"),
-    });
+    const names = namesOf(given, member(target.tool, "name"));
     const noted = currentTurn()?.requests.get(String(id));
     currentTurn()?.requests.delete(String(id));
-    const request = noted?.name === name && noted.text === text ? noted : { name, id, text };
+    const request = noted?.key === names.key && noted.text === text ? noted : { ...names, id, text };
     const outcome = request.outcome ?? (await judge(target, request, context, details));
     if ("refusal" in outcome) return outcome.refusal;
 

@@ -1,12 +1,10 @@
 // Guards tool calls: those of a wrapped tool, and those that a framework makes inside a guarded run.
-import { defineMember } from "../convert.js";
 import type { Execute } from "../flows.js";
 import { encode } from "../json.js";
 import { guardObject, type Method } from "../proxy.js";
-import { chosenMethods, forCall, type Guard, member, methodOf, openRoutes } from "./guard.js";
+import { chosenMethods, forCall, type Guard, member, openRoutes } from "./guard.js";
 import { enforces } from "./kit/guard.js";
-import { startWrapped } from "./kit/run.js";
-import { currentScope, guardsFor, inside, scopeOf } from "./kit/scope.js";
+import { currentScope, guardsFor } from "./kit/scope.js";
 import { coerceArguments, ToolCall } from "./kit/tool-call.js";
 
 export interface ToolRequest {
@@ -22,8 +20,6 @@ export interface ToolRequest {
   /** Set if the result must stay a result of the Model Context Protocol. */
   mcp?: boolean;
   execute: Execute<unknown, unknown>;
-  /** Turns the judged result into the framework's form. */
-  deliver?: (result: unknown) => unknown;
   /** Turns a block into the framework's form of a tool error. Without it, a block is thrown. */
   report?: (text: string) => unknown;
 }
@@ -44,12 +40,6 @@ export function guardToolMethod(method: Method, owner: unknown, read: ReadCall, 
   return guarded;
 }
 
-/** Makes a framework's own tool answer to guarded runs. It is changed in place, as frameworks know tools by identity. */
-export function enlist(tool: object, name: string, read: ReadCall): void {
-  const method = methodOf(tool, name);
-  if (method) defineMember(tool, name, guardToolMethod(method, tool, read));
-}
-
 async function callTool(own: readonly Guard[], read: () => ToolRequest): Promise<unknown> {
   const request = read();
   const { name, context, report } = request;
@@ -66,14 +56,12 @@ async function callTool(own: readonly Guard[], read: () => ToolRequest): Promise
     if (report === undefined) throw misfit;
     return report((misfit as Error).message);
   }
-  let result: unknown;
   try {
-    result = await call.run(args, request.execute);
+    return await call.run(args, request.execute);
   } catch (error) {
     const text = call.report(error);
     return report?.(text);
   }
-  return request.deliver ? request.deliver(result) : result;
 }
 
 /** For a tool that takes its arguments as JSON text. Text that is not JSON is judged as it is. */
@@ -87,18 +75,6 @@ export function withParsedArguments(call: ToolRequest): ToolRequest {
     return call;
   }
   return { ...call, args: parsed, execute: (args) => call.execute(args === parsed ? text : encode(args)) };
-}
-
-/** Runs an agent with its tools guarded. `start` must give the framework the signal, which ends the run early. */
-export async function withGuardedTools(guard: Guard, start: (signal?: AbortSignal) => unknown): Promise<unknown> {
-  const run = await startWrapped(guard);
-  if (run.guards.tool.length === 0) return start();
-  const scope = scopeOf(run);
-  try {
-    return await inside({ ...scope, guards: { ...scope.guards, model: guardsFor("model") } }, () => start(run.signal));
-  } finally {
-    run.throwIfStopped();
-  }
 }
 
 export function insideGuardedRun(): boolean {

@@ -11,17 +11,12 @@ export class LangChain extends Driver {
 
   build() {
     const { url: baseURL, useResponsesApi } = this;
-    const model = new ChatOpenAI({
-      model: "m",
-      apiKey: "key",
-      maxRetries: 0,
-      useResponsesApi,
-      configuration: { baseURL },
-    });
+    const settings = { model: "m", apiKey: "key", maxRetries: 0, useResponsesApi, configuration: { baseURL } };
+    const model = this.guarded(new ChatOpenAI(settings), "model");
     const retries = [
       modelRetryMiddleware({ initialDelayMs: 0 }),
       modelFallbackMiddleware(model),
-      toolRetryMiddleware({ initialDelayMs: 0, maxRetries: 1 }),
+      toolRetryMiddleware({ initialDelayMs: 0, maxRetries: 1, onFailure: (error) => error.message }),
     ];
     const tools = this.tools().map(({ execute, ...rest }) => tool(execute, rest));
     return createAgent({ model, tools, middleware: [...retries, ...this.guards()], checkpointer: new MemorySaver() });
@@ -31,8 +26,8 @@ export class LangChain extends Driver {
     return [acsMiddleware(this.control, this.options)];
   }
 
-  guarded(agent) {
-    return agent;
+  guarded(runnable) {
+    return runnable;
   }
 
   async run(turn, { text, approved, chat, context }) {
@@ -44,7 +39,7 @@ export class LangChain extends Driver {
       const answers = pauses.map(({ id, value }) => [id, { approved, approver: "kim", id: value.tool_call.id }]);
       input = new Command({ resume: Object.fromEntries(answers) });
     }
-    const agent = this.guarded(this.agent);
+    const agent = this.guarded(this.agent, "run");
     try {
       if (!this.stream) return this.take(turn, "values", await agent.invoke(input, config));
       const streamMode = ["messages", "updates", "values"];
@@ -72,11 +67,8 @@ export class WrappedGraph extends LangChain {
     return [];
   }
 
-  guarded(agent) {
-    return guardLangChainRunnable(this.control, agent, {
-      pauseForApproval: true,
-      historyInOutput: false,
-      ...this.options,
-    });
+  guarded(runnable, flow) {
+    const options = { flow, pauseForApproval: true, historyInOutput: false, ...this.options };
+    return guardLangChainRunnable(this.control, runnable, options);
   }
 }
