@@ -4,9 +4,11 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, 
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { before, test } from "node:test";
+import { scriptedModel } from "../../../examples/scripted-model.mjs";
 import { execute, folder, PACKAGE, ROOT } from "./support.mjs";
 
 const read = (...parts) => readFileSync(join(...parts), "utf8");
+const samplesOf = (page) => [...read(ROOT, "docs", page).matchAll(/^```js\n(.*?)^```/gms)].map(([, code]) => code);
 const VERSION = read(ROOT, "VERSION").trim();
 const EXAMPLES = join(ROOT, "examples");
 const project = folder({ "package.json": "{}" });
@@ -89,15 +91,19 @@ test("every example, and the manual's samples, run and type-check", async (t) =>
     });
   }
 
-  // Samples use the quickstart's manifest, and give what they print in comments that start with "// →".
-  const samples = [...read(ROOT, "docs", "node.md").matchAll(/^```js\n(.*?)^```/gms)].map(([, code]) => code);
+  // Samples give what they print in comments that start with "// →".
   const home = join(app, "node-quickstart");
-  assert.ok(samples.length > 0);
+  cpSync(join(EXAMPLES, "support-desk"), join(home, "examples", "support-desk"), { recursive: true });
+  const [start, ...agents] = samplesOf("node-adapters.md");
+  const samples = [...samplesOf("node.md"), ...agents.map((code) => start + code)];
+  assert.ok(samples.length > agents.length && agents.length === 3);
   for (const [index, code] of samples.entries()) {
     await t.test(`sample ${index}`, async () => {
       for (const extension of ["mjs", "mts"]) writeFileSync(join(home, `sample${index}.${extension}`), code);
-      const printed = [...code.matchAll(/\/\/ → (.*\n)/g)].map(([, line]) => line).join("");
-      assert.equal(await node(home, `sample${index}.mjs`), printed);
+      const { url } = await scriptedModel([["refund", { amount: 450 }]], "Sent to sam@example.com.");
+      const env = { OPENAI_BASE_URL: url, OPENAI_API_KEY: "unused", OPENAI_AGENTS_DISABLE_TRACING: "1" };
+      const { stdout } = await execute(process.execPath, [`sample${index}.mjs`], { cwd: home, env });
+      assert.equal(stdout, [...code.matchAll(/\/\/ → (.*\n)/g)].map(([, line]) => line).join(""));
     });
   }
   writeFileSync(
