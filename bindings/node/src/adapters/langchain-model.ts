@@ -1,6 +1,6 @@
 // A wrapped chat model inside a graph or chain, whose stream gets the reply's text as it is permitted.
-import { checkMode } from "../options.js";
 import { bindsAny, type Guard, member, methodOf } from "./guard.js";
+import { enforces } from "./kit/guard.js";
 import { rebuilding } from "./kit/model-call.js";
 import { Passage } from "./kit/passage.js";
 import { TextFlow } from "./kit/text.js";
@@ -48,7 +48,7 @@ async function judgeCall(guard: Guard, model: Model, given: unknown, config: obj
     });
     return [judged, flow.released];
   };
-  if (checkMode(guard.options.mode) !== "enforce" || !(await bindsAny(guard, "post_model_call"))) {
+  if (!enforces(guard) || !(await bindsAny(guard, "post_model_call"))) {
     return (await judge(() => model.invoke(input, config)))[0];
   }
   const release = (text: string, chunk?: Message) => passage.judging(() => flow.add(text, frameMessage(chunk)));

@@ -1,9 +1,8 @@
 // A guarded graph's `stream`.
 import { unsupportedRoute } from "../errors.js";
-import { checkMode } from "../options.js";
 import type { Method } from "../proxy.js";
 import { type Guard, listOf, member } from "./guard.js";
-import { boundPoints } from "./kit/guard.js";
+import { boundPoints, enforces } from "./kit/guard.js";
 import { type Item, Outlet } from "./langchain-outlet.js";
 import { WrappedRun } from "./langchain-run.js";
 
@@ -13,8 +12,7 @@ export async function streamGraph(guard: Guard, graph: object, stream: Method, g
   const wrapped = await WrappedRun.open(guard, graph, config);
   const asked = member(config, "streamMode");
   const modes = [asked ?? member(member(graph, "graph") ?? graph, "streamMode")].flat() as string[];
-  const enforces = checkMode(wrapped.run.guard.options.mode) === "enforce";
-  const points = enforces ? wrapped.after.filter(await boundPoints(guard, "output")) : [];
+  const points = enforces(wrapped.guard) ? wrapped.after.filter(await boundPoints(guard, "output")) : [];
   const options = ["encoding", "version", "outputKeys"].filter((name) => member(config, name) !== undefined);
   const [unreadable] = [...options, ...modes.filter((mode) => points.length > 0 && !JUDGED_MODES.includes(mode))];
   if (unreadable !== undefined) throw unsupportedRoute(`a stream with ${unreadable} cannot be judged`, "output");

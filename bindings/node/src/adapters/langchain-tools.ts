@@ -4,9 +4,9 @@ import { types } from "node:util";
 import { defineMember, isPlainObject, stillEquals, toJson } from "../convert.js";
 import { unsupportedRoute } from "../errors.js";
 import type { Evaluator } from "../machine.js";
-import { checkMode } from "../options.js";
 import type { Method } from "../proxy.js";
 import { copyWith, type FrameworkOptions, type Guard, member, methodOf, newGuard, unusableTransform } from "./guard.js";
+import { enforces } from "./kit/guard.js";
 import { guardsFor } from "./kit/scope.js";
 import { coerceArguments, ToolCall, ToolPaused } from "./kit/tool-call.js";
 import { forConfig, inheritedConfig, Interrupts } from "./langchain-config.js";
@@ -24,7 +24,6 @@ const hooks = new WeakMap<object, Hook>();
 const searched = new WeakSet<object>();
 /** The guarded call that LangChain is about to announce to callbacks, and then the id that it gave it. */
 const announced = new AsyncLocalStorage<{ runId?: unknown } | undefined>();
-let unnamedCalls = 0;
 
 /** Whether every way to run a tool passes `call`, which parses the arguments and then runs `_call`. */
 function hasBody(tool: object): boolean {
@@ -49,7 +48,7 @@ class Attempt {
       throw error;
     });
     // Without a call from a model, nobody is there to be told of a block.
-    const settings = { fallbackId: `acs-${name}-${++unnamedCalls}`, isReportable: id !== undefined };
+    const settings = { needsId: true, isReportable: id !== undefined };
     this.call = new ToolCall(guards, name, id, { ...settings, approval: this.#interrupts.approval });
   }
 
@@ -81,7 +80,7 @@ async function finished(pending: unknown): Promise<unknown> {
   }
 }
 
-async function runAtBody({ tool, method }: Hook, attempt: Attempt, enforces: boolean, args: unknown[]) {
+async function runAtBody({ tool, method }: Hook, attempt: Attempt, isEnforced: boolean, args: unknown[]) {
   const schema = member(tool, "schema");
   const told = (text: unknown) =>
     member(tool, "responseFormat") === "content_and_artifact" ? [text, undefined] : text;
@@ -90,7 +89,7 @@ async function runAtBody({ tool, method }: Hook, attempt: Attempt, enforces: boo
     state.wasReached = true;
     // LangChain only checks a JSON Schema, and leaves its defaults to the function or to a server.
     const given =
-      enforces && isPlainObject(schema) && !("~standard" in schema) ? coerceArguments(schema, parsed) : parsed;
+      isEnforced && isPlainObject(schema) && !("~standard" in schema) ? coerceArguments(schema, parsed) : parsed;
     const execute = (judged: unknown) =>
       announced.run(undefined, () => methodOf(tool, "_call")?.call(tool, judged, ...rest));
     const result = await attempt.run(given, execute);
@@ -112,14 +111,14 @@ async function runAtBody({ tool, method }: Hook, attempt: Attempt, enforces: boo
     const text = output;
     output = await callWith({ schema: {}, _call: () => told(text) });
   }
-  if (!state.wasReached && enforces)
+  if (!state.wasReached && isEnforced)
     throw unsupportedRoute(`${toolNameOf(tool)} answered without its _call`, "pre_tool_call");
   if (attempt.isBlocked) defineMember(output as object, "status", "error");
   return output;
 }
 
 /** For what `runnable.asTool()` makes, and a class with an `invoke` of its own. They parse the arguments again. */
-async function runAtInvoke({ tool, method }: Hook, attempt: Attempt, _enforces: boolean, [input, config]: unknown[]) {
+async function runAtInvoke({ tool, method }: Hook, attempt: Attempt, _isEnforced: boolean, [input, config]: unknown[]) {
   const isCall = member(input, "type") === "tool_call";
   const given = isCall ? member(input, "args") : input;
   const isStructured = methodOf(tool, "_call") !== undefined;
@@ -151,8 +150,7 @@ function hookFor(tool: object, own: readonly Guard[], hasOwnTask?: boolean): Rec
     const toolCall = member(args[0], "type") === "tool_call" ? args[0] : member(args[1], "toolCall");
     const forThisCall = (guard: Guard) => forConfig(guard, args[1], inherited)[0];
     const guards = guardsFor("tool", hook.own.map(forThisCall), forThisCall);
-    const enforces = guards.some(({ options }) => checkMode(options.mode) === "enforce");
-    return run(hook, new Attempt(hook, guards, { ...inherited, toolCall }), enforces, args);
+    return run(hook, new Attempt(hook, guards, { ...inherited, toolCall }), guards.some(enforces), args);
   };
   hooks.set(guarded, hook);
   return { [name]: guarded };

@@ -1,9 +1,9 @@
 // A function tool of `@openai/agents`. A call is judged in `needsApproval` if it may pause, and otherwise in `invoke`.
 import { defineMember, isPlainObject } from "../convert.js";
 import { AgentControlBlockedError, misuse } from "../errors.js";
-import { checkMode } from "../options.js";
 import type { Method } from "../proxy.js";
 import { copyWith, forCall, type Guard, listOf, member, methodOf } from "./guard.js";
+import { enforces } from "./kit/guard.js";
 import { currentScope, guardsFor, inside } from "./kit/scope.js";
 import { parsed } from "./kit/text.js";
 import { type Approving, ToolCall, ToolPaused } from "./kit/tool-call.js";
@@ -46,7 +46,6 @@ const DEFAULT_ERROR_TEXT = "An error occurred while running the tool.";
 const targets = new WeakMap<object, Target>();
 const replaced = new WeakMap<object, unknown>();
 const knownAgentTools = new WeakSet<object>();
-let unnamedCalls = 0;
 
 /** Only a tool that `asTool` made has `on`, which its copies share. */
 export function noteAgentTool(tool: object): void {
@@ -157,7 +156,7 @@ export function withOwnGuard<T extends object>(tool: T, guard: Guard): T {
   // In a run that is not guarded, only this hook meets an agent.
   const isEnabled = (context: unknown, agent: unknown): unknown => {
     target.agent = agent;
-    return typeof wasEnabled === "function" ? wasEnabled(context, agent) : (wasEnabled ?? true);
+    return typeof wasEnabled === "function" ? (wasEnabled as Method)(context, agent) : (wasEnabled ?? true);
   };
   return copyWith(tool, { invoke: guardedInvoke(target), isEnabled });
 }
@@ -207,25 +206,24 @@ async function judge(
   const { tool, invoke, own, agent } = target;
   const forThisCall = (guard: Guard) => forCall(guard, details, member(context, "context") ?? {})[0];
   const guards = guardsFor("tool", own.map(forThisCall), forThisCall);
-  const enforces = guards.some(({ options }) => checkMode(options.mode) === "enforce");
+  const isEnforced = guards.some(enforces);
   const exact = parserOf(invoke, agent);
   const parse = mustGuard(request.name, guards) ? exact : (text: string) => exact(text).catch(() => parsed(text));
   let reading: Reading;
   try {
-    reading = await readArguments(request.text, enforces && member(tool, "parameters"), parse, request.known);
+    reading = await readArguments(request.text, isEnforced && member(tool, "parameters"), parse, request.known);
   } catch (misfit) {
     if (!(misfit instanceof TypeError)) throw misfit;
     return { refusal: misfit.message };
   }
-  const fallbackId = `acs-${request.name}-${++unnamedCalls}`;
   const settings = approving ?? (await answered(target, request, context, reading.args));
   const call = new ToolCall(guards, request.name, request.id === "" ? undefined : request.id, {
     ...settings,
-    fallbackId,
+    needsId: true,
   });
   try {
     const judged = await call.judgeArguments(reading.args);
-    return { call, text: enforces ? await textFor(judged, reading, parse) : request.text };
+    return { call, text: isEnforced ? await textFor(judged, reading, parse) : request.text };
   } catch (error) {
     if (error instanceof ToolPaused) return { refusal: CANNOT_PAUSE, waits: true };
     await call.abandon();

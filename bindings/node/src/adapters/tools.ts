@@ -28,7 +28,6 @@ export interface ToolRequest {
 export type ReadCall = (original: Method, args: unknown[]) => ToolRequest;
 
 const guardedMethods = new WeakMap<Method, { original: Method; own: readonly Guard[] }>();
-let unnamedCalls = 0;
 
 /** Returns a method that answers to `own` and to the runs around each call. With neither, it changes nothing. */
 export function guardToolMethod(method: Method, owner: unknown, read: ReadCall, guard?: Guard): Method {
@@ -46,8 +45,7 @@ async function callTool(own: readonly Guard[], read: () => ToolRequest): Promise
   const forThisCall = (guard: Guard) => forCall(guard, context, request.runContext)[0];
   const guards = guardsFor("tool", own.map(forThisCall), forThisCall);
   const id = typeof request.id === "string" && request.id !== "" ? request.id : undefined;
-  const fallbackId = `acs-${name}-${++unnamedCalls}`;
-  const call = new ToolCall(guards, name, id, { ...request, fallbackId, isReportable: report !== undefined });
+  const call = new ToolCall(guards, name, id, { ...request, needsId: true, isReportable: report !== undefined });
   let { args } = request;
   const schema = request.findSchema && guards.some(enforces) ? await request.findSchema(name) : undefined;
   try {

@@ -87,7 +87,10 @@ async function* released(parts: AsyncIterable<Part>, call: ModelCall, judge: Jud
   const begun = { text: [] as string[], reasoning: [] as string[] };
   for await (const part of parts) {
     // A response that failed has no verdict, so what is held stays here.
-    if (part.type === "error") return yield part;
+    if (part.type === "error") {
+      yield part;
+      return;
+    }
     assembly.add(part);
     if (WORDLESS.includes(part.type)) yield part;
     else held.push(part);

@@ -58,7 +58,7 @@ export function guardAI<Module extends Record<Guarded, unknown>, Context = any>(
       const generation = begin(call);
       return sdk.streamText(generation.showingBlocks(generation.guard(call)));
     },
-  } as Pick<Module, Guarded>;
+  };
 }
 
 function checked(ai: unknown): Sdk {

@@ -99,7 +99,7 @@ async function judgeMessages(call: ModelCall, { model, tools, messages }: BoundC
   const rebuild = (fields: Fields, index: number): Message => {
     const original = messages[index];
     if (original && fields === shown[index]) return original;
-    if (original?.type !== fields.type) return coerceMessageLikeToMessage({ ...fields } as BaseMessageLike) as Message;
+    if (original?.type !== fields.type) return coerceMessageLikeToMessage({ ...fields } as BaseMessageLike);
     return fields.type === "ai" ? changedReply(original, fields) : messageLike(original, fields);
   };
   return rebuilding("pre_model_call", () => judged.map(rebuild));

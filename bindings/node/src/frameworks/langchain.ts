@@ -80,7 +80,7 @@ class Hooks {
   readonly #stops = new PerRun<Stop>();
 
   constructor(adapter: Adapter<never>) {
-    this.#adapter = adapter as Adapter;
+    this.#adapter = adapter;
   }
 
   throwIfStopped(): void {
@@ -154,7 +154,7 @@ class Hooks {
       if (member(tool, "returnDirect") !== true || !ToolMessage.isInstance(output) || output.status === "error")
         return output;
       const content = await run.judgeOutput(output.content);
-      return content === output.content ? output : withContent("output", output as Message, content);
+      return content === output.content ? output : withContent("output", output, content);
     } catch (thrown) {
       const error: unknown = run?.guard.latch.signal.reason ?? thrown;
       if (!(error instanceof AgentControlInterruptionError)) throw forTheModel(error, toolCall);

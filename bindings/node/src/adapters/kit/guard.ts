@@ -67,7 +67,7 @@ export function inContext(guard: Guard, context: unknown, conversationId?: unkno
     }
   }
   const { id, ...rest } = session;
-  const control = (guard.control as AgentControl).withSession(id as string, rest);
+  const control = (guard.control as Evaluator & Pick<AgentControl, "withSession">).withSession(id as string, rest);
   return { ...guard, control, options, origin: guard.origin ?? guard.control };
 }
 

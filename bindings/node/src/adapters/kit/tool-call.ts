@@ -41,11 +41,13 @@ export interface Failures {
 interface Settings extends Approving {
   /** Set if the result must stay a result of the Model Context Protocol. */
   mcp?: boolean;
-  /** For a call to which neither the framework nor the options give an id. */
-  fallbackId?: string;
+  /** Has an id made up if neither the framework nor the options give one. */
+  needsId?: boolean;
   /** False if no model is there to be told of a block. */
   isReportable?: boolean;
 }
+
+let unnamedCalls = 0;
 
 /** A call waits for a person. The adapter pauses its framework, and shows the `question`. */
 export class ToolPaused extends AgentControlInterruptionError {
@@ -70,8 +72,9 @@ export class ToolCall {
   /** @internal */
   constructor(guards: readonly Guard[], name: string, id: string | undefined, settings: Settings = {}) {
     [this.#guards, this.#settings] = [guards, settings];
+    const fallbackId = settings.needsId && id === undefined ? `acs-${name}-${++unnamedCalls}` : undefined;
     this.#actionOf = ({ options }) => ({
-      ...toolAction(options.toolName ?? name, { toolCallId: id ?? options.toolCallId ?? settings.fallbackId }),
+      ...toolAction(options.toolName ?? name, { toolCallId: id ?? options.toolCallId ?? fallbackId }),
       settings: { mcp: settings.mcp },
     });
     const endsRun = (stop: unknown) =>
