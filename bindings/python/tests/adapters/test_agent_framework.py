@@ -9,7 +9,7 @@ from agent_hooks import InterceptionBlocked
 from calling import items
 from policy import MODEL_POINTS, SECRET, TOOL_POINTS, control_at, lookups
 
-from agent_control_specification import AcsInterceptor, InterventionPoint
+from agent_control_specification import AcsInterceptor, AdapterUnsupportedError, InterventionPoint
 from agent_control_specification.adapters.agent_framework import AcsMiddleware
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*experimental")
@@ -80,3 +80,11 @@ async def test_the_tools_own_approval_also_answers_an_escalation(model, client, 
     ).user_input_requests
     answer = Message("user", [request.to_function_approval_response(True)])
     assert ((await agent.run(answer, session=session)).text, ran) == ("done", ["risky"])
+
+
+async def test_a_history_that_is_stored_before_the_verdict_is_refused(model, client):
+    guard = AcsMiddleware(control_at())
+    agent = Agent(client, middleware=[guard], require_per_service_call_history_persistence=True)
+    with pytest.raises(AdapterUnsupportedError):
+        await agent.run("hi")
+    assert model.requests == []

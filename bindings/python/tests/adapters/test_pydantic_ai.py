@@ -1,3 +1,4 @@
+import dataclasses
 import datetime
 import json
 
@@ -6,11 +7,12 @@ import pydantic
 import pytest
 from calling import items
 from policy import MODEL_POINTS, SECRET, TOOL_POINTS, control_at
-from pydantic_ai import Agent, DeferredToolRequests, NativeOutput, Tool
+from pydantic_ai import Agent, DeferredToolRequests, NativeOutput, RunContext, Tool
 from pydantic_ai.messages import ModelRequest
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
+from typing_extensions import TypedDict
 
 from agent_control_specification.adapters.pydantic_ai import AcsCapability
 from support import blocked
@@ -142,3 +144,48 @@ async def test_a_functions_own_types_reach_it(model, chat, ran):
     model.replies += [[("log_in", {"login": {"key": SECRET}, "day": "2030-01-02"})], "done"]
     await agent_with(control_at("pre_tool_call"), chat, tools=[log_in]).run("hi")
     assert ran == [(Login(key="[hidden]"), datetime.date(2030, 1, 2))]
+
+
+@dataclasses.dataclass
+class Door:
+    key: str
+
+
+@pytest.mark.parametrize("kind", [Login, Door, TypedDict("Lock", {"key": str})])
+async def test_the_fields_of_a_tools_one_model_are_its_arguments(kind, model, chat, ran):
+    def enter(given: kind):
+        ran.append(given)
+
+    def same_name(key: kind):
+        ran.append(key)
+
+    def nested(key: kind, tries: int = 1):
+        ran.append(key)
+
+    calls = {"enter": {"key": SECRET}, "nested": {"key": {"key": SECRET}}}
+    calls |= {"same_name": {"key": SECRET}} if kind in (Login, Door) else {}
+    model.replies += [*([call] for call in calls.items()), "done"]
+    control = control_at("pre_tool_call")
+    await agent_with(control, chat, tools=[enter, same_name, nested]).run("hi")
+    calls["nested"]["tries"] = 1
+    seen = [shown["tool_call"] for shown in control.snapshots("pre_tool_call")]
+    assert {call["name"]: call["args"] for call in seen} == calls
+    assert ran == [kind(key="[hidden]")] * len(calls)
+
+
+async def test_a_prompt_that_is_queued_passes_input(model, chat):
+    def note(context: RunContext):
+        context.enqueue(SECRET)
+
+    model.replies += [[("note", {})], "done"]
+    await agent_with(control_at("input"), chat, tools=[note]).run("hi")
+    assert "[hidden]" in json.dumps(model.requests[-1])
+
+
+async def test_what_an_output_function_makes_is_judged_before_it_streams(model, chat):
+    def reveal(number: int):
+        return f"{number} {SECRET}"
+
+    model.replies += [[("final_result", {"number": 1})]]
+    async with agent_with(control_at("output"), chat, output_type=reveal).run_stream("hi") as run:
+        assert set(await items(run.stream_output(debounce_by=None))) == {"1 [hidden]"}

@@ -94,14 +94,14 @@ class Relay(BaseCallbackHandler):  # type: ignore[misc]
     raise_error = run_inline = True
 
     def __init__(self, call: ModelCall, outward: Any, blocking: bool, streamed: bool) -> None:
-        self._call, self.outward = call, outward
+        self._call, self.outward, self._streamed = call, outward, streamed
         self._has_heard = self._has_released = False
         if streamed:
             self.tap_output_iter = self.tap_output_aiter = lambda _run_id, output: output
         self.on_llm_new_token = self._hear_blocking if blocking else self._hear
 
     async def end(self, message: Any) -> None:
-        if self._call.holds and self._has_heard:
+        if (self._call.holds or not self._streamed) and self._has_heard:
             await self._tell(last_chunk(message, self._call.rest if self._has_released else None))
 
     def _hear_blocking(self, token: Any, **details: Any) -> None:
@@ -111,6 +111,8 @@ class Relay(BaseCallbackHandler):  # type: ignore[misc]
         if (message := getattr(chunk, "message", None)) is None:
             return
         self._has_heard = True
+        if not self._streamed:
+            return  # A model with `streaming=True` gives tokens to any callback.
         if not self._call.holds:
             await self._tell(message)
         elif message.text:

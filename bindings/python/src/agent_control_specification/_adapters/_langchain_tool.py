@@ -23,6 +23,12 @@ def require_own_routes(target: object, routes: Collection[str]) -> None:
             )
 
 
+def _with_tags(config: Any, tags: Collection[str]) -> Any:
+    from langchain_core.runnables import ensure_config
+
+    return {**(config or {}), "tags": [*ensure_config(config)["tags"], *tags]} if tags else config
+
+
 class Interrupts:
     """Asks through LangGraph's `interrupt`, which hands out a task's answers by their order alone.
 
@@ -73,8 +79,8 @@ class GuardedTool:
         self._unjudged: ToolCall | None = None
         self.was_reached = False
 
-    def view(self) -> Any:
-        """Returns the copy of the tool to run."""
+    def view(self, tags: Collection[str] = ()) -> Any:
+        """Returns the copy of the tool to run. Whatever that calls inherits the `tags`."""
         from langchain_core.tools import BaseTool
 
         name = "_run" if self._blocking else "_arun"
@@ -91,7 +97,10 @@ class GuardedTool:
         view = copy.copy(self._tool)
         vars(view)[name] = sync_body if self._blocking else async_body
         # A tool without a coroutine would move to a thread first, and call its other body.
-        vars(view)["ainvoke"] = functools.partial(BaseTool.ainvoke, view)
+        route = "invoke" if self._blocking else "ainvoke"
+        vars(view)[route] = lambda given, config=None, **keywords: getattr(BaseTool, route)(
+            view, given, _with_tags(config, tags), **keywords
+        )
         return view
 
     async def failing(self, run: Callable[[], Any]) -> Any:

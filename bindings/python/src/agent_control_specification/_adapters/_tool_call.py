@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
@@ -79,7 +80,7 @@ class ToolCall(Passage):
             return error
         text = _text_of(error)
         judged = await self.judge_error(text, arguments)
-        return error if judged == text else _saying(type(error), str(judged))
+        return error if judged == text else _saying(error, str(judged))
 
     async def judge_arguments(self, arguments: Any) -> Any:
         try:
@@ -177,10 +178,13 @@ def _text_of(error: Exception) -> str:
     return "\n".join([text, *omitted])
 
 
-def _saying(kind: type[Exception], text: str) -> Exception:
-    """Keeps the type where it can, since a framework chooses what to do by it."""
-    for base in kind.__mro__:
-        with contextlib.suppress(Exception):
-            if isinstance(error := base(text), Exception) and text in str(error):
-                return error
+def _saying(original: Exception, text: str) -> Exception:
+    """Keeps the type where it can, and numbers such as a status, since retries go by those."""
+    numbers = {name: item for name, item in vars(original).items() if isinstance(item, int)}
+    for base in type(original).__mro__:
+        for make in base, functools.partial(base.__new__, base):
+            with contextlib.suppress(Exception):
+                if isinstance(error := make(text), Exception) and text in str(error):
+                    vars(error).update(numbers)
+                    return error
     return RuntimeError(text)

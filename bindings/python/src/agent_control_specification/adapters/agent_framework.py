@@ -23,8 +23,8 @@ from .._adapters._model_call import Path
 from .._adapters._text import as_text
 from .._adapters._tool_call import with_defaults
 from .._adapters._versions import require, unsupported
-from .._control import AgentControl
-from .._errors import AgentControlBlocked
+from .._control import ENFORCE, AgentControl
+from .._errors import AdapterUnsupportedError, AgentControlBlocked
 from .._generated import InterventionPoint
 from . import TEXT, Adapter, AdapterOptions, ModelCall, ResponseShape, Run, ToolPaused
 
@@ -43,6 +43,11 @@ class AcsMiddleware(AgentMiddleware):  # type: ignore[misc]
     async def process(self, context: Any, call_next: Any) -> None:
         conversation = getattr(context.session, "session_id", None)
         run = await self._adapter.start(context.function_invocation_kwargs, conversation)
+        is_per_call = getattr(context.agent, "require_per_service_call_history_persistence", False)
+        if is_per_call and run._guard.mode is ENFORCE and (run._judges_run or run._guards["model"]):
+            raise AdapterUnsupportedError(
+                "require_per_service_call_history_persistence stores answers before any verdict"
+            )
         context.messages = [await _judged_input(run, message) for message in context.messages]
         model, others = _Model(run), context.client_kwargs.get("middleware") or ()
         context.client_kwargs["middleware"] = [*others, model, _Tool(run)]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import hashlib
+import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Annotated, Any, NotRequired, Unpack
 
 from langchain.agents.middleware import AgentMiddleware, AgentState
@@ -18,15 +20,24 @@ from langchain_core.runnables.config import (
 )
 from langgraph.channels.untracked_value import UntrackedValue
 from langgraph.config import get_config
+from langgraph.constants import TAG_NOSTREAM
 from langgraph.errors import GraphBubbleUp
 from pydantic import TypeAdapter
 
 from .._adapters._guard import raised_as, rebuilding
-from .._adapters._langchain_model import SHAPE, Relay, is_streamed, judge_messages, judge_replies
+from .._adapters._langchain_model import (
+    SHAPE,
+    Relay,
+    is_streamed,
+    judge_messages,
+    judge_replies,
+    without_stale_copies,
+)
 from .._adapters._langchain_tool import GuardedTool, Interrupts, require_own_routes
+from .._adapters._text import as_text
 from .._adapters._versions import require
 from .._concurrency import finish, settled
-from .._control import AgentControl
+from .._control import ENFORCE, AgentControl
 from .._errors import AdapterUnsupportedError, AgentControlInterruption
 from .._generated import InterventionPoint
 from .._json import decode, encode
@@ -35,6 +46,8 @@ from . import Adapter, AdapterOptions, Run
 __all__ = ["AcsMiddleware"]
 
 _OUT_OF_REACH = "another middleware answered a tool call in its place; put AcsMiddleware last"
+_SEAL = "agent_control"
+_SILENT = ("agent_control:in_tool", TAG_NOSTREAM)
 
 
 class _State(AgentState):  # type: ignore[misc]
@@ -47,7 +60,7 @@ class AcsMiddleware(AgentMiddleware):  # type: ignore[misc]
     state_schema = _State
 
     def __init__(self, control: AgentControl, **options: Unpack[AdapterOptions]) -> None:
-        hooks = ("before_agent", "wrap_model_call", "wrap_tool_call")
+        hooks = ("before_agent", "after_agent", "wrap_model_call", "wrap_tool_call")
         require("langchain", AgentMiddleware, *hooks, *(f"a{hook}" for hook in hooks))
         self._adapter = Adapter(control, **options)
 
@@ -56,6 +69,12 @@ class AcsMiddleware(AgentMiddleware):  # type: ignore[misc]
 
     async def abefore_agent(self, state: Any, runtime: Any) -> Any:
         return await self._judge_input(state, runtime, False)
+
+    def after_agent(self, state: Any, runtime: Any) -> Any:
+        return finish(self._judge_other_answer(state, runtime, True))
+
+    async def aafter_agent(self, state: Any, runtime: Any) -> Any:
+        return await self._judge_other_answer(state, runtime, False)
 
     def wrap_model_call(self, request: Any, handler: Any) -> Any:
         with raised_as(GraphBubbleUp):
@@ -85,22 +104,33 @@ class AcsMiddleware(AgentMiddleware):  # type: ignore[misc]
         return run
 
     async def _judge_input(self, state: Any, runtime: Any, blocking: bool) -> Any:
-        run, new = await self._start(state, runtime, blocking), list(_new_input(state["messages"]))
-        changed = []
+        run, messages, changed = await self._start(state, runtime, blocking), state["messages"], []
         try:
-            for message in reversed(new):
+            for message in _input_since(messages, lambda each: _SEAL in each.response_metadata):
                 if (content := await run.judge_input(message.content)) is not message.content:
                     with rebuilding(InterventionPoint.INPUT):
                         changed.append(type(message)(**{**dict(message), "content": content}))
         except AgentControlInterruption as stop:
             # A checkpoint has them already, and a node that raises cannot take them out.
-            removed = [RemoveMessage(id=message.id) for message in new]
+            unanswered = _input_since(messages, lambda each: each.type == "ai")
+            removed = [RemoveMessage(id=at) for at in {each.id for each in (message, *unanswered)}]
             return {"messages": removed, "agent_control_block": stop}
         return {"messages": changed} if changed else None
 
+    async def _judge_other_answer(self, state: Any, runtime: Any, blocking: bool) -> Any:
+        """Other middleware can answer in the model's place, as a cache does."""
+        _raise_if_input_was_blocked(state)
+        *earlier, last = state["messages"]
+        if last.type != "ai" or last.response_metadata.get(_SEAL) == _seal(earlier, last):
+            return None
+        run = await self._start(state, runtime, blocking)
+        text = await run.judge_output(str(last.text))
+        if text != last.text:
+            last = without_stale_copies(last.model_copy(update={"content": as_text(text)}), last.id)
+        return {"messages": [_sealed(earlier, last)]}
+
     async def _call_model(self, request: Any, handler: Any, blocking: bool) -> Any:
-        if (stop := request.state.get("agent_control_block")) is not None:
-            raise stop
+        _raise_if_input_was_blocked(request.state)
         run, config = await self._start(request.state, request.runtime, blocking), get_config()
         streamed, structured = is_streamed(config.get("callbacks")), request.response_format
         call = run.model_call(SHAPE, streamed=streamed, structured=structured is not None)
@@ -116,6 +146,7 @@ class AcsMiddleware(AgentMiddleware):  # type: ignore[misc]
             var_child_runnable_config.set(config)
             (reply,) = await judge_replies(call, response.result[:1])
             response = await _with_reply(run, response, reply)
+            response.result[0] = _sealed(request.state["messages"], response.result[0])
         except Exception as error:
             await relay.close("on_llm_error", error)
             raise
@@ -143,7 +174,9 @@ class AcsMiddleware(AgentMiddleware):  # type: ignore[misc]
             interrupts,
             blocking,
         )
-        output = handler(request.override(tool=guarded.view()))
+        # No policy on `output` sees the words of a model that the tool calls.
+        view = guarded.view(tags=_SILENT if run._judges_run and run._guard.mode is ENFORCE else ())
+        output = handler(request.override(tool=view))
         output = output if blocking else await output
         if not guarded.was_reached and getattr(output, "status", None) != "error":
             raise AdapterUnsupportedError(_OUT_OF_REACH)
@@ -176,6 +209,8 @@ class _Tracing(Relay):
         if self._manager is not None and self.outward is None:
             self._manager.add_metadata(details.get("metadata") or {}, inherit=False)
             self._manager.add_tags(details.get("tags") or [], inherit=False)
+            if _SILENT[0] in self._manager.tags:
+                self._manager.remove_tags(list(_SILENT))
             told = {name: details.get(name) for name in ("invocation_params", "options", "name")}
             (self.outward,) = await settled(
                 self._manager.on_chat_model_start(serialized, messages, **told)
@@ -186,12 +221,25 @@ def _is_input(message: Any) -> bool:
     return message.type not in ("ai", "tool", "system")
 
 
-def _new_input(messages: Any) -> Iterator[Any]:
-    for message in reversed(messages):
-        if message.type == "ai":
-            return
-        if _is_input(message):
-            yield message
+def _input_since(messages: Any, is_last_before: Callable[[Any], bool]) -> list[Any]:
+    later = itertools.takewhile(lambda message: not is_last_before(message), reversed(messages))
+    return [message for message in later if _is_input(message)][::-1]
+
+
+def _raise_if_input_was_blocked(state: Any) -> None:
+    if (stop := state.get("agent_control_block")) is not None:
+        raise stop
+
+
+def _seal(earlier: Any, reply: Any) -> str:
+    """Tells a reply that was judged in this turn from one that was replayed or edited."""
+    turn = next((message.id for message in reversed(earlier) if _is_input(message)), None)
+    return hashlib.sha256(ascii((turn, str(reply.text))).encode()).hexdigest()[:16]
+
+
+def _sealed(earlier: Any, reply: Any) -> Any:
+    metadata = reply.response_metadata | {_SEAL: _seal(earlier, reply)}
+    return reply.model_copy(update={"response_metadata": metadata})
 
 
 async def _with_reply(run: Run, response: Any, reply: Any) -> Any:

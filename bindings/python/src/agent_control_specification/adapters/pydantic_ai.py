@@ -6,6 +6,7 @@ import copy
 import dataclasses
 from typing import Any, Unpack
 
+from pydantic import BaseModel
 from pydantic_ai import exceptions
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.messages import UserPromptPart
@@ -14,6 +15,7 @@ from pydantic_ai.toolsets import WrapperToolset
 from .._adapters._versions import require
 from .._control import AgentControl
 from .._errors import AdapterUnsupportedError, AgentControlBlocked
+from .._json import attributes
 from . import Adapter, AdapterOptions, Run, ToolPaused, coerce_arguments
 from ._pydantic_model import GuardedModel
 
@@ -24,10 +26,8 @@ class AcsCapability(AbstractCapability):  # type: ignore[misc]
     """Guards an agent's prompt, model requests, tool calls and output."""
 
     def __init__(self, control: AgentControl, **options: Unpack[AdapterOptions]) -> None:
-        wrapping = ("get_wrapper_model", "get_wrapper_toolset", "wrap_model_request")
-        require(
-            "pydantic-ai-slim", AbstractCapability, "for_run", "after_output_process", *wrapping
-        )
+        wrapping = ("get_wrapper_model", "get_wrapper_toolset", "before_model_request")
+        require("pydantic-ai-slim", AbstractCapability, "for_run", "wrap_output_process", *wrapping)
         require("pydantic-ai-slim", exceptions, "ToolFailed")
         super().__init__()
         self._adapter = Adapter(control, **options)
@@ -48,7 +48,7 @@ class AcsCapability(AbstractCapability):  # type: ignore[misc]
     def get_wrapper_toolset(self, toolset: Any) -> Any:
         return _GuardedToolset(toolset, self)
 
-    async def wrap_model_request(self, ctx: Any, *, request_context: Any, handler: Any) -> Any:
+    async def before_model_request(self, ctx: Any, request_context: Any) -> Any:
         """A prompt can also come at the end of the history, or be queued during the run."""
         run = self._started()
         new: list[Any] = []
@@ -61,11 +61,16 @@ class AcsCapability(AbstractCapability):  # type: ignore[misc]
                 # In place, so that the run's history has it as it was permitted.
                 part.content = await run.judge_input(part.content)
                 self._judged_prompts.append(part)
-        return await handler(request_context)
+        return request_context
 
-    async def after_output_process(self, ctx: Any, *, output_context: Any, output: Any) -> Any:
+    async def wrap_output_process(
+        self, ctx: Any, *, output_context: Any, output: Any, handler: Any
+    ) -> Any:
         """An output function or a validator can make something else of the model's answer."""
-        return output if ctx.partial_output else await self._started().judge_output(output)
+        given = copy.deepcopy(output) if ctx.partial_output else None
+        made = await handler(output)
+        is_models_part = ctx.partial_output and made == given
+        return made if is_models_part else await self._started().judge_output(made)
 
     def _started(self) -> Run:
         if self._run is None:
@@ -85,21 +90,38 @@ class _GuardedToolset(WrapperToolset):  # type: ignore[misc]
             approval=lambda _question: answer,
             confirmed=bool(answer) and definition.kind == "unapproved",
         )
+        only = None
         if _takes_anything(tool):
             try:
                 tool_args = coerce_arguments(definition.parameters_json_schema, tool_args)
             except ValueError as misfit:
                 raise exceptions.ModelRetry(str(misfit)) from None
+        else:
+            only = _flattened_parameter(definition, tool_args)
         try:
             return await call.run(
-                tool_args,
-                lambda judged: self.wrapped.call_tool(name, judged, ctx, tool),
+                tool_args[only] if only else tool_args,
+                lambda judged: self.wrapped.call_tool(
+                    name, {only: judged} if only else judged, ctx, tool
+                ),
                 (exceptions.ApprovalRequired, exceptions.CallDeferred),
             )
         except ToolPaused as pause:
             raise exceptions.ApprovalRequired(pause.question) from None
         except AgentControlBlocked as block:
             raise exceptions.ToolFailed(call.report(block)) from None
+
+
+def _flattened_parameter(definition: Any, arguments: dict[str, Any]) -> str | None:
+    """If a function takes just one model, the tool's arguments are that model's fields."""
+    if len(arguments) != 1:
+        return None
+    [(name, given)] = arguments.items()
+    declared = definition.parameters_json_schema.get("properties", {})
+    has_fields = isinstance(given, BaseModel) or dataclasses.is_dataclass(given)
+    if not has_fields:
+        return name if isinstance(given, dict) and declared and name not in declared else None
+    return name if declared.keys() != {name} or attributes(given).keys() == {name} else None
 
 
 def _takes_anything(tool: Any) -> bool:

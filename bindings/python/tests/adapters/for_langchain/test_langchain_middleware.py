@@ -7,9 +7,15 @@ import pytest
 from calling import items
 from graphs import asking, tool_outputs
 from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware, ToolRetryMiddleware, wrap_tool_call
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    ToolRetryMiddleware,
+    wrap_model_call,
+    wrap_tool_call,
+)
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
-from langchain_core.messages import ToolMessage
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import StructuredTool, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
@@ -186,3 +192,69 @@ def test_a_version_without_a_hook_is_refused(monkeypatch):
     with pytest.raises(AdapterUnsupportedError) as refused:
         AcsMiddleware(control_at())
     assert "has no AgentMiddleware.awrap_tool_call" in refused.value.result.verdict.message
+
+
+def test_an_answer_from_a_cache_passes_output(model, chat):
+    model.replies += [f"it is {SECRET}"]
+    earlier = agent_with(control_at(), chat).invoke(asking("hi"), THREAD)["messages"][-1]
+    cache = wrap_model_call(lambda _request, _handler: earlier.model_copy(), name="Cache")
+    state = agent_with(control_at("output"), chat, before=[cache]).invoke(asking("hi"), THREAD)
+    assert [message.text for message in state["messages"]] == ["hi", "it is [hidden]"]
+
+
+async def test_a_history_from_the_caller_passes_input_once(invoke, model, chat):
+    model.replies += ["done"] * 2
+    control = control_at("input")
+    agent = agent_with(control, chat)
+    history = [("user", SECRET), AIMessage("ok"), ("user", "two"), AIMessage("Sure:")]
+    await invoke(agent, {"messages": history}, THREAD)
+    await invoke(agent, asking("three"), THREAD)
+    assert [shown["input"] for shown in control.snapshots("input")] == [SECRET, "two", "three"]
+    assert SECRET not in json.dumps(model.requests)
+
+
+@pytest.mark.parametrize("guarded", [False, True])
+def test_a_model_inside_a_tool_streams_only_through_a_guard(guarded, model, chat):
+    control = control_at("output")
+    inner = create_agent(chat, middleware=[AcsMiddleware(control)] if guarded else [])
+
+    def ask() -> str:
+        """Asks."""
+        return (inner.invoke(asking("x")) if guarded else chat.invoke("x")) and "asked"
+
+    model.replies += [[("ask", {})], f"inner {SECRET}. ", "done"]
+    agent = agent_with(control, chat, [ask])
+    stream = agent.stream(asking("hi"), THREAD, stream_mode="messages", subgraphs=True)
+    text = "".join(chunk.text for _, (chunk, _) in stream if chunk.type != "tool")
+    assert text == ("inner [hidden]. done" if guarded else "done")
+
+
+def test_callbacks_of_a_model_that_always_streams_hear_permitted_text(model, chat):
+    class Listener(BaseCallbackHandler):
+        text = ""
+
+        def on_llm_new_token(self, *_token, chunk, **_details):
+            self.text += chunk.text
+
+    model.replies += [f"it is {SECRET}"]
+    agent = agent_with(control_at("output"), chat.model_copy(update={"streaming": True}))
+    agent.invoke(asking("hi"), THREAD | {"callbacks": [listener := Listener()]})
+    assert listener.text == "it is [hidden]"
+
+
+def test_a_redacted_exception_is_still_retried_by_its_class(model, chat, ran):
+    class ApiError(Exception):
+        def __init__(self, status, body):
+            super().__init__(f"{status} {body}")
+            self.status = status
+
+    def fetch() -> str:
+        """Fetches."""
+        ran.append("fetch")
+        raise ApiError(503, SECRET)
+
+    model.replies += [[("fetch", {})], "done"]
+    is_busy = lambda error: isinstance(error, ApiError) and error.status == 503  # noqa: E731
+    retry = ToolRetryMiddleware(max_retries=1, initial_delay=0, retry_on=is_busy)
+    agent_with(control_at("post_tool_call"), chat, [fetch], [retry]).invoke(asking("hi"), THREAD)
+    assert (len(ran), "503 [hidden]" in json.dumps(model.requests[-1])) == (2, True)
