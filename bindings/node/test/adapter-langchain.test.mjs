@@ -11,7 +11,7 @@ import { AgentControlSuspendedError, ApprovalResolution } from "libacs";
 import { createLangChainAdapter, guardLangChainRunnable, guardLangChainTool } from "libacs/adapters";
 import { z } from "zod";
 import { at, collect, methodsOf, outbox, pointsOf, scriptedModel, unrefused } from "./adapter-support.mjs";
-import { DENIAL, SEND_POLICY, SEND_RESULTS, THREE_SENDS } from "./adapter-support.mjs";
+import { DENIAL, hidingPin, PIN, SEND_POLICY, SEND_RESULTS, THREE_SENDS } from "./adapter-support.mjs";
 import { ALLOW, assertBlocked, DENY, ESCALATE, mustNotRun, rejection, scripted, transform } from "./support.mjs";
 
 const DONE = { text: "done" };
@@ -94,6 +94,16 @@ test("a wrapped model and tools guard each call of an agent, and its stream", as
   assertGoverned();
   assert.equal(at(seen, "pre_model_call").length, 2);
 });
+
+for (const point of ["post_model_call", "output"]) {
+  test(`a graph's stream passes ${point} in the flow of a whole turn`, async () => {
+    const { control, model } = await setUp({ [point]: hidingPin }, [{ text: `It is ${PIN}` }]);
+    const streamMode = ["messages", "updates", "values"];
+    const items = await collect(await guardLangChainRunnable(control, graphOf(model, [])).stream(MAIL, { streamMode }));
+    const texts = items.map(([mode, data]) => (mode === "messages" ? data[0].text : ""));
+    assert.deepEqual([texts.join(""), JSON.stringify(items).includes("1234")], ["It is hidden", false]);
+  });
+}
 
 test("a wrapped model and tool inside a wrapped agent are each judged once", async () => {
   const { control, model, seen } = await setUp(SEND_POLICY, [THREE_SENDS, DONE]);

@@ -188,3 +188,10 @@ export async function unrefused(methods, ...args) {
   }
   return paths.sort();
 }
+
+export const PIN = "pin 1234";
+
+export function hidingPin({ policy_target: { value } }) {
+  const text = JSON.stringify(value);
+  return text.includes(PIN) ? transform("", JSON.parse(text.replaceAll(PIN, "hidden"))) : ALLOW;
+}

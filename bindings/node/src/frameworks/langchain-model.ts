@@ -22,6 +22,9 @@ const SHAPE: ResponseShape<Response> = {
   callsTools: ({ choices: [{ message }] }) => Boolean(message.tool_calls?.length),
 };
 
+/** Keeps the tokens of the models inside a tool out of a graph's stream, unless they have a guard of their own. */
+export const SILENT = ["agent_control:in_tool", "nostream"] as const;
+
 export interface BoundCall {
   model: Model;
   /** Those of the request, and any that stand for a structured answer. */
@@ -58,10 +61,13 @@ export function standIn<T extends object>(model: T, handle: (call: BoundCall) =>
 
 /** `offered` are the tools of the request. The arguments of any other are the structured answer. */
 export async function callModel(run: Run, bound: BoundCall, offered: readonly unknown[], structured: boolean) {
-  const { config, tools } = bound;
+  const { tools } = bound;
   refuseHostedTools(run, offered);
-  const listening = (CallbackManager.configure(config.callbacks) ?? new CallbackManager()) as unknown as Callbacks;
-  const [model, callbacks] = withCallbacksMoved(bound.model, listening);
+  const listening = CallbackManager.configure(bound.config.callbacks) ?? new CallbackManager();
+  const lifted: string[] = listening.tags.includes(SILENT[0]) ? [...SILENT] : [];
+  listening.removeTags(lifted);
+  const config = { ...bound.config, tags: bound.config.tags?.filter((tag) => !lifted.includes(tag)) ?? [] };
+  const [model, callbacks] = withCallbacksMoved(bound.model, listening as unknown as Callbacks);
   const streamed = isStreamed(model, callbacks);
   const call = run.modelCall(SHAPE, { streamed, structured });
   const messages = await judgeMessages(call, bound);

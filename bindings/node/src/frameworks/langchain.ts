@@ -6,13 +6,15 @@ import { member } from "../adapters/guard.js";
 import type { AgentAdapterOptions } from "../adapters/kit/guard.js";
 import { rebuilding } from "../adapters/kit/model-call.js";
 import { Adapter, type Run } from "../adapters/kit/run.js";
+import { asText } from "../adapters/kit/text.js";
 import { requireHooks } from "../adapters/kit/versions.js";
 import { PerRun, runContext } from "../adapters/langchain-config.js";
-import { fieldsOf, type Message, messageLike, textOf } from "../adapters/langchain-messages.js";
-import { guardedCopy } from "../adapters/langchain-tools.js";
+import { changedReply, fieldsOf, type Message, messageLike, textOf } from "../adapters/langchain-messages.js";
 import type { AgentControl } from "../control.js";
-import { AgentControlInterruptionError, misuse, pausesFramework } from "../errors.js";
+import { AgentControlInterruptionError } from "../errors.js";
 import { type BoundCall, callModel, standIn } from "./langchain-model.js";
+import { forTheModel, type Handler, outOfReach, runTool, type ToolRequest } from "./langchain-tool.js";
+import { hasSeal, inputSince, isInput, isSealedNow, seal, type State } from "./langchain-turn.js";
 
 const NAME = "AcsMiddleware";
 
@@ -22,7 +24,7 @@ export interface AcsMiddleware {
   beforeAgent: { canJumpTo: "end"[]; hook: (state: any) => Promise<any> };
   wrapModelCall: (request: any, handler: any) => Promise<any>;
   wrapToolCall: (request: any, handler: any) => Promise<any>;
-  afterAgent: () => undefined;
+  afterAgent: (state: any) => Promise<any>;
 }
 
 /** Guards an agent's input, model calls, tool calls and output. Put it last in `middleware`. */
@@ -39,15 +41,8 @@ export function acsMiddleware<Context = any>(
     beforeAgent: { canJumpTo: ["end"], hook: (state: State) => hooks.judgeInput(state) },
     wrapModelCall: (request: ModelRequest, handler: Handler<ModelRequest>) => hooks.callModel(request, handler),
     wrapToolCall: (request: ToolRequest, handler: Handler<ToolRequest>) => hooks.callTool(request, handler),
-    afterAgent: () => {
-      hooks.throwIfStopped();
-      return undefined;
-    },
+    afterAgent: (state: State) => hooks.judgeOtherAnswer(state),
   };
-}
-
-interface State {
-  messages: Message[];
 }
 
 interface ModelRequest {
@@ -56,14 +51,6 @@ interface ModelRequest {
   tools: unknown[];
   responseFormat?: unknown;
 }
-
-interface ToolRequest {
-  state: State;
-  tool?: object;
-  toolCall: { id?: string; name: string };
-}
-
-type Handler<Request> = (request: Request) => Promise<unknown>;
 
 interface Stop {
   error: AgentControlInterruptionError;
@@ -83,7 +70,7 @@ class Hooks {
     this.#adapter = adapter;
   }
 
-  throwIfStopped(): void {
+  #throwIfStopped(): void {
     const [stops, key] = this.#place();
     const stop = stops.get(key);
     if (stop) throw stop.error;
@@ -92,20 +79,34 @@ class Hooks {
   async judgeInput({ messages }: State): Promise<object | undefined> {
     const [stops, key] = this.#place();
     stops.delete(key);
-    const added = messages.slice(messages.findLastIndex(({ type }) => type === "ai") + 1).filter(isInput);
+    let current: Message | undefined;
     const changed = [];
     try {
       const run = await this.#start(messages);
-      for (const message of added) {
+      for (const message of inputSince(messages, hasSeal)) {
+        current = message;
         const content = await run.judgeInput(message.content);
         if (content !== message.content) changed.push(withContent("input", message, content));
       }
     } catch (error) {
       this.#note(error);
       // A checkpoint has them already, and a hook that throws cannot take them out.
-      return { messages: added.map(({ id }) => new RemoveMessage({ id: id as string })), jumpTo: "end" };
+      const removed = new Set([current ?? [], inputSince(messages, ({ type }) => type === "ai")].flat());
+      return { messages: [...removed].map(({ id }) => new RemoveMessage({ id: id as string })), jumpTo: "end" };
     }
     return changed.length > 0 ? { messages: changed } : undefined;
+  }
+
+  /** Other middleware can answer in the model's place, as a cache does. */
+  async judgeOtherAnswer({ messages, structuredResponse }: State): Promise<object | undefined> {
+    this.#throwIfStopped();
+    const [last, reply] = [messages.at(-1), messages.at(-3)];
+    if (last?.type !== "ai" || isSealedNow(messages, last)) return undefined;
+    // The agent repeats an answer that came as a tool call, after that call's result.
+    if (structuredResponse !== undefined && reply?.tool_calls?.length && isSealedNow(messages, reply)) return undefined;
+    const text = await (await this.#start(messages)).judgeOutput(textOf(last));
+    const judged = text === textOf(last) ? last : changedReply(last, { ...fieldsOf(last), content: asText(text) });
+    return { messages: [seal(messages, judged)] };
   }
 
   async callModel(request: ModelRequest, handler: Handler<ModelRequest>): Promise<unknown> {
@@ -118,7 +119,7 @@ class Hooks {
           try {
             const reply = await callModel(run, call, request.tools, request.responseFormat !== undefined);
             seen.reply = true;
-            return reply;
+            return seal(request.state.messages, reply);
           } catch (error) {
             if (!(error instanceof AgentControlInterruptionError)) throw error;
             reject(error);
@@ -165,7 +166,7 @@ class Hooks {
 
   /** No object lasts for a run, so each hook takes it up from the messages. */
   async #start(messages: Message[]): Promise<Run> {
-    this.throwIfStopped();
+    this.#throwIfStopped();
     const config = langgraph.getConfig();
     const run = await this.#adapter.start(...runContext(config), config.signal);
     const turn = messages.findLastIndex(isInput);
@@ -193,44 +194,6 @@ class Hooks {
     requireHooks("@langchain/langgraph", config, "writer", "interrupt");
     return [this.#stops.of(config), String(member(config, "configurable", "checkpoint_ns")).replace(/[^|]*$/, "")];
   }
-}
-
-async function runTool(run: Run, request: Required<ToolRequest>, handler: Handler<ToolRequest>) {
-  if (run.guards.tool.length === 0) return handler(request);
-  const hasOwnTask = "lg_tool_call" in Object(langgraph.getCurrentTaskInput());
-  const guarded = guardedCopy(request.tool, run.guards.tool, hasOwnTask) as langchain.StructuredTool;
-  const seen = { call: false };
-  const invoke = (...args: Parameters<typeof guarded.invoke>) => {
-    seen.call = true;
-    return guarded.invoke(...args);
-  };
-  const output = await handler({ ...request, tool: Object.create(guarded, { invoke: { value: invoke } }) as object });
-  if (!seen.call && member(output, "status") !== "error") throw outOfReach("tool");
-  return output;
-}
-
-/**
- * LangChain tells the model of a tool's error, but ends the run with one that has passed middleware, unless that is a
- * `ToolInvocationError`. This one is still of its own class too, for middleware that retries by class.
- */
-function forTheModel(error: unknown, toolCall: ToolRequest["toolCall"]): unknown {
-  if (pausesFramework(error) || langgraph.getConfig().signal?.aborted || member(error, "toolError")) return error;
-  const marked = new langchain.ToolInvocationError(error, { args: {}, ...toolCall });
-  if (!(error instanceof Error)) return Object.assign(marked, { message: String(error) });
-  const own = Object.getOwnPropertyDescriptors({ ...(marked as object), name: error.name, message: error.message });
-  return Object.create(error, own) as unknown;
-}
-
-function outOfReach(kind: "model" | "tool"): Error {
-  return misuse(
-    "adapter_unsupported",
-    `other middleware answered a ${kind} call in its place; put acsMiddleware last`,
-    `pre_${kind}_call`,
-  );
-}
-
-function isInput({ type }: Message): boolean {
-  return !["ai", "tool", "system"].includes(type);
 }
 
 function withContent(point: "input" | "output", message: Message, content: unknown): Message {

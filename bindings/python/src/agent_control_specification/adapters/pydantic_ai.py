@@ -121,7 +121,7 @@ def _flattened_parameter(definition: Any, arguments: dict[str, Any]) -> str | No
     has_fields = isinstance(given, BaseModel) or dataclasses.is_dataclass(given)
     if not has_fields:
         return name if isinstance(given, dict) and declared and name not in declared else None
-    return name if declared.keys() != {name} or attributes(given).keys() == {name} else None
+    return name if declared.keys() != {name} or {*(attributes(given) or ())} == {name} else None
 
 
 def _takes_anything(tool: Any) -> bool:
