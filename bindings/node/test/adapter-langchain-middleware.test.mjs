@@ -92,17 +92,21 @@ for (const isGuarded of [false, true]) {
   });
 }
 
-test("calls that share a task are answered by their ids", async () => {
-  const { agentWith } = await setUp({ pre_tool_call: ESCALATE }, [...ASK, ...ASK], "done");
-  const ran = [];
-  const agent = agentWith({ version: "v1", tools: [asking((_, { toolCall }) => String(ran.push(toolCall.id)))] });
-  let state = await agent.invoke({ messages: "hi" }, THREAD);
-  while (state.__interrupt__) {
-    const { id } = state.__interrupt__[0].value.tool_call;
-    state = await agent.invoke(new Command({ resume: { approved: id === "call_1_1", id } }), THREAD);
-  }
-  assert.deepEqual(ran, ["call_1_1"]);
-});
+for (const version of ["v1", "v2"]) {
+  test(`one answer does not approve several calls (${version})`, async () => {
+    const { agentWith } = await setUp({ pre_tool_call: ESCALATE }, [...ASK, ...ASK], "done");
+    const ran = [];
+    const agent = agentWith({ version, tools: [asking((_, { toolCall }) => String(ran.push(toolCall.id)))] });
+    await agent.invoke({ messages: "hi" }, THREAD);
+    let state = await agent.invoke(new Command({ resume: { approved: true } }), THREAD);
+    assert.deepEqual([ran, state.__interrupt__[0].value.answer_needs_id], [[], true]);
+    while (state.__interrupt__) {
+      const { id } = state.__interrupt__[0].value.tool_call;
+      state = await agent.invoke(new Command({ resume: { approved: id === "call_1_1", id } }), THREAD);
+    }
+    assert.deepEqual(ran, ["call_1_1"]);
+  });
+}
 
 test("what cannot be guarded is refused", async () => {
   const answering = createMiddleware({ name: "answering", wrapModelCall: () => new AIMessage("canned") });

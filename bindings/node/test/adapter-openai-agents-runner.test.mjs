@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { createRequire } from "node:module";
 import { test } from "node:test";
 import * as agents from "@openai/agents";
-import { AcsRunner, agentAsTool } from "libacs/adapters/openai-agents";
+import { AcsRunner, nestedAgent } from "libacs/adapters/openai-agents";
 import { z } from "zod";
 import { scriptedModel } from "../../../examples/scripted-model.mjs";
 import { at, collect, pointsOf } from "./adapter-support.mjs";
@@ -17,7 +17,7 @@ const PATH = z.object({ path: z.string() });
 const removals = (...paths) => paths.map((path) => ["remove", { path }]);
 const ASK = [["ask", { input: "tidy" }]];
 const agentWith = (tools, more) => new Agent({ name: "desk", model: "m", tools, ...more });
-const asking = (inner, more) => agentWith([agentAsTool(inner, { toolName: "ask", ...more })], { name: "outer" });
+const asking = (inner, more) => agentWith([nestedAgent(inner).asTool({ toolName: "ask", ...more })], { name: "outer" });
 const argsSeen = (seen) => at(seen, "pre_tool_call").map(({ snapshot }) => snapshot.tool_call.args);
 const byPath = ({ snapshot }) =>
   ({ denied: DENY, risky: ESCALATE, risky2: ESCALATE })[snapshot.tool_call.args.path] ?? ALLOW;
@@ -253,7 +253,7 @@ test("a nested agent's own provider is guarded, and the agent does not speak for
   );
 });
 
-test("an agent inside a tool is refused unless agentAsTool made that", async () => {
+test("an agent inside a tool is refused unless nestedAgent made that", async () => {
   const { runner, requests } = await setUp({}, ["unused"]);
   const agent = agentWith([agentWith([]).asTool({ toolName: "ask" })]);
   await assertBlocked(runner.run(agent, "hi"), "pre_tool_call", UNSUPPORTED);

@@ -110,6 +110,12 @@ test("every example, and the manual's samples, run and type-check", async (t) =>
     join(home, "required.cts"),
     'import acs = require("libacs");\nacs.AgentControl.fromPath("m", { policyTimeoutMs: 1 });',
   );
+  writeFileSync(
+    join(home, "nested.mts"),
+    `import { Agent } from "@openai/agents";
+     import { nestedAgent } from "libacs/adapters/openai-agents";
+     new Agent({ name: "a", tools: [nestedAgent(new Agent({ name: "b" })).asTool({ toolName: "b" })] });`,
+  );
   const flags = [
     "--noEmit",
     "--strict",

@@ -38,8 +38,8 @@ export class PerRun<T> {
 const answers = new PerRun<unknown>();
 
 /**
- * Asks through LangGraph's `interrupt`, which hands out a task's answers by their order alone.
- * So an answer must name its call, unless that has a task to itself.
+ * Asks through LangGraph's `interrupt`, which hands out a task's answers by their order alone, and gives one that has
+ * no key to every task. So an answer must name its call, unless no other can be waiting.
  */
 export class Interrupts {
   /** What to throw if a call has to wait. */
@@ -47,7 +47,7 @@ export class Interrupts {
   /** Undefined outside a graph. */
   readonly approval: Approval | undefined;
 
-  constructor(config: unknown, hasOwnTask: boolean, stop: (error: Error) => never) {
+  constructor(config: unknown, isAlone: boolean, stop: (error: Error) => never) {
     const interrupt = methodOf(config, "interrupt");
     const keyOf = (id: unknown) => JSON.stringify([member(config, "configurable", "checkpoint_ns"), id]);
     const given = answers.of(config);
@@ -55,8 +55,8 @@ export class Interrupts {
       const { id } = question.tool_call;
       const isNamed = member(config, "toolCall", "id") === id;
       while (!given.has(keyOf(id))) {
-        const answer = interrupt?.(question);
-        given.set(keyOf(member(answer, "id") ?? (hasOwnTask || !isNamed ? id : undefined)), answer);
+        const answer = interrupt?.(isAlone || !isNamed ? question : { ...question, answer_needs_id: true });
+        given.set(keyOf(member(answer, "id") ?? (isAlone || !isNamed ? id : undefined)), answer);
       }
       return given.get(keyOf(id));
     };

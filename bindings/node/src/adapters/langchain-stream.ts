@@ -1,5 +1,5 @@
 // A guarded graph's `stream`.
-import { unsupportedRoute } from "../errors.js";
+import { misuse } from "../errors.js";
 import type { Method } from "../proxy.js";
 import { type Guard, listOf, member } from "./guard.js";
 import { boundPoints, enforces } from "./kit/guard.js";
@@ -15,7 +15,8 @@ export async function streamGraph(guard: Guard, graph: object, stream: Method, g
   const points = enforces(wrapped.guard) ? wrapped.after.filter(await boundPoints(guard, "output")) : [];
   const options = ["encoding", "version", "outputKeys"].filter((name) => member(config, name) !== undefined);
   const [unreadable] = [...options, ...modes.filter((mode) => points.length > 0 && !JUDGED_MODES.includes(mode))];
-  if (unreadable !== undefined) throw unsupportedRoute(`a stream with ${unreadable} cannot be judged`, "output");
+  if (unreadable !== undefined)
+    throw misuse("adapter_unsupported", `a stream with ${unreadable} cannot be judged`, "output");
 
   const input = await wrapped.begin(given);
   const outlet = new Outlet(wrapped, modes, points);

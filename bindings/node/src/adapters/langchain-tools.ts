@@ -17,7 +17,7 @@ interface Hook {
   tool: object;
   method: Method;
   own: readonly Guard[];
-  hasOwnTask?: boolean;
+  isAlone?: boolean;
 }
 
 const hooks = new WeakMap<object, Hook>();
@@ -40,10 +40,10 @@ class Attempt {
   readonly #interrupts: Interrupts;
   isBlocked = false;
 
-  constructor({ tool, hasOwnTask = false }: Hook, guards: readonly Guard[], config: object) {
+  constructor({ tool, isAlone = false }: Hook, guards: readonly Guard[], config: object) {
     const given = member(config, "toolCall", "id");
     const [name, id] = [toolNameOf(tool), typeof given === "string" && given !== "" ? given : undefined];
-    this.#interrupts = new Interrupts(config, hasOwnTask, (error) => {
+    this.#interrupts = new Interrupts(config, isAlone, (error) => {
       for (const { latch } of guards) latch?.abort(error);
       throw error;
     });
@@ -139,11 +139,11 @@ async function runAtInvoke({ tool, method }: Hook, attempt: Attempt, _isEnforced
 }
 
 /** The member through which all of a tool's calls pass. It answers to `own`, and to the runs around each call. */
-function hookFor(tool: object, own: readonly Guard[], hasOwnTask?: boolean): Record<string, Method> {
+function hookFor(tool: object, own: readonly Guard[], isAlone?: boolean): Record<string, Method> {
   const [name, run] = hasBody(tool) ? ["call", runAtBody] : ["invoke", runAtInvoke];
   const method = member(tool, name) as Method;
   const earlier = hooks.get(method) ?? { tool, method, own: [] };
-  const hook = { ...earlier, own: [...own, ...earlier.own], hasOwnTask };
+  const hook = { ...earlier, own: [...own, ...earlier.own], isAlone };
   const guarded: Method = async (...args) => {
     if (hook.own.length === 0 && guardsFor("tool").length === 0) return hook.method.apply(hook.tool, args);
     const inherited = inheritedConfig(hook.tool, args[1]);
@@ -157,8 +157,8 @@ function hookFor(tool: object, own: readonly Guard[], hasOwnTask?: boolean): Rec
 }
 
 /** Returns a copy of a runnable tool whose every way of being run is guarded or refused. */
-export function guardedCopy<T extends object>(tool: T, guards: readonly Guard[], hasOwnTask = false): T {
-  const hook = hookFor(tool, guards, hasOwnTask);
+export function guardedCopy<T extends object>(tool: T, guards: readonly Guard[], isAlone = false): T {
+  const hook = hookFor(tool, guards, isAlone);
   const others = ["call", "bound", "batch", "stream", "transform", "streamEvents", "streamLog", "_streamIterator"];
   const builders = ["withConfig", "withRetry", "withListeners"];
   const refused = ["func", "_call", ...("call" in hook ? [] : [...others, ...builders])].filter((name) => name in tool);

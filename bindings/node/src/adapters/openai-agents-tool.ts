@@ -62,7 +62,9 @@ export function refuseUnguardableTools(tools: readonly unknown[]): void {
       throw refusal(`only function tools can be guarded; to use ${JSON.stringify(name)}, list it in unguardedTools`);
     }
     if (on && !knownAgentTools.has(on) && mustGuard(name, blind)) {
-      throw refusal(`the agent inside ${JSON.stringify(name)} is out of reach; make the tool with agentAsTool`);
+      throw refusal(
+        `the agent inside ${JSON.stringify(name)} is out of reach; make the tool with nestedAgent(agent).asTool`,
+      );
     }
   }
 }

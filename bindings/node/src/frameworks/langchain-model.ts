@@ -8,7 +8,7 @@ import { type ModelCall, rebuilding, type ResponseShape } from "../adapters/kit/
 import type { Run } from "../adapters/kit/run.js";
 import { changedReply, type Fields, fieldsOf, frameContent, type Message } from "../adapters/langchain-messages.js";
 import { messageLike, textPaths } from "../adapters/langchain-messages.js";
-import { type Callbacks, invokeRelayed, isStreamed, type Model, unbound } from "../adapters/langchain-relay.js";
+import { invokeRelayed, isStreamed, type Model, unbound } from "../adapters/langchain-relay.js";
 import { withCallbacksMoved } from "../adapters/langchain-relay.js";
 import { misuse } from "../errors.js";
 import { mustGuard } from "../adapters/tools.js";
@@ -67,7 +67,7 @@ export async function callModel(run: Run, bound: BoundCall, offered: readonly un
   const lifted: string[] = listening.tags.includes(SILENT[0]) ? [...SILENT] : [];
   listening.removeTags(lifted);
   const config = { ...bound.config, tags: bound.config.tags?.filter((tag) => !lifted.includes(tag)) ?? [] };
-  const [model, callbacks] = withCallbacksMoved(bound.model, listening as unknown as Callbacks);
+  const [model, callbacks] = withCallbacksMoved(bound.model, listening);
   const streamed = isStreamed(model, callbacks);
   const call = run.modelCall(SHAPE, { streamed, structured });
   const messages = await judgeMessages(call, bound);

@@ -19,9 +19,11 @@ export type Handler<Request> = (request: Request) => Promise<unknown>;
 
 export async function runTool(run: Run, request: Required<ToolRequest>, handler: Handler<ToolRequest>) {
   const isJudged = run.guards.tool.length > 0;
-  const hasOwnTask = "lg_tool_call" in Object(langgraph.getCurrentTaskInput());
+  const calls = request.state.messages.findLast(({ type }) => type === "ai")?.tool_calls;
+  const isNested = String(member(langgraph.getConfig(), "configurable", "checkpoint_ns")).includes("|");
+  const isAlone = calls?.length === 1 && !isNested;
   const guarded = (
-    isJudged ? guardedCopy(request.tool, run.guards.tool, hasOwnTask) : request.tool
+    isJudged ? guardedCopy(request.tool, run.guards.tool, isAlone) : request.tool
   ) as langchain.StructuredTool;
   // No policy on `output` sees the words of a model that the tool calls.
   const tags = run.guards.run.some(enforces) ? SILENT : [];

@@ -34,7 +34,7 @@ export function acsMiddleware<Context = any>(
 ): AcsMiddleware {
   /* eslint-enable @typescript-eslint/no-explicit-any */
   requireHooks("langchain", langchain, "createMiddleware", "MiddlewareError", "ToolInvocationError");
-  requireHooks("@langchain/langgraph", langgraph, "getConfig", "getCurrentTaskInput");
+  requireHooks("@langchain/langgraph", langgraph, "getConfig");
   const hooks = new Hooks(new Adapter(control, options));
   return {
     name: NAME,

@@ -34,15 +34,16 @@ export class AcsRunner<Runner extends AnyRunner = AnyRunner, Context = any> {
   }
 }
 
-/** As `agent.asTool(options)`, and an `AcsRunner` then guards the calls of that agent too. */
-export function agentAsTool<Options extends object, Tool extends object>(
-  agent: { asTool(options: Options): Tool },
-  options: NoInfer<Options>,
-): Tool {
-  const runConfig = { ...(member(options, "runConfig") as object) };
-  hookConfig(runConfig);
+/** Gives an agent's `asTool`. An `AcsRunner` guards the calls of the agent inside a tool that this makes. */
+export function nestedAgent<Agent extends { asTool(options: never): object }>(agent: Agent): Pick<Agent, "asTool"> {
   hookAgent(agent);
-  const tool = agent.asTool({ ...options, runConfig });
-  noteAgentTool(tool);
-  return tool;
+  return {
+    asTool(options: object) {
+      const runConfig = { ...(member(options, "runConfig") as object) };
+      hookConfig(runConfig);
+      const tool = agent.asTool({ ...options, runConfig } as never);
+      noteAgentTool(tool);
+      return tool;
+    },
+  };
 }
