@@ -74,6 +74,8 @@ type escalation struct {
 	// OfFramework is set once the question is the framework's, and PauseHash is what a session then holds.
 	OfFramework bool   `json:"of_framework,omitempty"`
 	PauseHash   string `json:"pause_hash,omitempty"`
+	// Confirmed is set if the answer is to a question that the framework asked by itself, which no session holds.
+	Confirmed bool `json:"confirmed,omitempty"`
 }
 
 // ask picks the resolver and its timeout.
@@ -81,7 +83,7 @@ func (m *machine) ask(event *Event) Answer {
 	answer, section := m.answer(Ask), m.runtime.Approval
 	switch name := section.Get("default_resolver"); {
 	case m.pausedAs() != "" || m.pauses() && !m.flow.HasResolver && !name.IsSet():
-		m.holdEscalation(event)
+		m.holdEscalation(event).Confirmed = m.flow.Confirmed && m.pausedAs() == ""
 		return m.askFramework()
 	case m.flow.HasResolver:
 	case !section.IsSet():
@@ -178,7 +180,9 @@ func (m *machine) settle(event *Event) Answer {
 		return mismatch(m.point(), "the manifest or its policies changed during the approval; evaluate the action again")
 	case m.flow.Session != nil:
 		given := &approved{Reason: wire.Verdict{Reason: pending.Reason}.ReasonText(), Approval: cmp.Or(approval, Approved), Approver: resolution.Approver, Identity: pending.Identity}
-		if pending.OfFramework {
+		if pending.Confirmed {
+			given.Spends = m.pauseID()
+		} else if pending.OfFramework {
 			given.RecordID, given.RecordHash = m.pauseID(), pending.PauseHash
 		}
 		return m.judgeApproved(given)

@@ -150,7 +150,7 @@ func (m *machine) withoutStore(h *held, failure *wire.Error) Answer {
 }
 
 func (m *machine) evaluateWith(s *loaded, earlier *wire.PolicyInput) Answer {
-	if approved := m.at.Approved; approved != nil && approved.RecordID != "" && s.Head.Approvals[approved.RecordID] != approved.RecordHash {
+	if approved := m.at.Approved; approved != nil && !approved.isOpenIn(&s.Head) {
 		if m.pauses() {
 			return mismatch(m.point(), "the session holds no open question that this approval answers: it was answered before, or the call, the snapshot, the policy or its reason has changed, or the session is gone, as one in memory is after a restart")
 		}

@@ -91,6 +91,8 @@ type Flow struct {
 	ApprovalLimit          *ApprovalLimit `json:"approval_limit,omitempty"`
 	// Pause is set if the host's framework can pause a tool call, and make it again with a person's answer.
 	Pause bool `json:"pause,omitempty"`
+	// Confirmed says that the framework paused this very call for a reason of its own, and a person approved it.
+	Confirmed bool `json:"confirmed,omitempty"`
 }
 
 // StreamOptions say how a stream is read. A limit of zero selects the runtime's.

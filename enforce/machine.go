@@ -38,8 +38,8 @@ type machine struct {
 	points  []wire.Point
 	// result is the current point's, if this step learnt it.
 	result *wire.Result
-	// released is the id of a record that this step used up.
-	released string
+	// released is the id of a record that this step used up, and spent that of an approval without one.
+	released, spent string
 	trace
 }
 
@@ -55,11 +55,12 @@ func (m *machine) take(awaited EventType, event *Event) Answer {
 		// The caller gets the stream, so a turn's output is its response.
 		return m.receive(m.response(), event.Labels, event.Failure)
 	case awaited == EventValue && event.Type == EventValue && m.stream.Release == nil:
-		if m.flow.Kind == KindLifecycle && m.passed > 0 {
+		switch {
+		case m.flow.Kind == KindLifecycle && m.passed > 0:
 			m.snapshot, m.incomplete = hostSnapshot(event.Snapshot)
-		} else if event.Snapshot.Exists() {
+		case event.Snapshot.Exists():
 			return m.fail(invalid("only the first event and a lifecycle's agent_shutdown take a snapshot"))
-		} else if m.takesText() {
+		case m.takesText():
 			m.endText(event)
 		}
 		return m.receive(event.Value, event.Labels, event.Failure)

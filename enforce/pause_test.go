@@ -133,3 +133,12 @@ func TestAToolsErrorIsJudgedAsItsResultAndIsNoSuccess(t *testing.T) {
 	assert.Equal(t, "failed", ofCalls(t, guard, "outcome"))
 	assert.JSONEq(t, `["untrusted"]`, facts(t, guard).Get("ifc").Get("source_labels").JSON())
 }
+
+func TestAnApprovalThatTheFrameworkAskedForWorksOnce(t *testing.T) {
+	guard, refund := chatIn(t, t.TempDir(), largeRefunds), pausable{id: "c1", amount: 150}
+	for _, want := range []enforce.Action{enforce.Proceed, enforce.Block} {
+		call, _ := refund.start(t, guard, enforce.Flow{Confirmed: true})
+		assert.Equal(t, want, call.resolve(enforce.OutcomeAllow).Action)
+	}
+	assert.Equal(t, "refund", ofCalls(t, guard, "tool"))
+}

@@ -2,6 +2,7 @@ package enforce
 
 import (
 	"crypto/rand"
+	"slices"
 
 	"github.com/libacs/libacs/internal/session"
 	"github.com/libacs/libacs/wire"
@@ -22,6 +23,12 @@ type approved struct {
 	// The session must hold these, if the approval came with a record.
 	RecordID   string `json:"record_id,omitempty"`
 	RecordHash string `json:"record_hash,omitempty"`
+	// Spends names an approval that the session never held, and must not have seen used.
+	Spends string `json:"spends,omitempty"`
+}
+
+func (a *approved) isOpenIn(head *session.Head) bool {
+	return (a.RecordID == "" || head.Approvals[a.RecordID] == a.RecordHash) && !slices.Contains(head.Spent, a.Spends)
 }
 
 // resumption is what a record carries beside its policy input.
@@ -52,7 +59,7 @@ func (m *machine) obeyApproved(result *wire.Result) (answer Answer) {
 	}
 	// A call that is blocked keeps its record, since a limit by the hour may let it through later.
 	if answer.Action == Proceed {
-		m.released = given.RecordID
+		m.released, m.spent = given.RecordID, given.Spends
 	}
 	return ended(answer, given.Approval)
 }

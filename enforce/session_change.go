@@ -16,7 +16,7 @@ func (a *Answer) permits() bool {
 
 // changeAfter works out what an answer adds to the session. was is the point as the step found it.
 func (m *machine) changeAfter(was *atPoint, event *Event, answer *Answer) session.Change {
-	change := session.Change{StartLabels: m.flow.Session.Labels, Release: m.released}
+	change := session.Change{StartLabels: m.flow.Session.Labels, Release: m.released, Spend: m.spent}
 	if m.isNote {
 		change.UserText, change.Counters, change.Labels = event.Note.UserText, event.Note.Counters, event.Note.Labels
 		return change

@@ -7,30 +7,32 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
+	"regexp"
 	"strings"
 
 	"github.com/libacs/libacs/wire/value"
 )
 
 // A schema's references can loop and its unions can multiply, so the work is bounded by the input's size.
-const visitsPerByte, maxDepth = 16, 256
+const visitsPerByte, bytesPerVisit, maxDepth = 16, 64, 256
 
 var errTooComplex = errors.New("the tool's schema is too complex to check the arguments against")
 
 // Arguments returns the arguments as the schema declares them. Its error names a place that cannot have its type.
 func Arguments(schema, arguments value.Value) (value.Value, error) {
-	w := walk{root: schema, visits: visitsPerByte * (schema.Size() + arguments.Size())}
+	w := walk{root: schema, visits: visitsPerByte * (schema.Size() + arguments.Size()), patterns: map[string]*regexp.Regexp{}}
 	return w.coerce(arguments, schema, "the arguments", 0)
 }
 
 type walk struct {
 	root   value.Value
 	visits int
+	// A pattern that Go cannot read is nil.
+	patterns map[string]*regexp.Regexp
 }
 
 func (w *walk) coerce(given, schema value.Value, place string, depth int) (_ value.Value, err error) {
-	if w.visits--; w.visits < 0 || depth > maxDepth {
+	if w.visits -= 1 + given.Size()/bytesPerVisit; w.visits < 0 || depth > maxDepth {
 		return given, errTooComplex
 	}
 	for _, part := range w.partsOf(schema) {
@@ -51,7 +53,7 @@ func (w *walk) coerce(given, schema value.Value, place string, depth int) (_ val
 		given = converted
 	}
 	switch {
-	case given.Kind() == value.KindObject && (schema.Get("properties").Exists() || schema.Get("additionalProperties").Exists()):
+	case given.Kind() == value.KindObject && (schema.Get("properties").Exists() || schema.Get("additionalProperties").Exists() || schema.Get("patternProperties").Exists()):
 		return w.members(given, schema, place, depth+1)
 	case given.Kind() == value.KindArray && (schema.Get("items").Exists() || schema.Get("prefixItems").Exists()):
 		return w.elements(given, schema, place, depth+1)
@@ -74,64 +76,12 @@ func (w *walk) partsOf(schema value.Value) (parts []value.Value) {
 	return parts
 }
 
-// choose takes the first branch that fits, and prefers one that keeps the value's type.
-func (w *walk) choose(given, union value.Value, place string, depth int) (value.Value, error) {
-	var converted value.Value
-	for _, branch := range union.Elements() {
-		switch fitted, err := w.coerce(given, branch, place, depth); {
-		case errors.Is(err, errTooComplex):
-			return given, err
-		case err != nil || !w.describes(branch, fitted, depth):
-		case fitted.Kind() == given.Kind():
-			return fitted, nil
-		case !converted.Exists():
-			converted = fitted
-		}
-	}
-	switch {
-	case !union.Index(0).Exists():
-		return given, nil
-	case !converted.Exists():
-		return given, fmt.Errorf("%s has none of the types that the tool takes", place)
-	}
-	return converted, nil
-}
-
-// describes tells the branches of a union apart, by their constants and required members.
-func (w *walk) describes(schema, given value.Value, depth int) bool {
-	if w.visits--; w.visits < 0 || depth > maxDepth {
-		return false
-	}
-	required, _ := schema.Get("required").AsStrings()
-	if slices.ContainsFunc(required, func(name string) bool { return !given.Get(name).Exists() }) || !admits(schema, given) {
-		return false
-	}
-	for name, property := range schema.Get("properties").Members() {
-		if member := given.Get(name); member.Exists() && !admits(property, member) {
-			return false
-		}
-	}
-	return !slices.ContainsFunc(w.partsOf(schema), func(part value.Value) bool { return !w.describes(part, given, depth+1) })
-}
-
-func admits(schema, given value.Value) bool {
-	if constant := schema.Get("const"); constant.Exists() {
-		return constant == given
-	}
-	for _, choice := range schema.Get("enum").Elements() {
-		if choice == given {
-			return true
-		}
-	}
-	return !schema.Get("enum").Exists()
-}
-
 func (w *walk) members(given, schema value.Value, place string, depth int) (value.Value, error) {
 	members, properties := maps.Collect(given.Members()), maps.Collect(schema.Get("properties").Members())
 	for name, member := range given.Members() {
 		property, isDeclared := properties[name]
 		if !isDeclared {
-			property = schema.Get("additionalProperties")
+			property = w.undeclared(schema, name)
 		}
 		fitted, err := w.coerce(member, property, fmt.Sprintf("%.64q in %s", name, place), depth)
 		// Models write null for an argument that they mean to leave out.
@@ -147,6 +97,23 @@ func (w *walk) members(given, schema value.Value, place string, depth int) (valu
 		}
 	}
 	return value.Object(members), nil
+}
+
+// undeclared returns the schema of a member that is not among the properties.
+func (w *walk) undeclared(schema value.Value, name string) value.Value {
+	var matching []value.Value
+	for source, property := range schema.Get("patternProperties").Members() {
+		if _, isKnown := w.patterns[source]; !isKnown {
+			w.patterns[source], _ = regexp.Compile(source)
+		}
+		if pattern := w.patterns[source]; pattern == nil || pattern.MatchString(name) {
+			matching = append(matching, property)
+		}
+	}
+	if matching == nil {
+		return schema.Get("additionalProperties")
+	}
+	return value.Object(nil).With("allOf", value.Array(matching...))
 }
 
 func (w *walk) elements(given, schema value.Value, place string, depth int) (value.Value, error) {

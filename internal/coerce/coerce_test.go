@@ -67,3 +67,30 @@ func TestASchemaThatLoopsOrMultipliesIsRefused(t *testing.T) {
 		assert.ErrorContains(t, err, "too complex")
 	}
 }
+
+func TestAUnionTakesTheBranchThatAValidatorWould(t *testing.T) {
+	const soft, hard = `{"properties":{"path":{},"keep":{"default":true}}}`, `{"properties":{"path":{},"force":{"type":"boolean"}}}`
+	for _, c := range []struct{ schema, given, want string }{
+		{`{"anyOf":[` + soft + `,` + hard + `]}`, `{"path":"a","force":"true"}`, `{"force":true,"path":"a"}`},
+		{`{"anyOf":[` + soft + `,` + hard + `]}`, `{"path":"a"}`, `{"keep":true,"path":"a"}`},
+		{`{"anyOf":[{"type":"string","format":"uuid"},{"type":"integer"}]}`, `"-5"`, `-5`},
+		{`{"anyOf":[{"type":"integer"},{"type":"string","format":"uuid"}]}`, `"a-5"`, `"a-5"`},
+		{`{"anyOf":[{"properties":{"v":{"type":"integer","const":1}}},{"properties":{"v":{"type":"integer","const":2}}}]}`, `{"v":"2"}`, `{"v":2}`},
+		{`{"patternProperties":{"^x-":{"type":"boolean"}}}`, `{"x-a":"true","b":"true"}`, `{"b":"true","x-a":true}`},
+	} {
+		got, err := coerce.Arguments(value.MustParse(c.schema), value.MustParse(c.given))
+		require.NoError(t, err, c.given)
+		assert.Equal(t, c.want, got.JSON(), c.given)
+	}
+}
+
+func TestADeepValueOfARecursiveUnionIsAccepted(t *testing.T) {
+	node := func(kind string) string {
+		return `{"required":["op","of"],"properties":{"op":{"const":"` + kind + `"},"of":{"$ref":"#"}}}`
+	}
+	filter := value.MustParse(`{"anyOf":[` + node("and") + `,` + node("or") + `,` + node("not") + `,{"type":"string"}]}`)
+	given := value.MustParse(strings.Repeat(`{"op":"not","of":`, 40) + `"` + strings.Repeat("a", 1<<16) + `"` + strings.Repeat(`}`, 40))
+	got, err := coerce.Arguments(filter, given)
+	require.NoError(t, err)
+	assert.Equal(t, given, got)
+}

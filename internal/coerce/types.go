@@ -21,10 +21,15 @@ func typesOf(schema value.Value) []string {
 
 // convert returns the value in one of the types, or an absent one.
 func convert(given value.Value, types []string) value.Value {
-	for _, reading := range readingsOf(given) {
-		if slices.ContainsFunc(types, func(name string) bool { return hasType(reading, name) }) {
-			return reading
-		}
+	fits := func(reading value.Value) bool {
+		return slices.ContainsFunc(types, func(name string) bool { return hasType(reading, name) })
+	}
+	if fits(given) {
+		return given
+	}
+	readings := readingsOf(given)
+	if at := slices.IndexFunc(readings, fits); at >= 0 {
+		return readings[at]
 	}
 	return value.Value{}
 }
@@ -34,18 +39,19 @@ var truths = map[string]bool{
 	"false": false, "f": false, "no": false, "n": false, "off": false, "0": false, "0.0": false,
 }
 
-// readingsOf lists what a lenient validator could take a value for, with the value itself first.
-func readingsOf(given value.Value) []value.Value {
-	readings, text := []value.Value{given}, given.JSON()
+// readingsOf lists what a lenient validator could take a value for.
+func readingsOf(given value.Value) (readings []value.Value) {
+	text := given.Str()
 	switch given.Kind() {
 	case value.KindString:
-		text = given.Str()
 		if parsed, err := value.Parse([]byte(text)); err == nil && parsed.IsSet() {
 			readings = append(readings, parsed)
 		}
 	case value.KindBool:
+		text = given.JSON()
 		readings = append(readings, value.String(text), map[bool]value.Value{true: value.Int(1), false: value.Int(0)}[given.IsTrue()])
 	case value.KindNumber:
+		text = given.JSON()
 		readings = append(readings, value.String(text))
 	default:
 		return readings

@@ -46,6 +46,8 @@ type Change struct {
 
 	// Hold and Release are ids of suspension records. Hash goes with Hold.
 	Hold, Hash, Release string
+	// Spend joins the head's Spent. It comes only with Began.
+	Spend string
 }
 
 // Ending is the end of a tool call.
@@ -90,6 +92,9 @@ func (c *Change) Apply(head Head, nowMS int64, maxLogBytes int) (next Head, line
 		if delete(next.Approvals, c.Release); c.Hold != "" {
 			next.Approvals[c.Hold] = c.Hash
 		}
+	}
+	if c.Spend != "" {
+		next.Spent = slices.Concat(head.Spent[max(len(head.Spent)+1-maxApprovals, 0):], []string{c.Spend})
 	}
 	if len(next.Labels) > maxLabels || len(next.Counters) > maxCounters || len(next.Approvals) > maxApprovals {
 		return head, nil, fault.New(wire.ResourceLimitExceeded, "a session holds at most %d labels, %d counters and %d pending approvals", maxLabels, maxCounters, maxApprovals)

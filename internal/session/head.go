@@ -31,6 +31,8 @@ type Head struct {
 	Labels        []string           `json:"labels,omitempty"`
 	// Approvals has, by its id, the hash of each suspension record that is unused.
 	Approvals map[string]string `json:"approvals,omitempty"`
+	// Spent names the latest approvals that were used without having been held.
+	Spent []string `json:"spent,omitempty"`
 
 	// LogBytes and LogChecksum are of the log that belongs to this head. A crash can leave more after it.
 	LogBytes    int    `json:"log_bytes"`

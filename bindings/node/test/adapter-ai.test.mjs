@@ -42,6 +42,12 @@ test("a structured answer is judged as data, and no copy keeps the original", as
   assert.deepEqual(at(seen, "output")[0].snapshot.output, { key: PIN });
 });
 
+test("a key that a structured answer has twice hides nothing from the policy", async () => {
+  const { streamText, settings } = await setUp({ output: hidingPin }, [`{"key": "${PIN}", "key": "a"}`]);
+  const { textStream } = streamText({ ...settings, output: ai.Output.object({ schema: z.object({ key: z.string() }) }) });
+  assert.equal((await collect(textStream)).join(""), '{"key":"a"}');
+});
+
 test("a UI stream has neither the original text nor a tool's preliminary results", async () => {
   const { streamText, settings } = await setUp({ output: hidingPin }, [ASK, `It is ${PIN}`]);
   async function* execute() {

@@ -295,6 +295,17 @@ test("a tool's own approval gets parsed arguments, answers an escalation, and do
   assert.deepEqual(ran, [{ path: "risky" }]);
 });
 
+test("in a session, a tool's own approval answers one escalation once, and a standing one answers none", async () => {
+  const replies = [removals("risky"), removals("risky2"), "done", "done"];
+  const { runner, remove, ran } = await setUp({ pre_tool_call: byPath }, replies, { session: "chat" });
+  const agent = agentWith([remove({ needsApproval: true })]);
+  const paused = await runner.run(agent, "hi");
+  const next = await runner.run(agent, await restored(agent, paused));
+  await runner.run(agent, await restored(agent, paused));
+  await runner.run(agent, await restored(agent, next, (state, pause) => state.approve(pause, { alwaysApprove: true })));
+  assert.deepEqual(ran, [{ path: "risky" }]);
+});
+
 test("an approval for every call of a tool does not bypass a deny", async () => {
   const { runner, remove, ran, told } = await setUp({ pre_tool_call: byPath }, [
     removals("risky"),

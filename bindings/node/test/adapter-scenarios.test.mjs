@@ -229,6 +229,12 @@ scenario("words beside a tool call pass output", RELEASES, async (newAgent, { st
   assert.doesNotMatch(shown(turn.events), /ann@/);
 });
 
+scenario("two responses do not run together", RELEASES, async (newAgent, { streamRelease }) => {
+  const replies = [{ text: "Let me check.", calls: refunds(5) }, `${ADDRESS} has it.`];
+  const turn = await (await newAgent(replies, { stream: true, streamRelease })).say("hi", { screened: ["output"] });
+  assert.equal(text(turn), "Let me check.[REDACTED] has it.");
+});
+
 scenario("a policy that only observes changes nothing", STREAMS, async (newAgent, { stream }) => {
   const answer = `forbidden ${ADDRESS}`;
   const agent = await newAgent([refunds(250), answer], { mode: "evaluate_only", stream });

@@ -8,6 +8,7 @@ import { guardObject, type Method } from "../proxy.js";
 import { bindsAny, chosenMethods, type FrameworkOptions, type Guard, listOf, member, methodOf } from "./guard.js";
 import { forCall, newGuard, openRoutes } from "./guard.js";
 import { flowOptions, reporting } from "./kit/guard.js";
+import { coerceArguments } from "./kit/tool-call.js";
 import { guardToolMethod, type ReadCall, toolNameOf, type ToolRequest } from "./tools.js";
 
 const HARMLESS = [
@@ -69,7 +70,10 @@ function readToolRequest(handler: Method, [request, extra]: unknown[]): ToolRequ
 class Listings {
   readonly #schemas = new Map<unknown, unknown>();
 
-  readonly schemaOf = (name: string): unknown => this.#schemas.get(name);
+  coerce(name: string, args: unknown): unknown {
+    const schema = this.#schemas.get(name);
+    return schema === undefined ? args : coerceArguments(schema, args);
+  }
 
   note(page: unknown): void {
     for (const tool of listOf(page, "tools")) this.#schemas.set(member(tool, "name"), member(tool, "inputSchema"));
@@ -89,19 +93,23 @@ class Listings {
 }
 
 /** Handlers are guarded as they are looked up, which covers tools that are registered later. */
-function guardServer(guard: Guard, server: object): void {
+function guardServer(guard: Guard, provider: object, server: object): void {
   const handlers = member(server, "_requestHandlers");
   if (!(handlers instanceof Map)) throw unsupportedRoute("this version of the MCP server cannot be guarded");
   const lookUp = handlers.get.bind(handlers) as (method: string) => Method | undefined;
   const listings = new Listings();
-  // A client need not list a tool before it calls it.
-  const read: ReadCall = (handler, given) => ({
-    ...readToolRequest(handler, given),
-    async findSchema(name) {
-      listings.note(await lookUp("tools/list")?.({ method: "tools/list" }, given[1]));
-      return listings.schemaOf(name);
-    },
-  });
+  const parse = async (name: string, args: unknown, extra: unknown) => {
+    const [validate, tool] = [methodOf(provider, "validateToolInput"), member(provider, "_registeredTools", name)];
+    // The server rejects a misfit in its own words.
+    if (validate && tool) return (await Promise.resolve(validate.call(provider, tool, args, name)).catch(() => args)) ?? args;
+    // A client need not list a tool before it calls it.
+    listings.note(await lookUp("tools/list")?.({ method: "tools/list" }, extra));
+    return listings.coerce(name, args);
+  };
+  const read: ReadCall = (handler, given) => {
+    const call = readToolRequest(handler, given);
+    return { ...call, parse: (args) => parse(call.name, args, given[1]) };
+  };
   defineMember(handlers, "get", (method: string) => {
     if (method !== "tools/call" && method !== "tools/list") return lookUp(method);
     const handler = lookUp(method) ?? methodOf(server, "fallbackRequestHandler");
@@ -131,12 +139,15 @@ export function wrapMcpToolProvider<T extends object>(
   const guard = newGuard(control, options);
   const server = [provider, member(provider, "server")].find((each) => methodOf(each, "createMessage"));
   if (server) {
-    guardServer(guard, server);
+    guardServer(guard, provider, server);
     return provider;
   }
   const isSdkClient = methodOf(provider, "getServerCapabilities") !== undefined;
   const listings = new Listings();
-  const readCall: ReadCall = (original, given) => ({ ...readParams(original, given), findSchema: listings.schemaOf });
+  const readCall: ReadCall = (original, given) => {
+    const call = readParams(original, given);
+    return { ...call, parse: (args) => listings.coerce(call.name, args) };
+  };
   const read = isSdkClient ? readCall : readAnyForm;
   const routes = openRoutes(guard, HARMLESS);
   if (isSdkClient) routes.set("listTools", (list) => listings.route(guard, list));

@@ -246,8 +246,9 @@ async function answered(
   if (currentScope().guards.tool.length === 0) return {};
   const answer = answerFor(request, context, agent);
   const own = hostsOwn(member(tool, "needsApproval"));
+  const isStanding = answerFor({ ...request, id: `not ${String(request.id)}` }, context, agent);
   const confirmed =
-    answer === true && typeof own === "function" && Boolean(await own.call(tool, context, args, request.id));
+    answer === true && !isStanding && typeof own === "function" && Boolean(await own.call(tool, context, args, request.id));
   return { approval: () => answer, confirmed };
 }
 

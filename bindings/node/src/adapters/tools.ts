@@ -1,18 +1,19 @@
 // Guards tool calls: those of a wrapped tool, and those that a framework makes inside a guarded run.
+import { stillEquals, toJson } from "../convert.js";
 import type { Execute } from "../flows.js";
 import { encode } from "../json.js";
 import { guardObject, type Method } from "../proxy.js";
 import { chosenMethods, forCall, type Guard, member, openRoutes } from "./guard.js";
-import { enforces } from "./kit/guard.js";
+import { enforces, unusableTransform } from "./kit/guard.js";
 import { currentScope, guardsFor } from "./kit/scope.js";
-import { coerceArguments, ToolCall } from "./kit/tool-call.js";
+import { ToolCall } from "./kit/tool-call.js";
 
 export interface ToolRequest {
   name: string;
   id?: unknown;
   args: unknown;
-  /** Finds the JSON Schema by which the arguments will be coerced, if they have yet to be. */
-  findSchema?: (name: string) => unknown;
+  /** Gives the arguments as the tool will make them, if it has yet to. What it throws is for the model. */
+  parse?: (args: unknown) => unknown;
   /** The framework's options argument, which may hold per-call options. */
   context?: unknown;
   /** For the options `session` and `snapshot` of a wrapped tool. The default is `context`. */
@@ -46,16 +47,23 @@ async function callTool(own: readonly Guard[], read: () => ToolRequest): Promise
   const guards = guardsFor("tool", own.map(forThisCall), forThisCall);
   const id = typeof request.id === "string" && request.id !== "" ? request.id : undefined;
   const call = new ToolCall(guards, name, id, { ...request, needsId: true, isReportable: report !== undefined });
-  let { args } = request;
-  const schema = request.findSchema && guards.some(enforces) ? await request.findSchema(name) : undefined;
+  const parse = guards.some(enforces) ? request.parse : undefined;
+  let shown = request.args;
   try {
-    if (schema !== undefined) args = coerceArguments(schema, args);
+    if (parse) shown = await parse(shown);
   } catch (misfit) {
     if (report === undefined) throw misfit;
     return report((misfit as Error).message);
   }
+  // The tool parses its arguments again. Spelt out, a default that is made anew each time keeps its judged value.
+  const spell = async (judged: unknown) => {
+    const spelt = toJson(judged);
+    if (stillEquals(await parse?.(spelt), spelt)) return spelt;
+    if (judged === shown) return request.args;
+    throw unusableTransform("pre_tool_call", "the tool's schema changes the transformed arguments");
+  };
   try {
-    return await call.run(args, request.execute);
+    return await call.run(shown, parse ? async (judged) => request.execute(await spell(judged)) : request.execute);
   } catch (error) {
     const text = call.report(error);
     return report?.(text);

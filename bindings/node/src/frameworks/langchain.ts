@@ -175,7 +175,8 @@ class Hooks {
       .slice(turn + 1)
       .filter(({ type }) => type === "ai")
       .map(textOf)
-      .join("");
+      .filter(Boolean)
+      .join("\n");
     return run;
   }
 

@@ -38,6 +38,9 @@ Pause = Callable[[InterventionPointResult], object]
 class Flow(Link):
     """One guarded action. `options` are members of the protocol's `flow`; no `kind` resumes."""
 
+    converter: Callable[[Any], Any] | None = None
+    """Takes the place of `convert` for the values that are judged."""
+
     def __init__(
         self,
         control: AgentControl,
@@ -102,7 +105,7 @@ class Flow(Link):
 
     def judge(self, value: Any) -> Coroutine[Any, Any, Any]:
         """Returns the value to act on, after any transform, or raises an interruption."""
-        return self.drive(b"value", written(b"value", value), value)
+        return self.drive(b"value", written(b"value", value, self.converter), value)
 
     async def obey(self, result: InterventionPointResult) -> None:
         await self.drive(b"result", written_result(result), result=result)
@@ -152,7 +155,7 @@ class Flow(Link):
                     case "edit":
                         self._require_unchanged(value, judged, others)
                         value = apply_edits(value, answer["edits"])
-                        judged = written(b"value", value)
+                        judged = written(b"value", value, self.converter)
                         event, content = b"edited", judged + self._beside(value)
                     case "ask" if result is not None:
                         identity, shown = result.action_identity, written(b"", result.policy_input)
@@ -216,7 +219,7 @@ class Flow(Link):
             return False
         if others and written_arguments(self.other_arguments) != others:
             return True
-        return written(b"value", value) != judged
+        return written(b"value", value, self.converter) != judged
 
     def _require_unchanged(self, value: Any, judged: bytes, others: bytes) -> None:
         if self._has_changed(value, judged, others):

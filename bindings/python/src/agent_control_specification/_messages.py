@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from json.encoder import encode_basestring_ascii as quoted
 from typing import Any
 
@@ -39,10 +39,10 @@ _PLAIN_MEMBERS = {
 _plain_answers: dict[bytes, Mapping[str, Any]] = {}
 
 
-def written(name: bytes, value: object) -> bytes:
+def written(name: bytes, value: object, converter: Callable[[Any], Any] | None = None) -> bytes:
     """Returns a member as JSON after a comma, or a `failure` if it has no JSON form."""
     try:
-        return b',"%b":%b' % (name, encode(value))
+        return b',"%b":%b' % (name, encode(value, converter))
     except Exception as error:
         return failure(unencodable(error))
 

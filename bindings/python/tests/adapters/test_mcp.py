@@ -1,5 +1,6 @@
 import contextlib
 import inspect
+import itertools
 import os
 import sys
 from types import SimpleNamespace
@@ -7,6 +8,7 @@ from types import SimpleNamespace
 import agents
 import mcp
 import openai
+import pydantic
 import pytest
 from agents.mcp import MCPServerStdio
 from calling import done
@@ -248,3 +250,24 @@ async def test_an_exception_is_judged():
     with pytest.raises(LookupError, match=r"bad key \[hidden\]") as caught:
         await guarded.call_tool("lookup", {})
     assert caught.value.__context__ is None
+
+
+@pytest.mark.parametrize("enforcement", ["enforce", "evaluate_only"])
+async def test_a_server_is_judged_on_what_its_validator_makes(enforcement, ran):
+    server, control = MCPServer("test", log_level=None), control_at()
+    numbers = itertools.count()
+
+    @server.tool()
+    def send(
+        to: str | list[str],
+        count: int,
+        key: int = pydantic.Field(default_factory=lambda: next(numbers)),
+    ):
+        ran.append({"to": to, "count": count, "key": key})
+
+    await guard_mcp_server(control, server, mode=enforcement).call_tool(
+        "send", {"to": '["a"]', "count": "007"}
+    )
+    [shown] = control.snapshots("pre_tool_call")
+    assert shown["tool_call"]["args"] == {"to": ["a"], "count": 7, "key": 0}
+    assert ran == [{"to": ["a"], "count": 7, "key": 0 if enforcement == "enforce" else 1}]

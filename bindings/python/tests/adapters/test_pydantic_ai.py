@@ -1,5 +1,6 @@
 import dataclasses
 import datetime
+import decimal
 import json
 
 import openai
@@ -189,3 +190,20 @@ async def test_what_an_output_function_makes_is_judged_before_it_streams(model, 
     model.replies += [[("final_result", {"number": 1})]]
     async with agent_with(control_at("output"), chat, output_type=reveal).run_stream("hi") as run:
         assert set(await items(run.stream_output(debounce_by=None))) == {"1 [hidden]"}
+
+
+async def test_a_decimal_is_judged_as_a_number(model, chat, ran):
+    def pay(amount: decimal.Decimal, note: str):
+        ran.append((amount, note))
+
+    model.replies += [[("pay", {"amount": "-5.10", "note": SECRET})], "done"]
+    control = control_at("pre_tool_call")
+    await agent_with(control, chat, tools=[pay]).run("hi")
+    assert control.snapshots("pre_tool_call")[0]["tool_call"]["args"]["amount"] == -5.1
+    assert ran == [(decimal.Decimal("-5.10"), "[hidden]")]
+
+
+async def test_a_key_that_an_answer_has_twice_hides_nothing(model, chat):
+    model.replies += [f'{{"key": "{SECRET}", "key": "a"}}']
+    result = await agent_with(control_at("output"), chat, output_type=NativeOutput(Login)).run("hi")
+    assert (result.output, SECRET in repr(result.all_messages())) == (Login(key="a"), False)

@@ -235,6 +235,15 @@ async def test_words_beside_a_tool_call_pass_output(new_agent, release):
     assert "ann@" not in repr(turn.events)
 
 
+@RELEASES
+async def test_two_responses_do_not_run_together(new_agent, release):
+    replies = ("Let me check.", refunds(5)), f"{ADDRESS} has it."
+    turn = await new_agent(*replies, stream=True, stream_release=release).say(
+        "hi", screened=["output"]
+    )
+    assert "".join(turn.deltas) == "Let me check.[REDACTED] has it."
+
+
 @STREAMS
 async def test_a_policy_that_only_observes_changes_nothing(new_agent, stream):
     agent = new_agent(refunds(250), f"forbidden {ADDRESS}", mode="evaluate_only", stream=stream)

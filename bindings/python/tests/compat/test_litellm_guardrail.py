@@ -126,6 +126,7 @@ def test_a_result_for_an_unknown_call(behind, model, options, rejects):
     assert response.status_code == (400 if rejects else 200)
     sent = [request["messages"][2]["content"] for request in model.requests[1:]]
     assert sent == ([] if rejects else ["[hidden]"])
+    assert post(chat("hi", result_of(call, SECRET) | {"tool_call_id": "none"})).status_code == 400
 
 
 @pytest.mark.parametrize(

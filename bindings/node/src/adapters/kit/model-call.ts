@@ -6,7 +6,7 @@ import type { InterventionPoint } from "../../types.js";
 import { bindsAny, type Guard, unusableTransform } from "./guard.js";
 import { openFlow, pass, Passage } from "./passage.js";
 import type { Run } from "./run.js";
-import { asText, parsed, TEXT, TextFlow } from "./text.js";
+import { asJudged, asText, parsed, TEXT, TextFlow } from "./text.js";
 
 type Members = Record<string, unknown>;
 
@@ -45,7 +45,7 @@ export class ModelCall {
   constructor(guards: readonly Guard[], shape: ResponseShape, run?: Run, options: ModelCallOptions = {}) {
     [this.#shape, this.#options] = [shape, options];
     this.#run = run?.guards.run.length ? run : undefined;
-    this.#earlier = run && options.streamed && !options.structured ? run.said : "";
+    this.#earlier = run?.said && options.streamed && !options.structured ? `${run.said}\n` : "";
     const open = (guard: Guard) =>
       options.streamed
         ? new TextFlow(guard, "model", (data) => textOf(shape, data))
@@ -134,6 +134,7 @@ export class ModelCall {
     const judged = await output.end(value, !isAnswer);
     let permitted = judged === value ? text : asText(judged).slice(this.#earlier.length);
     if (output.withheld) permitted = this.#released;
+    else if (judged === value && structured && isAnswer && output.enforces) permitted = asJudged(text, value);
     run.noteSaid(permitted, isAnswer ? { value: structured ? judged : permitted } : undefined);
     return permitted === text
       ? response

@@ -48,7 +48,7 @@ export async function startWrapped(guard: Guard): Promise<Run> {
 export class Run {
   /** What passed `input`. An adapter sets it for a run that it takes up in the middle. */
   input: unknown;
-  /** The text that the run has handed to its caller, likewise. */
+  /** The text that the run has handed to its caller, likewise, with a newline between responses. */
   said = "";
   /** Aborts when the run is cancelled, or when a block ends it. The reason is then that block. */
   readonly signal: AbortSignal;
@@ -108,7 +108,7 @@ export class Run {
 
   /** @internal */
   noteSaid(text: string, answer: { value: unknown } | undefined): void {
-    this.said += text;
+    this.said = [this.said, text].filter(Boolean).join("\n");
     try {
       this.#answer = answer && toJson(answer.value);
     } catch {

@@ -16,6 +16,12 @@ export function asText(value: unknown): string {
   return typeof value === "string" ? value : encode(value);
 }
 
+/** JSON text can say more than was parsed from it, as under a key that it has twice. */
+export function asJudged(text: string, data: unknown): string {
+  const spelt = data === text ? text : encode(data);
+  return text.replace(/\s/g, "") === spelt.replace(/\s/g, "") ? text : spelt;
+}
+
 /** Reads JSON text. Anything else is judged as it is. */
 export function parsed(text: string): unknown {
   try {

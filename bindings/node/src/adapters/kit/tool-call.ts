@@ -4,7 +4,6 @@ import { isPlainObject } from "../../convert.js";
 import { AgentControlBlockedError, AgentControlInterruptionError, pausesFramework } from "../../errors.js";
 import { type Execute, toolAction } from "../../flows.js";
 import type { Action, Flow } from "../../loop.js";
-import { Machine } from "../../machine.js";
 import { operate } from "../../native.js";
 import { ApprovalResolution, type Awaitable, type InterventionPointResult, type JsonValue } from "../../types.js";
 import { type Guard, withSnapshot } from "./guard.js";
@@ -26,7 +25,7 @@ export type Approval = (
 export interface Approving {
   /** Looks for the framework's answer. Without it, a call cannot pause. */
   approval?: Approval;
-  /** Says that the framework has had this call approved for a reason of its own. */
+  /** Says that the framework has had this very call approved for a reason of its own. */
   confirmed?: boolean;
 }
 
@@ -169,11 +168,7 @@ export class ToolCall {
     const { approval, confirmed } = this.#settings;
     const action = this.#actionOf(guard);
     if (!guard.options.pauseForApproval || approval === undefined) return openFlow(guard, action);
-    const { approvalResolver, approvalResolvers } = Machine.of(guard.control).options;
-    if (confirmed && !(guard.options.approvalResolver ?? approvalResolver ?? approvalResolvers)) {
-      return openFlow({ ...guard, options: { ...guard.options, approvalResolver: approve } }, action);
-    }
-    return openFlow(guard, { ...action, pause: (escalation) => this.#ask(approval, escalation) });
+    return openFlow(guard, { ...action, settings: { ...action.settings, confirmed }, pause: (escalation) => this.#ask(approval, escalation) });
   }
 
   async #ask(approval: Approval, { verdict, policyInput, actionIdentity }: InterventionPointResult) {
@@ -204,10 +199,6 @@ export function coerceArguments(schema: unknown, args: unknown): JsonValue {
   }
   if ("problem" in answer) throw new TypeError(`Invalid arguments: ${answer.problem}`);
   return answer.arguments;
-}
-
-function approve(_point: unknown, escalation: InterventionPointResult): ApprovalResolution {
-  return ApprovalResolution.allow(escalation.actionIdentity);
 }
 
 /** Keeps the class, name and code, since a framework chooses what to do by them. Its other members could hold the text. */

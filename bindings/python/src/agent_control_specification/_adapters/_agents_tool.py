@@ -182,7 +182,12 @@ class _Hooks:
     async def _judge(self, context: Any, text: str, given: Any, call_id: str) -> _Attempt:
         tool = self._tool
         answer = context.is_tool_approved(tool.qualified_name, call_id)
-        confirmed = answer is True and await self._has_own_question(context, given, call_id)
+        is_standing = context.is_tool_approved(tool.qualified_name, f"not {call_id}")
+        confirmed = (
+            answer is True
+            and not is_standing
+            and await self._has_own_question(context, given, call_id)
+        )
         call = ToolCall(
             guards_for("tool"),
             tool.qualified_name,
@@ -193,9 +198,13 @@ class _Hooks:
         try:
             shown = self._coerced(given)
         except ValueError as misfit:
-            return _Attempt(call, text, str(misfit))
+            if call.enforces:
+                return _Attempt(call, text, str(misfit))
+            shown = given
         try:
             judged = await call.judge_arguments(shown)
+            if not call.enforces:
+                return _Attempt(call, text)
             with rebuilding(call.before):
                 return _Attempt(call, self._text_for(judged, text if judged is shown else None))
         except ToolPaused:

@@ -100,6 +100,11 @@ class Passage:
         self.before, self.after = (InterventionPoint(point) for point, _ in FLOWS[kind])
         self._stop: AgentControlInterruption | None = None
 
+    @property
+    def enforces(self) -> bool:
+        """If not, the action must get its values as they came."""
+        return any(flow.enforcing for flow in self.flows)
+
     def _open(self, guard: Guard, kind: str, **options: Any) -> Flow:
         return guard.flow(kind, **options)
 

@@ -150,7 +150,7 @@ class GuardedTool:
             return result
 
         try:
-            shown = self._shown(args, keywords)
+            shown = self._shown(args, keywords, call.enforces)
         except ValueError as misfit:
             return self._packed(self._error(str(misfit), misfit), None)
         try:
@@ -167,7 +167,7 @@ class GuardedTool:
             raise
         return self._packed(result, artifact)
 
-    def _shown(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    def _shown(self, args: tuple[Any, ...], keywords: dict[str, Any], coerces: bool) -> Any:
         """Leaves out what the host injects, such as a graph's state."""
         from langchain_core.utils.pydantic import get_fields
 
@@ -177,7 +177,7 @@ class GuardedTool:
         schema = tool.tool_call_schema
         declared = () if isinstance(schema, dict) else get_fields(schema)
         shown = {name: item for name, item in keywords.items() if name in declared or name in given}
-        if isinstance(tool.args_schema, dict):
+        if coerces and isinstance(tool.args_schema, dict):
             shown = coerce_arguments(tool.args_schema, shown)
         function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
         return with_defaults(function, shown, keywords)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import sys
 from collections.abc import Callable, Collection, Mapping
@@ -12,7 +13,7 @@ from .._control import ENFORCE, AgentControl, Mode, Snapshot
 from .._errors import AdapterUnsupportedError, AgentControlBlocked, AgentControlSuspended
 from .._generated import InterventionPoint
 from .._guards import TOOL_CALL_ID_KEYWORD, Guarded, UnguardableError, guard_tool
-from .._json import is_pydantic
+from .._json import decode, encode, is_pydantic
 from .._protocols import ApprovalResolver
 from .._results import InterventionPointResult
 from .._types import ApprovalResolution, JsonObject
@@ -20,6 +21,7 @@ from ._guard import Passage, control_and_target, rebuilding, tool_error_text
 from ._proxy import restricted
 from ._run import Adapter, AdapterOptions
 from ._tool_call import ToolCall, coerce_arguments
+from ._versions import require
 
 Server = TypeVar("Server")
 
@@ -131,7 +133,7 @@ def _is(value: object, module: str, name: str) -> bool:
 
 
 class _Schemas:
-    """The input schemas of a server's tools, or of those that a client has listed."""
+    """A server in this process has its tools' validators, and a client their listed schemas."""
 
     def __init__(self, server: Any) -> None:
         self._server = server
@@ -145,16 +147,38 @@ class _Schemas:
 
         return noted
 
-    async def coerced(self, name: str, arguments: Any) -> Any:
-        """A server would convert them after the verdict. May raise ValueError."""
-        if self._server is not None:
-            self._listed = {
-                tool.name: tool.input_schema for tool in await self._server.list_tools()
-            }
-        arguments = {} if arguments is None else arguments
-        return (
-            coerce_arguments(self._listed[name], arguments) if name in self._listed else arguments
-        )
+    def read(self, name: str, arguments: Any) -> tuple[Any, Callable[[Any], Any]]:
+        """Returns the arguments as the tool gets them, and a way to spell judged ones for it.
+
+        May raise ValueError.
+        """
+        if self._server is None:
+            schema = self._listed.get(name)
+            return arguments if schema is None else coerce_arguments(schema, arguments), _same
+        require("mcp", self._server, "_tool_manager")
+        if (tool := self._server._tool_manager.get_tool(name)) is None:
+            return arguments, _same
+        require("mcp", tool.fn_metadata, "validate_arguments")
+
+        def parse(given: Any) -> Any:
+            try:
+                return tool.fn_metadata.validate_arguments(copy.deepcopy(given))
+            except ValueError:
+                return given  # The server will reject them in its own words.
+
+        def spell(judged: Any) -> Any:
+            # Spelt out, a default that is made anew each time keeps the value that was judged.
+            if decode(encode(parse(spelt := decode(encode(judged))))) == spelt:
+                return spelt
+            if judged is not shown:
+                raise ValueError("the tool's schema changes the transformed arguments")
+            return arguments
+
+        return (shown := parse(arguments)), spell
+
+
+def _same(arguments: Any) -> Any:
+    return arguments
 
 
 def _guard_call_tool(
@@ -193,11 +217,17 @@ def _guard_call_tool(
 async def _run(
     call: ToolCall, schemas: _Schemas, name: str, arguments: Any, execute: Callable[[Any], Any]
 ) -> Any:
+    arguments = {} if arguments is None else arguments
     try:
-        arguments = await schemas.coerced(name, arguments)
+        shown, spell = schemas.read(name, arguments)
     except ValueError as misfit:
-        return _tool_error(str(misfit))
-    judged = await call.judge_arguments(arguments)
+        if call.enforces:
+            return _tool_error(str(misfit))
+        shown = arguments
+    judged = await call.judge_arguments(shown)
+    async with call.acting():
+        with rebuilding(call.before):
+            judged = spell(judged) if call.enforces else arguments
     try:
         result = await settled(execute(judged))
     except Exception as error:

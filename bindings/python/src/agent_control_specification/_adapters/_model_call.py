@@ -14,7 +14,7 @@ from .._flow import Flow
 from .._json import decode, encode
 from .._types import JsonObject
 from ._guard import Guard, Passage, fitting, rebuilding
-from ._text import TEXT, TextFlow, as_text, parsed
+from ._text import TEXT, TextFlow, as_judged, as_text, parsed
 
 if TYPE_CHECKING:
     from ._run import Run
@@ -55,7 +55,8 @@ class ModelCall(Passage):
         self._shape, self._streamed, self._structured = shape, streamed, structured
         super().__init__(guards, "model", blocking=blocking)
         self._run = run if run is not None and run._judges_run else None
-        self._earlier = run.said if run is not None and streamed and not structured else ""
+        said = run.said if run is not None and streamed and not structured else ""
+        self._earlier = said and said + "\n"
         self._output: TextFlow | None = None
         self._gates: list[TextFlow] = []
         self._released = ""
@@ -123,6 +124,8 @@ class ModelCall(Passage):
         judged = await output.end(value, unfinished=not is_answer)
         if output.withheld:
             permitted = self._released
+        elif judged is value and self._structured and is_answer and output.enforcing:
+            permitted = as_judged(text, value)
         else:
             permitted = text if judged is value else as_text(judged)[len(self._earlier) :]
         run._note_said(permitted, judged if self._structured else permitted, is_answer)

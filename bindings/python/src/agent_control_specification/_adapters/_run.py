@@ -117,7 +117,7 @@ class Run:
         self.input: Any = None
         """What passed `input`. An adapter sets it for a run that it takes up in the middle."""
         self.said = ""
-        """The text that the run has handed to its caller, likewise."""
+        """The text that the run has handed to its caller, with a newline between responses."""
 
     async def judge_input(self, value: Any) -> Any:
         if self._judges_run:
@@ -161,7 +161,7 @@ class Run:
         return TextFlow(guard, "output", earlier=earlier, blocking=self._blocking, **options)
 
     def _note_said(self, text: str, value: Any, is_answer: bool) -> None:
-        self.said += text
+        self.said = "\n".join(filter(None, (self.said, text)))
         self._answer = value if is_answer else _NOTHING
 
     def _is_answer(self, value: Any) -> bool:

@@ -19,6 +19,12 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else encode(value).decode()
 
 
+def as_judged(text: str, data: Any) -> str:
+    """JSON text can say more than was parsed from it, as under a key that it has twice."""
+    spelt = text if data is text else json.dumps(data, ensure_ascii=False)
+    return text if "".join(text.split()) == "".join(spelt.split()) else spelt
+
+
 def parsed(value: Any) -> Any:
     """Reads JSON text. Anything else is judged as it is."""
     try:

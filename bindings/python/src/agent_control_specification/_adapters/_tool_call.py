@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import decimal
 import functools
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -11,6 +12,7 @@ from typing import Any
 from .._concurrency import settled
 from .._errors import AgentControlBlocked, AgentControlInterruption, AgentControlSuspended
 from .._flow import Flow, is_interruption, tool_call
+from .._json import convert
 from .._library import AgentControlError, operate
 from .._messages import written
 from .._results import InterventionPointResult
@@ -84,10 +86,13 @@ class ToolCall(Passage):
 
     async def judge_arguments(self, arguments: Any) -> Any:
         try:
+            self._convert_with(_with_decimals_as_numbers)
             return await self.judge(self.before, arguments)
         except AgentControlSuspended:
             if self._question is None:
                 raise
+        finally:
+            self._convert_with(None)
         raise ToolPaused(self._question)
 
     async def judge_result(self, result: Any) -> Any:
@@ -116,13 +121,14 @@ class ToolCall(Passage):
             raise block
         return tool_error_text(block)
 
+    def _convert_with(self, converter: Callable[[Any], Any] | None) -> None:
+        for flow in self.flows:
+            flow.converter = converter
+
     def _open(self, guard: Guard, kind: str, **options: Any) -> Flow:
         if not guard.pauses or self._approval is None:
             return guard.flow(kind, **options)
-        control = guard.control
-        if self._confirmed and not (guard.resolver or control._resolver or control._resolvers):
-            return Flow(control, kind, guard.snapshot, guard.mode, _approve, **options)
-        return guard.flow(kind, pause=self._ask_framework, **options)
+        return guard.flow(kind, pause=self._ask_framework, confirmed=self._confirmed, **options)
 
     def _ends_run(self, stop: AgentControlInterruption) -> bool:
         if isinstance(stop, AgentControlBlocked):
@@ -167,15 +173,22 @@ def with_defaults(function: Any, arguments: JsonObject, hidden: Collection[str] 
     return {name: item for name, item in plain.items() if name not in hidden} | arguments
 
 
-def _approve(_point: object, escalation: InterventionPointResult) -> ApprovalResolution:
-    return ApprovalResolution.allow(escalation.action_identity)
+def _with_decimals_as_numbers(value: Any) -> Any:
+    """The model wrote a number, and as a text it would pass a rule such as `amount < 0`."""
+    return float(value) if isinstance(value, decimal.Decimal) else convert(value)
 
 
 def _text_of(error: Exception) -> str:
     """Frameworks show `str` or `repr`, and the second has arguments that the first can omit."""
+    parts = [
+        part if isinstance(part, str) else repr(part)
+        for part in error.args
+        if not isinstance(part, int | float | None)
+    ]
+    if type(error).__repr__ is not BaseException.__repr__:
+        parts.append(repr(error))
     text = str(error)
-    omitted = (part for part in error.args if isinstance(part, str) and part not in text)
-    return "\n".join([text, *omitted])
+    return "\n".join([text, *(part for part in parts if part not in text)])
 
 
 def _saying(original: Exception, text: str) -> Exception:

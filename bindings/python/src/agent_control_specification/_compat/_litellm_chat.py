@@ -88,7 +88,7 @@ class Chat:
             return known
         # Only a new result must be known, so that a conversation outlives what is remembered.
         is_rejected = self.rejects_unknown_results and self.mode is EnforcementMode.ENFORCE
-        if is_rejected and (is_new or call is None):
+        if (is_rejected and is_new) or (call is None and self.mode is EnforcementMode.ENFORCE):
             raise AdapterUnsupportedError("a tool result answers no call that this proxy gave out")
         return call
 

@@ -96,11 +96,13 @@ class AcsMiddleware(AgentMiddleware):  # type: ignore[misc]
         """No object lasts for a run, so each hook takes it up from the messages."""
         thread = get_config()["configurable"].get("thread_id")
         run = await self._adapter.start(runtime.context, thread, blocking=blocking)
+        said = []
         for message in reversed(state["messages"]):
             if _is_input(message):
                 run.input = message.content
                 break
-            run.said = message.text + run.said if message.type == "ai" else run.said
+            said += [message.text] if message.type == "ai" and message.text else []
+        run.said = "\n".join(reversed(said))
         return run
 
     async def _judge_input(self, state: Any, runtime: Any, blocking: bool) -> Any:

@@ -91,13 +91,13 @@ class _GuardedToolset(WrapperToolset):  # type: ignore[misc]
             confirmed=bool(answer) and definition.kind == "unapproved",
         )
         only = None
-        if _takes_anything(tool):
+        if not _takes_anything(tool):
+            only = _flattened_parameter(definition, tool_args)
+        elif call.enforces:
             try:
                 tool_args = coerce_arguments(definition.parameters_json_schema, tool_args)
             except ValueError as misfit:
                 raise exceptions.ModelRetry(str(misfit)) from None
-        else:
-            only = _flattened_parameter(definition, tool_args)
         try:
             return await call.run(
                 tool_args[only] if only else tool_args,

@@ -258,3 +258,22 @@ def test_a_redacted_exception_is_still_retried_by_its_class(model, chat, ran):
     retry = ToolRetryMiddleware(max_retries=1, initial_delay=0, retry_on=is_busy)
     agent_with(control_at("post_tool_call"), chat, [fetch], [retry]).invoke(asking("hi"), THREAD)
     assert (len(ran), "503 [hidden]" in json.dumps(model.requests[-1])) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        ExceptionGroup("failed", [ValueError(SECRET)]),
+        UnicodeDecodeError("utf-8", SECRET.encode(), 0, 1, "bad"),
+    ],
+)
+def test_what_only_an_exceptions_repr_shows_is_judged(error, model, chat):
+    def fetch() -> str:
+        """Fetches."""
+        raise error
+
+    model.replies += [[("fetch", {})], "done"]
+    telling = ToolRetryMiddleware(max_retries=0, on_failure=repr)
+    agent_with(control_at("post_tool_call"), chat, [fetch], [telling]).invoke(asking("hi"), THREAD)
+    told = json.dumps(model.requests[-1])
+    assert ("[hidden]" in told, SECRET in told) == (True, False)
