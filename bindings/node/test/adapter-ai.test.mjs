@@ -44,7 +44,10 @@ test("a structured answer is judged as data, and no copy keeps the original", as
 
 test("a key that a structured answer has twice hides nothing from the policy", async () => {
   const { streamText, settings } = await setUp({ output: hidingPin }, [`{"key": "${PIN}", "key": "a"}`]);
-  const { textStream } = streamText({ ...settings, output: ai.Output.object({ schema: z.object({ key: z.string() }) }) });
+  const { textStream } = streamText({
+    ...settings,
+    output: ai.Output.object({ schema: z.object({ key: z.string() }) }),
+  });
   assert.equal((await collect(textStream)).join(""), '{"key":"a"}');
 });
 

@@ -175,7 +175,9 @@ for (const side of ["client", "server"]) {
     const wrapped = (name, object) =>
       name === side ? wrapMcpToolProvider(control, object, { onBlockedTool: "report" }) : object;
     const server = new McpServer(INFO);
-    const inputSchema = { force: (side === "server" ? z.union([z.stringbool(), z.coerce.boolean()]) : z.coerce.boolean()).default(true) };
+    const inputSchema = {
+      force: (side === "server" ? z.union([z.stringbool(), z.coerce.boolean()]) : z.coerce.boolean()).default(true),
+    };
     server.registerTool("remove", { inputSchema }, ({ force }) => (force ? mustNotRun() : assert.fail("pin 1234")));
     const client = await connect(wrapped("client", new Client(INFO)), wrapped("server", server));
     if (side === "client") await client.listTools();

@@ -101,7 +101,8 @@ function guardServer(guard: Guard, provider: object, server: object): void {
   const parse = async (name: string, args: unknown, extra: unknown) => {
     const [validate, tool] = [methodOf(provider, "validateToolInput"), member(provider, "_registeredTools", name)];
     // The server rejects a misfit in its own words.
-    if (validate && tool) return (await Promise.resolve(validate.call(provider, tool, args, name)).catch(() => args)) ?? args;
+    if (validate && tool)
+      return (await Promise.resolve(validate.call(provider, tool, args, name)).catch(() => args)) ?? args;
     // A client need not list a tool before it calls it.
     listings.note(await lookUp("tools/list")?.({ method: "tools/list" }, extra));
     return listings.coerce(name, args);

@@ -248,7 +248,10 @@ async function answered(
   const own = hostsOwn(member(tool, "needsApproval"));
   const isStanding = answerFor({ ...request, id: `not ${String(request.id)}` }, context, agent);
   const confirmed =
-    answer === true && !isStanding && typeof own === "function" && Boolean(await own.call(tool, context, args, request.id));
+    answer === true &&
+    !isStanding &&
+    typeof own === "function" &&
+    Boolean(await own.call(tool, context, args, request.id));
   return { approval: () => answer, confirmed };
 }
 

@@ -34,16 +34,16 @@ export class AcsRunner<Runner extends AnyRunner = AnyRunner, Context = any> {
   }
 }
 
-/** Gives an agent's `asTool`. An `AcsRunner` guards the calls of the agent inside a tool that this makes. */
-export function nestedAgent<Agent extends { asTool(options: never): object }>(agent: Agent): Pick<Agent, "asTool"> {
+/** Returns the agent. An `AcsRunner` guards its calls inside each tool that its `asTool` makes from now on. */
+export function nestedAgent<Agent extends { asTool(options: never): object }>(agent: Agent): Agent {
   hookAgent(agent);
-  return {
-    asTool(options: object) {
-      const runConfig = { ...(member(options, "runConfig") as object) };
-      hookConfig(runConfig);
-      const tool = agent.asTool({ ...options, runConfig } as never);
-      noteAgentTool(tool);
-      return tool;
-    },
+  const { asTool } = Object.getPrototypeOf(agent) as { asTool: Method };
+  const value = (options: object) => {
+    const runConfig = { ...(member(options, "runConfig") as object) };
+    hookConfig(runConfig);
+    const tool = asTool.call(agent, { ...options, runConfig }) as object;
+    noteAgentTool(tool);
+    return tool;
   };
+  return Object.defineProperty(agent, "asTool", { value, writable: true, configurable: true });
 }

@@ -168,7 +168,11 @@ export class ToolCall {
     const { approval, confirmed } = this.#settings;
     const action = this.#actionOf(guard);
     if (!guard.options.pauseForApproval || approval === undefined) return openFlow(guard, action);
-    return openFlow(guard, { ...action, settings: { ...action.settings, confirmed }, pause: (escalation) => this.#ask(approval, escalation) });
+    return openFlow(guard, {
+      ...action,
+      settings: { ...action.settings, confirmed },
+      pause: (escalation) => this.#ask(approval, escalation),
+    });
   }
 
   async #ask(approval: Approval, { verdict, policyInput, actionIdentity }: InterventionPointResult) {
