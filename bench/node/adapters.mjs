@@ -74,9 +74,12 @@ async function measure(model, runs, rounds) {
 const { values } = parseArgs({ options: { rounds: { type: "string", default: "60" } } });
 const text = readFileSync(MANIFEST, "utf8").replace("./policy", fileURLToPath(new URL("policy", MANIFEST)));
 const everyPoint = AgentControl.fromNative(text.replace("intervention_points:", `$&${MODEL_POINTS}`));
-const controls = [undefined, AgentControl.fromPath(MANIFEST), everyPoint];
+const allowing = AgentControl.fromNative(text.replace("data.desk.verdict", `'{"decision": "allow"}'`));
+const controls = [undefined, allowing, AgentControl.fromPath(MANIFEST), everyPoint];
 const model = await scriptedModel();
-console.log("| Node | Plain run | Added, for each call | With the model points too |\n|---|---|---|---|");
+console.log(
+  "| Node | Plain run | A policy that allows | The support desk | With the model points |\n|---|---|---|---|---|",
+);
 for (const [framework, build] of Object.entries(FRAMEWORKS)) {
   const runs = controls.map((control) => build(model.url, control));
   const [plain, ...guarded] = await measure(model, runs, Number(values.rounds));

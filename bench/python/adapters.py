@@ -107,11 +107,16 @@ async def main(rounds):
     text = MANIFEST.read_text().replace("./policy", str(MANIFEST.with_name("policy")))
     points = "intervention_points:"
     every_point = AgentControl.from_native(text.replace(points, points + MODEL_POINTS))
-    print("| Python | Plain run | Added, for each call | With the model points too |")
-    print("|---|---|---|---|")
+    allowing = AgentControl.from_native(
+        text.replace("data.desk.verdict", """'{"decision": "allow"}'""")
+    )
+    print(
+        "| Python | Plain run | A policy that allows | The support desk | With the model points |"
+    )
+    print("|---|---|---|---|---|")
     with ScriptedModel() as model:
         for build in langchain, openai_agents, pydantic_ai, agent_framework:
-            runs = [build(model.url, control) for control in (None, desk, every_point)]
+            runs = [build(model.url, control) for control in (None, allowing, desk, every_point)]
             plain, *guarded = await measure(model, runs, rounds)
             added = [f"{(ms - plain) / CALLS:.2f} ms ({ms / plain - 1:.0%})" for ms in guarded]
             print(f"| {build.__name__} | {plain:.0f} ms | {' | '.join(added)} |")

@@ -35,7 +35,7 @@ export function guardedModel(sdk: Sdk, run: Run, given: Model | string): Model {
 
 async function open(run: Run, { model, params }: Request, streamed: boolean): Promise<[ModelCall, ModelParams]> {
   const call = run.modelCall(SHAPE, { streamed, structured: params.responseFormat?.type === "json" });
-  const shown = withBase64(params.prompt);
+  const shown = run.guards.model.length > 0 ? withBase64(params.prompt) : params.prompt;
   const tools = (params.tools ?? []).map(({ name }) => ({ name }));
   const { messages } = await call.judgeRequest({ messages: shown }, { model: model.modelId, tools });
   return [call, messages === shown ? params : { ...params, prompt: messages }];

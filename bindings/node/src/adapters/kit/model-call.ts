@@ -59,7 +59,7 @@ export class ModelCall {
     const judged = await this.#passage.enter(given);
     await this.#passage.judging(async () => {
       requireFit("pre_model_call", judged, given, editable);
-      this.#output = this.#run?.openOutput(this.#earlier);
+      if (this.#options.streamed) this.#output = this.#run?.openOutput(this.#earlier);
       for (const flow of this.#options.streamed ? [...this.#passage.flows.toReversed(), this.#output] : []) {
         if (flow instanceof TextFlow && flow.enforces && (await bindsAny(flow.guard, flow.point)))
           this.#gates.push(flow);
@@ -109,7 +109,7 @@ export class ModelCall {
             : ((await pass(flow, valueEvent(judged))).value as typeof given);
       }
       requireFit("post_model_call", judged, given, editable);
-      if (this.#run && this.#output) judged = await this.#judgeOutput(this.#run, this.#output, judged);
+      if (this.#run) judged = await this.#judgeOutput(this.#run, judged);
     });
     this.changed = judged !== given;
     const last = this.#gates.at(-1);
@@ -120,15 +120,16 @@ export class ModelCall {
     return judged;
   }
 
-  async #judgeOutput<T>(run: Run, output: TextFlow, response: T): Promise<T> {
+  async #judgeOutput<T>(run: Run, response: T): Promise<T> {
     const [text, isAnswer] = rebuilding("post_model_call", () => {
       const data = toJson(response);
       return [textOf(this.#shape, data), !this.#shape.callsTools(data)] as const;
     });
     if (text === "" && !isAnswer && this.#released === "") {
-      this.#gates = this.#gates.filter((gate) => gate !== output);
+      this.#gates = this.#gates.filter((gate) => gate !== this.#output);
       return response;
     }
+    const output = this.#output ?? run.openOutput();
     const { structured } = this.#options;
     const value = structured && isAnswer ? parsed(text) : this.#earlier + text;
     const judged = await output.end(value, !isAnswer);

@@ -31,7 +31,9 @@ class ResponseShape:
     calls_tools: Callable[[Any], bool]
 
     def text_of(self, response: Any) -> str:
-        data = decode(encode(response))
+        return self._text_in(decode(encode(response)))
+
+    def _text_in(self, data: Any) -> str:
         return "".join(functools.reduce(operator.getitem, path, data) for path in self.texts(data))
 
     def with_text(self, response: Any, text: str) -> Any:
@@ -72,7 +74,7 @@ class ModelCall(Passage):
         request = fitting(
             self.before, await self.judge(self.before, fixed | editable), editable, fixed
         )
-        if self._run is not None:
+        if self._run is not None and self._streamed:
             self._output = self._run._open_output(self._earlier)
         for flow in (*reversed(self.flows), self._output) if self._streamed else ():
             if isinstance(flow, TextFlow) and flow.enforcing:
@@ -104,8 +106,8 @@ class ModelCall(Passage):
             for flow in reversed(self.flows):
                 judged = await (flow.end if isinstance(flow, TextFlow) else flow.judge)(judged)
             judged = fitting(self.after, judged, editable, fixed)
-            if self._run is not None and self._output is not None:
-                judged = await self._judge_output(self._run, self._output, judged)
+            if self._run is not None:
+                judged = await self._judge_output(self._run, judged)
         self.changed = judged is not given
         if self._gates:
             # The machine would give a structured answer in its own spelling.
@@ -113,13 +115,14 @@ class ModelCall(Passage):
             self.rest = self._shape.text_of(judged) if is_data else self._gates[-1].released
         return judged
 
-    async def _judge_output(self, run: Run, output: TextFlow, response: JsonObject) -> JsonObject:
+    async def _judge_output(self, run: Run, response: JsonObject) -> JsonObject:
         with rebuilding(self.after):
             data = decode(encode(response))
-            text, is_answer = self._shape.text_of(data), not self._shape.calls_tools(data)
+            text, is_answer = self._shape._text_in(data), not self._shape.calls_tools(data)
         if not text and not is_answer and not self._released:
-            self._gates = [gate for gate in self._gates if gate is not output]
+            self._gates = [gate for gate in self._gates if gate is not self._output]
             return response
+        output = self._output or run._open_output()
         value = parsed(text) if self._structured and is_answer else self._earlier + text
         judged = await output.end(value, unfinished=not is_answer)
         if output.withheld:

@@ -104,7 +104,7 @@ class _Model(ChatMiddleware):  # type: ignore[misc]
         call = run.model_call(_SHAPE, streamed=context.stream, structured=structured)
         shown = {
             "instructions": options.get("instructions"),
-            "messages": [message.to_dict() for message in context.messages],
+            "messages": [message.to_dict() for message in context.messages if call.flows],
         }
         fixed = {
             "model": options.get("model") or getattr(context.client, "model", None),
