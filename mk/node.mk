@@ -79,7 +79,7 @@ test-node-frameworks: node
 	mkdir -p $(NODE_NEWEST)/$(NODE_DIR)
 	cp -R examples tests $(NODE_NEWEST)
 	cp -R $(addprefix $(NODE_DIR)/,lib prebuilds test package.json) $(NODE_NEWEST)/$(NODE_DIR)
-	cd $(NODE_NEWEST)/$(NODE_DIR) && npm pkg delete devDependencies \
+	cd $(NODE_NEWEST)/$(NODE_DIR) && npm pkg delete devDependencies peerDependencies peerDependenciesMeta \
 		&& npm install --ignore-scripts --no-audit --no-fund --loglevel=error $(NODE_FRAMEWORKS:=@latest) \
 		&& npm ls && node --test --test-concurrency=2 --test-reporter=dot test/adapter-*.test.mjs
 

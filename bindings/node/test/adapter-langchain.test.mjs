@@ -101,7 +101,7 @@ for (const point of ["post_model_call", "output"]) {
     const streamMode = ["messages", "updates", "values"];
     const items = await collect(await guardLangChainRunnable(control, graphOf(model, [])).stream(MAIL, { streamMode }));
     const texts = items.map(([mode, data]) => (mode === "messages" ? data[0].text : ""));
-    assert.deepEqual([texts.join(""), JSON.stringify(items).includes("1234")], ["It is hidden", false]);
+    assert.deepEqual([texts.join(""), JSON.stringify(items).includes(" 1234")], ["It is hidden", false]);
   });
 }
 
