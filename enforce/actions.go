@@ -202,6 +202,10 @@ func streamed[Q any](p *passage, request Q, call func(context.Context, Q) (io.Re
 	if err != nil {
 		return source, p.failed(err)
 	}
+	return p.read(source, nil)
+}
+
+func (p *passage) read(source io.ReadCloser, amend func(value.Value) (value.Value, error)) (io.ReadCloser, error) {
 	if p.last.Reading.PassThrough {
 		return source, nil
 	}
@@ -209,6 +213,7 @@ func streamed[Q any](p *passage, request Q, call func(context.Context, Q) (io.Re
 		return nil, errors.New("enforce: the model call gave no stream")
 	}
 	reader := newStreamReader(p, source)
+	reader.amend = amend
 	if reader.reading.Incremental || reader.reading.Observe {
 		return reader, nil
 	}

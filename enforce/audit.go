@@ -32,6 +32,18 @@ type Audit struct {
 	Report func(error)
 
 	reported atomic.Int64
+	// whole is the audit that this one adds attributes to.
+	whole *Audit
+}
+
+// With returns an audit that also puts an attribute into each line.
+func (a *Audit) With(name, text string) *Audit {
+	if a == nil {
+		return nil
+	}
+	attributes := map[string]string{name: text}
+	maps.Copy(attributes, a.Attributes)
+	return &Audit{Log: a.Log, Record: a.Record, Required: a.Required, Attributes: attributes, Report: a.Report, whole: cmp.Or(a.whole, a)}
 }
 
 // OpenAudit opens the files of an audit. A path may be empty, and the log's may be
@@ -212,7 +224,8 @@ func (a *Audit) write(lines []audit.Line, continues bool) *wire.Error {
 	if err == nil {
 		return nil
 	}
-	if last := a.reported.Load(); now.Unix()-last >= 60 && a.reported.CompareAndSwap(last, now.Unix()) {
+	reported := &cmp.Or(a.whole, a).reported
+	if last := reported.Load(); now.Unix()-last >= 60 && reported.CompareAndSwap(last, now.Unix()) {
 		if a.Report != nil {
 			a.Report(err)
 		} else {

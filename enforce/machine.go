@@ -124,7 +124,7 @@ func (m *machine) receive(subject value.Value, labels []string, failure *wire.Er
 	skipped := m.skips(m.point())
 	switch {
 	// A later point that could not be judged blocks now, before the action.
-	case m.incomplete != nil && (!skipped || m.enforces() && m.judgesLater() && m.flow.Kind != KindLifecycle):
+	case m.incomplete != nil && (!skipped || m.enforces() && m.holdsStream() && m.flow.Kind != KindLifecycle):
 		return m.refuse(m.incomplete)
 	case skipped:
 		m.result = &wire.Result{Verdict: wire.Verdict{Decision: wire.Allow}}
@@ -212,7 +212,7 @@ func (m *machine) proceed() Answer {
 		return m.releaseAnew(m.subject())
 	}
 	answer := m.answer(Proceed)
-	if m.stream.Release != nil && len(m.laterPoints()) == 0 {
+	if m.stream.Release != nil && len(m.laterPoints()) == 0 && !m.relay.amends {
 		rest, failure := m.stream.Release.Rest(m.subject())
 		if failure != nil {
 			return m.fail(failure)
@@ -226,7 +226,7 @@ func (m *machine) proceed() Answer {
 		}
 	}
 	answer.Labels = m.at.Labels
-	if m.stream.Assembled && m.stream.Release == nil || m.at.Resumed {
+	if m.stream.Assembled && (m.stream.Release == nil || m.relay.amends) || m.at.Resumed {
 		answer.Value = m.subject()
 	}
 	if m.resumed = m.at.Resumed; m.at.Resumed {

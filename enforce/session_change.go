@@ -37,8 +37,8 @@ func (m *machine) changeAfter(was *atPoint, event *Event, answer *Answer) sessio
 	case m.endsUnread(event, answer):
 		change.TokensUnknown = true
 	case point == wire.PreToolCall && permitted:
-		change.Began = cmp.Or(m.snapshot.Get("tool_call"), value.Object(nil))
-	case point == wire.PreModelCall && permitted:
+		change.Began, change.Opens = cmp.Or(m.snapshot.Get("tool_call"), value.Object(nil)), m.openID()
+	case point == wire.PreModelCall && permitted && !m.relay.uncounted:
 		change.ModelCalls, change.TokensUnknown = 1, answer.Reading != nil && answer.Reading.PassThrough
 	case point == wire.PostModelCall && !was.TokensCounted && !isResumed && event.Type != EventFailed:
 		tokens, known := session.TokensOf(cmp.Or(m.judged, m.snapshot).Get("model_response"))
@@ -53,7 +53,7 @@ func (m *machine) changeAfter(was *atPoint, event *Event, answer *Answer) sessio
 
 func (m *machine) ending(event *Event, permitted bool) *session.Ending {
 	call, result := m.snapshot.Get("tool_call"), m.snapshot.Get("tool_result")
-	end := &session.Ending{Link: m.call, Call: call, Outcome: session.Succeeded}
+	end := &session.Ending{Link: m.call, Call: call, Closes: m.openID(), Outcome: session.Succeeded}
 	switch {
 	case event.Type == EventFailed || m.snapshot.Get(ToolFailedKey).IsTrue() || slices.ContainsFunc([]value.Value{result, returned(result), m.judged.Get("tool_result")}, session.IsError):
 		end.Outcome = session.Failed

@@ -42,6 +42,7 @@ type State struct {
 	// unaudited is why a required line is missing. The flow blocks once the store has its action's outcome.
 	unaudited *wire.Error
 	held      *held
+	relay     relaying
 }
 
 // atPoint is what is known about the current point alone.

@@ -86,11 +86,11 @@ func (m *machine) reading() *Reading {
 	// Without enforcement the caller gets the whole stream, whatever its size.
 	case !m.enforces():
 		return &Reading{PassThrough: !m.judgesLater(), Observe: true}
-	case m.isIncremental() && m.judgesLater():
+	case m.isIncremental() && m.holdsStream():
 		return incrementalReading(1)
 	}
 	limits := m.streamLimits()
-	return &Reading{PassThrough: !m.judgesLater(), MaxBytes: limits.Bytes, MaxEvents: limits.Events}
+	return &Reading{PassThrough: !m.holdsStream(), MaxBytes: limits.Bytes, MaxEvents: limits.Events}
 }
 
 func (m *machine) receiveStream(event *Event) Answer {
@@ -122,7 +122,9 @@ func (m *machine) receiveStream(event *Event) Answer {
 	return m.receive(response, event.Labels, asStreamFailure(failure))
 }
 
-func (m *machine) judgesStream() bool { return !m.skips(m.point()) || m.judgesLater() }
+func (m *machine) holdsStream() bool { return m.relay.amends || m.judgesLater() }
+
+func (m *machine) judgesStream() bool { return !m.skips(m.point()) || m.holdsStream() }
 
 func asStreamFailure(failure *wire.Error) *wire.Error {
 	if failure != nil && failure.Reason == wire.RequestInvalid {

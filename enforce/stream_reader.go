@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/libacs/libacs/wire/value"
 )
 
 // slowStep is how long a step must take for the chunks that arrived meanwhile to matter.
@@ -21,6 +23,8 @@ type streamReader struct {
 	// unwatch stops closing the source when the context ends.
 	unwatch   func() bool
 	isClosing atomic.Bool
+	// amend is a relay's.
+	amend func(value.Value) (value.Value, error)
 
 	mu      sync.Mutex
 	reading Reading
@@ -97,6 +101,9 @@ func (r *streamReader) step() {
 }
 
 func (r *streamReader) finish() error {
+	if r.amend != nil {
+		return r.finishAmended()
+	}
 	original := r.held
 	if err := r.send(EventStream); err != nil {
 		return r.passage.failed(err)

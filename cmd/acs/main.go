@@ -14,6 +14,7 @@ import (
 	"github.com/libacs/libacs"
 	"github.com/libacs/libacs/cmd/acs/internal/author"
 	"github.com/libacs/libacs/cmd/acs/internal/cli"
+	"github.com/libacs/libacs/cmd/acs/internal/gateway"
 	"github.com/libacs/libacs/cmd/acs/internal/mcpproxy"
 	"github.com/libacs/libacs/cmd/acs/internal/replay"
 	"github.com/libacs/libacs/cmd/acs/internal/serve"
@@ -28,6 +29,7 @@ func commands() []*cobra.Command {
 		author.TestCommand(),
 		replay.Command(),
 		serve.Command(),
+		gateway.Command(),
 		mcpproxy.Command(),
 	}
 }

@@ -33,6 +33,8 @@ type Link struct {
 type Change struct {
 	// Began is the snapshot's tool_call, if that was permitted.
 	Began value.Value
+	// Opens names that call, if its result will come again and again.
+	Opens string
 	Ended *Ending
 
 	ModelCalls    int64
@@ -56,6 +58,8 @@ type Ending struct {
 	Link    Link
 	Call    value.Value
 	Outcome Outcome
+	// Closes is what the call opened. Only the first ending of such a call counts.
+	Closes string
 	// Trusted are the texts of its result that can vouch for a value.
 	Trusted []string
 }
@@ -93,8 +97,14 @@ func (c *Change) Apply(head Head, nowMS int64, maxLogBytes int) (next Head, line
 			next.Approvals[c.Hold] = c.Hash
 		}
 	}
-	if c.Spend != "" {
-		next.Spent = slices.Concat(head.Spent[max(len(head.Spent)+1-maxApprovals, 0):], []string{c.Spend})
+	next.Spent, next.Open = withLatest(head.Spent, c.Spend), withLatest(head.Open, c.Opens)
+	if c.Ended != nil && c.Ended.Closes != "" {
+		if at := slices.Index(head.Open, c.Ended.Closes); at >= 0 {
+			next.Open = slices.Concat(head.Open[:at], head.Open[at+1:])
+		} else {
+			c = new(*c)
+			c.Ended = nil
+		}
 	}
 	if len(next.Labels) > maxLabels || len(next.Counters) > maxCounters || len(next.Approvals) > maxApprovals {
 		return head, nil, fault.New(wire.ResourceLimitExceeded, "a session holds at most %d labels, %d counters and %d pending approvals", maxLabels, maxCounters, maxApprovals)
@@ -158,6 +168,14 @@ func appendLine(lines []byte, fields ...field) []byte {
 		}
 	}
 	return append(lines, "}\n"...)
+}
+
+// withLatest adds a name unless it is empty, and forgets the oldest to make room.
+func withLatest(names []string, name string) []string {
+	if name == "" {
+		return names
+	}
+	return slices.Concat(names[max(len(names)+1-maxApprovals, 0):], []string{name})
 }
 
 func cloned[V any](members map[string]V) map[string]V {

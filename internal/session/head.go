@@ -33,6 +33,8 @@ type Head struct {
 	Approvals map[string]string `json:"approvals,omitempty"`
 	// Spent names the latest approvals that were used without having been held.
 	Spent []string `json:"spent,omitempty"`
+	// Open names the latest calls whose results a gateway has yet to see.
+	Open []string `json:"open,omitempty"`
 
 	// LogBytes and LogChecksum are of the log that belongs to this head. A crash can leave more after it.
 	LogBytes    int    `json:"log_bytes"`

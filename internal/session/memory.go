@@ -68,7 +68,7 @@ func size(head *Head) int {
 	if head.Revision == 0 {
 		return 0
 	}
-	bytes := 512 + head.LogBytes + 64*len(head.Counters) + 192*len(head.Approvals) + 96*len(head.Spent)
+	bytes := 512 + head.LogBytes + 64*len(head.Counters) + 192*len(head.Approvals) + 96*(len(head.Spent)+len(head.Open))
 	for _, label := range head.Labels {
 		bytes += 16 + len(label)
 	}

@@ -151,6 +151,14 @@ func (m *messages) addToBlock(eventType string, event members, kept *extras) err
 	return nil
 }
 
+func (m *messages) inputs() map[value.Value]string {
+	inputs := map[value.Value]string{}
+	for i := 0; m != nil && i < len(m.Blocks); i++ {
+		inputs[m.Blocks[i].Members["id"]] = string(m.Blocks[i].Texts["input"])
+	}
+	return inputs
+}
+
 func (b *contentBlock) add(delta members) error {
 	blockType := b.Members["type"].Str()
 	name := take(delta, "type").Str()

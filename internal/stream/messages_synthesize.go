@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/libacs/libacs/internal/respell"
 	"github.com/libacs/libacs/wire/value"
 )
 
@@ -40,7 +41,7 @@ func spellMessage(response value.Value, form layout) ([]piece, error) {
 	message["content"], ending["delta"] = value.Array(), value.Object(delta)
 	pieces := []piece{{kind: opener, key: "message", event: typedEvent("message_start", members{"message": value.Object(message)})}}
 	for i, block := range content {
-		pieces = append(pieces, blockPieces(i, block)...)
+		pieces = append(pieces, blockPieces(i, block, form.inputs[block.Get("id")])...)
 	}
 	pieces = append(pieces, piece{event: typedEvent("message_delta", ending)})
 	if !isEmpty(failure) {
@@ -53,7 +54,7 @@ func blockKey(index int) string { return "block " + strconv.Itoa(index) }
 
 // blockPieces starts a block empty and sends its content as deltas, since
 // programs that print a stream read only those.
-func blockPieces(index int, whole value.Value) []piece {
+func blockPieces(index int, whole value.Value, spelt string) []piece {
 	block, key := membersOf(whole), blockKey(index)
 	blockType := block["type"].Str()
 	lane, text := blockLanes[blockType], block[blockType]
@@ -73,7 +74,8 @@ func blockPieces(index int, whole value.Value) []piece {
 			block[blockType] = value.String("")
 		case isEmpty(content) || !strings.HasSuffix(blockType, kind.blockType):
 		case kind.into == "input":
-			contents, block[kind.into] = []value.Value{value.String(content.JSON())}, value.Object(nil)
+			was, _ := value.Parse([]byte(spelt))
+			contents, block[kind.into] = []value.Value{value.String(string(respell.Like([]byte(spelt), was, content)))}, value.Object(nil)
 		case kind.into == "citations" && content.Kind() == value.KindArray:
 			contents, block[kind.into] = elementsOf(content), value.Array()
 		case kind.into != "citations" && content.Kind() == value.KindString:

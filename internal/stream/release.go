@@ -258,7 +258,7 @@ func (r *Release) End(body Body, limits Limits) (value.Value, *wire.Error) {
 
 // Rest takes the response that the final verdict permitted, and returns what has not left of it.
 func (r *Release) Rest(permitted value.Value) (Body, *wire.Error) {
-	pieces, failure := formatOf(r.Reader.Format).pieces(permitted, r.Template, layout{true, r.Opened})
+	pieces, failure := formatOf(r.Reader.Format).pieces(permitted, r.Template, layout{true, r.Opened, r.Reader.Messages.inputs()})
 	if failure == nil {
 		failure = r.checkSent(pieces)
 	}

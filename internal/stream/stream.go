@@ -32,6 +32,8 @@ type layout struct {
 	apart bool
 	// opened has the output items whose events may have begun.
 	opened value.Value
+	// inputs has the arguments of tool calls as the model spelt them, by the calls' ids.
+	inputs map[value.Value]string
 }
 
 var formats = map[wire.StreamFormat]format{

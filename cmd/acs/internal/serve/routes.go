@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -22,13 +21,18 @@ const (
 	operationsPath = "/v1/operations/"
 )
 
-func (s *Server) routes() http.Handler {
+func (s *Server) evaluationRoutes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("POST /v1/evaluate", s.guarded(s.evaluate))
 	mux.Handle("POST "+operationsPath+"{name}", s.guarded(s.operate))
 	mux.Handle("GET /v1/describe", s.guarded(func(w http.ResponseWriter, r *http.Request, g *generation) {
 		writeJSON(w, http.StatusOK, g.runtime.Call(r.Context(), nil, "describe", []byte("{}")))
 	}))
+	return mux
+}
+
+func (s *Server) routes() http.Handler {
+	mux, others := http.NewServeMux(), s.config.Routes(s)
 	mux.Handle("GET /metrics", s.guarded(func(w http.ResponseWriter, r *http.Request, _ *generation) {
 		s.metrics.handler.ServeHTTP(w, r)
 	}))
@@ -43,23 +47,23 @@ func (s *Server) routes() http.Handler {
 		}
 		writeJSON(w, http.StatusOK, []byte(`{"status":"ok"}`))
 	})
-	return mux
+	// A ServeMux would redirect an unclean path, which a proxy must refuse.
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if path := r.URL.Path; path == "/metrics" || path == "/healthz" || path == "/readyz" {
+			mux.ServeHTTP(w, r)
+		} else {
+			others.ServeHTTP(w, r)
+		}
+	})
 }
 
 // guarded checks the caller, and picks the one generation that the request sees.
 func (s *Server) guarded(handle func(http.ResponseWriter, *http.Request, *generation)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		g := s.current.Load()
-		switch {
-		case !g.admits(r.Header.Get("Authorization")):
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			s.refuse(w, r, http.StatusUnauthorized, fault.New(wire.RequestInvalid, "the bearer token is missing or wrong"))
-		case g.tokenHash == nil && s.isFromWebPage(r):
-			// Else any page open on this machine could probe the policy and spend on its annotators.
-			s.refuse(w, r, http.StatusForbidden, fault.New(wire.RequestInvalid, "a server without a token does not answer web pages"))
-		default:
-			w.Header().Set(digestHeader, g.digest)
-			handle(w, r, g)
+		if visit, refusal := s.Admit(w, r, Bearer(r.Header)); refusal != nil {
+			s.refuse(w, r, refusal.Status, fault.New(wire.RequestInvalid, "%s", refusal.Message))
+		} else {
+			handle(w, r, visit.generation)
 		}
 	}
 }
@@ -168,14 +172,10 @@ func (s *Server) overloaded(cause string) (status int, failure *wire.Error) {
 // refuse answers with a result that denies, or for an operation with an error, so a
 // client that ignores the status is still safe.
 func (s *Server) refuse(w http.ResponseWriter, r *http.Request, status int, failure *wire.Error) {
-	s.metrics.refusals.WithLabelValues(strconv.Itoa(status)).Inc()
-	if status == http.StatusServiceUnavailable {
-		w.Header().Set("Retry-After", "1")
-	}
 	if strings.HasPrefix(r.URL.Path, operationsPath) {
-		writeRefusal(w, r, status, service.AppendError(nil, failure))
+		s.Refuse(w, r, status, service.AppendError(nil, failure))
 		return
 	}
 	result := fault.Denial(failure)
-	writeRefusal(w, r, status, append(result.AppendMembers([]byte{'{'}), '}'))
+	s.Refuse(w, r, status, append(result.AppendMembers([]byte{'{'}), '}'))
 }

@@ -1,4 +1,4 @@
-// Package serve answers evaluation requests over HTTP.
+// Package serve is the listener of acs serve and of the proxies, and the routes of the first.
 package serve
 
 import (
@@ -45,6 +45,8 @@ type Config struct {
 	// Sessions and Audit may be nil. A reload keeps them.
 	Sessions *enforce.Sessions
 	Audit    *enforce.Audit
+	// Routes answers all but the probes and the metrics.
+	Routes func(*Server) http.Handler
 }
 
 // Server is a bound socket and the policy that answers on it.
@@ -54,6 +56,9 @@ type Server struct {
 	metrics  *metrics
 	gate     *gate
 	stopping atomic.Bool
+	// closing ends when the port closes.
+	closing      context.Context
+	beginClosing context.CancelFunc
 
 	reloading sync.Mutex
 	current   atomic.Pointer[generation]
@@ -77,6 +82,7 @@ func Listen(ctx context.Context, config Config) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{config: config, gate: newGate(config.bytesInFlight(), config.MaxConcurrent, config.StallTimeout)}
+	s.closing, s.beginClosing = context.WithCancel(context.Background())
 	first, err := config.loadGeneration(ctx, s.gate)
 	if err != nil {
 		return nil, err
@@ -144,7 +150,10 @@ func (s *Server) Reload(ctx context.Context) error {
 
 // Serve answers until ctx ends, then finishes the requests under way.
 func (s *Server) Serve(ctx context.Context) error {
+	answering, cutShort := context.WithCancel(context.WithoutCancel(ctx))
+	defer cutShort()
 	server := &http.Server{
+		BaseContext:       func(net.Listener) context.Context { return answering },
 		Handler:           s.routes(),
 		ReadHeaderTimeout: min(headerTimeout, s.config.Timeout),
 		ReadTimeout:       s.config.Timeout,
@@ -175,6 +184,9 @@ func (s *Server) Serve(ctx context.Context) error {
 	s.stopping.Store(true)
 	s.config.Log.Info("stopping")
 	time.Sleep(s.config.DrainDelay)
+	s.beginClosing()
+	// A proxy's call can outlast any wait. Once it is cut short, it still has time to say so.
+	defer time.AfterFunc(s.config.Timeout+writeGrace/2, cutShort).Stop()
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), server.WriteTimeout)
 	defer cancel()
 	return server.Shutdown(grace)
