@@ -57,6 +57,7 @@ paths:
               - approval_begin
               - approval_check
               - approval_resume
+              - approval_question
               - coerce_arguments
               - stream_assemble
               - stream_synthesize

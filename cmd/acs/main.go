@@ -16,6 +16,7 @@ import (
 	"github.com/libacs/libacs/cmd/acs/internal/cli"
 	"github.com/libacs/libacs/cmd/acs/internal/gateway"
 	"github.com/libacs/libacs/cmd/acs/internal/mcpproxy"
+	"github.com/libacs/libacs/cmd/acs/internal/pins"
 	"github.com/libacs/libacs/cmd/acs/internal/replay"
 	"github.com/libacs/libacs/cmd/acs/internal/serve"
 	_ "github.com/libacs/libacs/internal/heapfloor"
@@ -31,6 +32,7 @@ func commands() []*cobra.Command {
 		serve.Command(),
 		gateway.Command(),
 		mcpproxy.Command(),
+		pins.Command(),
 	}
 }
 

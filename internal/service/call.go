@@ -56,6 +56,7 @@ func init() {
 		"identity":     {run: pure(identity), served: true},
 		"policy_input": {run: pure(policyInput), served: true},
 
+		"approval_question":    {run: pure(approvalQuestion), served: true},
 		"coerce_arguments":     {run: pure(coerceArguments), served: true},
 		"stream_assemble":      {run: pure(assembleStream), served: true},
 		"stream_synthesize":    {run: pure(synthesizeStream), served: true},

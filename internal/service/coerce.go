@@ -2,6 +2,8 @@ package service
 
 import (
 	"github.com/libacs/libacs/internal/coerce"
+	"github.com/libacs/libacs/internal/question"
+	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
 
@@ -15,4 +17,10 @@ func coerceArguments(arguments value.Value) (any, error) {
 		return members{"problem": value.String(problem.Error())}, nil //nolint:nilerr // See above.
 	}
 	return members{"arguments": coerced}, nil
+}
+
+func approvalQuestion(arguments value.Value) (any, error) {
+	point := wire.Point(arguments.Get("intervention_point").Str())
+	text := question.Text(point, arguments.Get("reason").Str(), arguments.Get("message").Str(), arguments.Get("snapshot"))
+	return members{"question": value.String(text)}, nil
 }

@@ -7,11 +7,10 @@ import (
 	"io"
 	"os"
 	"strings"
-	"unicode"
-	"unicode/utf16"
 
 	"golang.org/x/term"
 
+	"github.com/libacs/libacs/internal/printable"
 	"github.com/libacs/libacs/wire"
 )
 
@@ -90,34 +89,11 @@ func (t Terminal) PrintError(err error) {
 		}
 		return
 	}
-	t.Printf("%s %s\n", label, Painted(escape(strings.TrimSpace(err.Error()), "\n\t")))
+	t.Printf("%s %s\n", label, Painted(printable.Escape(strings.TrimSpace(err.Error()), "\n\t")))
 }
 
-// Safe spells out the characters with which text could move the cursor, start a
-// line, hide itself or reorder its neighbours.
-func Safe(text string) string { return escape(text, "") }
-
-// escape uses JSON's spelling, so JSON text stays JSON and keeps its value.
-func escape(text, keep string) string {
-	var escaped strings.Builder
-	for _, r := range text {
-		if isVisible(r) || strings.ContainsRune(keep, r) {
-			escaped.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&escaped, `\u%04x`, unit)
-		}
-	}
-	return escaped.String()
-}
-
-// isVisible lets through the two variation selectors that emoji use. The others,
-// and fillers such as U+3164, count as graphic but draw nothing.
-func isVisible(r rune) bool {
-	return r == '\ufe0e' || r == '\ufe0f' ||
-		unicode.IsGraphic(r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
-}
+// Safe returns text that can only stand for itself on one line.
+func Safe(text string) string { return printable.Escape(text, "") }
 
 // PrintJSON writes a report for programs.
 func PrintJSON(out io.Writer, report any) error {
@@ -128,7 +104,7 @@ func PrintJSON(out io.Writer, report any) error {
 	if err := encoder.Encode(report); err != nil {
 		return err
 	}
-	_, err := io.WriteString(out, escape(text.String(), "\n"))
+	_, err := io.WriteString(out, printable.Escape(text.String(), "\n"))
 	return err
 }
 

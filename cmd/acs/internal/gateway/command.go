@@ -2,14 +2,11 @@
 package gateway
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"net/url"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,8 +17,6 @@ import (
 	"github.com/libacs/libacs/enforce"
 	"github.com/libacs/libacs/wire"
 )
-
-const keyVariable = "ACS_UPSTREAM_KEY"
 
 type gateway struct {
 	proxying.Policy
@@ -63,7 +58,7 @@ Exit codes: 0 stopped by a signal, 2 could not start or go on serving.`,
 	}
 	g := &gateway{memory: newMemory(), transport: proxying.NewTransport()}
 	shared, readPolicy, flags := serve.AddFlags(cmd, "127.0.0.1:8182"), proxying.AddPolicyFlags(cmd), cmd.Flags()
-	upstream := flags.String("upstream", "", "the provider's base `URL`; to hold its key for the clients, set "+keyVariable)
+	upstream := flags.String("upstream", "", "the provider's base `URL`; to hold its key for the clients, set "+proxying.KeyVariable)
 	flags.DurationVar(&g.patience, "upstream-timeout", 10*time.Minute, "give up on a provider that is silent for longer")
 	routes := flags.StringArray("allow-route", nil, "pass a `route` unjudged, such as 'POST /v1/embeddings' or 'GET /v1/files/*' (repeatable)")
 	flags.StringVar(&g.sessionHeader, "session-header", "Acs-Session", "the `header` that names a request's session")
@@ -86,14 +81,7 @@ Exit codes: 0 stopped by a signal, 2 could not start or go on serving.`,
 		if g.Policy, err = readPolicy(config); err != nil {
 			return err
 		}
-		load := config.Load
-		config.Load = func(ctx context.Context) (*core.Runtime, error) {
-			loaded, err := load(ctx)
-			if err != nil {
-				return nil, err
-			}
-			return loaded, g.check(loaded.Describe())
-		}
+		config.Check = func(loaded *core.Runtime) error { return g.check(loaded.Describe()) }
 		config.Routes = func(server *serve.Server) http.Handler {
 			g.server, g.log = server, config.Log
 			return g
@@ -104,10 +92,9 @@ Exit codes: 0 stopped by a signal, 2 could not start or go on serving.`,
 }
 
 func (g *gateway) readFlags(upstream string, hasUpstream bool, routes []string) (err error) {
-	key, hasKey := os.LookupEnv(keyVariable)
-	switch g.upstreamKey = strings.TrimSpace(key); {
-	case hasKey && g.upstreamKey == "":
-		return errors.New(keyVariable + " is set but empty")
+	switch g.upstreamKey, err = proxying.UpstreamKey(); {
+	case err != nil:
+		return err
 	case g.release != wire.ReleaseWhole && g.release != wire.ReleaseIncremental:
 		return errors.New("--stream-release must be whole or incremental")
 	case g.holdback < 0 || g.annotatorStep <= 0 || g.patience <= 0:

@@ -4,21 +4,20 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/libacs/libacs/cmd/acs/internal/cli"
 	"github.com/libacs/libacs/enforce"
+	"github.com/libacs/libacs/internal/question"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
 
-const (
-	approvalKey   = "acs_approval"
-	maxShownBytes = 8 << 10
-)
+const approvalKey = "acs_approval"
+
+// Some clients accept a form by themselves if it has no field.
+var approvalForm = value.MustParse(`{"type":"object","properties":{"approve":{"type":"boolean","title":"Approve"}},"required":["approve"]}`)
 
 var errCallChanged = errors.New("the retry has another tool or other arguments")
 
@@ -40,22 +39,24 @@ func (c *toolCall) askUser(ctx context.Context, point wire.Point, escalation wir
 	if !c.canAsk() {
 		return enforce.Resolution{Outcome: enforce.OutcomeDeny}, nil
 	}
-	reply, err := c.elicit(ctx, question(blockOf(point, &escalation), escalation.PolicyInput.Snapshot))
-	switch action := reply.Get("action").Str(); {
+	verdict := escalation.Verdict
+	reply, err := c.elicit(ctx, question.Text(point, verdict.ReasonText(), *cmp.Or(verdict.Message, new("")), escalation.PolicyInput.Snapshot))
+	switch action, content := reply.Get("action").Str(), reply.Get("content"); {
 	case errors.Is(err, errCallChanged):
 		// Whatever the user accepted, it is not the call that was judged.
 		return enforce.Resolution{Outcome: enforce.OutcomeAllow}, nil
-	case action == "accept":
+	// A client that shows only buttons sends no content.
+	case action == "accept" && (content.Get("approve").IsTrue() || !content.IsSet() || content == value.Object(nil)):
 		return enforce.Resolution{Outcome: enforce.OutcomeAllow, ActionIdentity: escalation.EnforcedIdentity}, nil
-	case action == "decline", action == "cancel":
+	case action == "accept", action == "decline", action == "cancel":
 		return enforce.Resolution{Outcome: enforce.OutcomeDeny}, nil
 	}
 	return enforce.Resolution{Outcome: enforce.OutcomeFailed}, err
 }
 
-// elicit returns the client's reply to a form with no fields.
+// elicit returns the client's reply to the form.
 func (c *toolCall) elicit(ctx context.Context, message string) (value.Value, error) {
-	form := object{"message": value.String(message), "requestedSchema": value.MustParse(`{"type":"object","properties":{}}`)}
+	form := object{"message": value.String(message), "requestedSchema": approvalForm}
 	if c.retries() {
 		form["mode"] = value.String("form")
 		request := value.Object(object{"method": value.String(methodElicit), "params": value.Object(form)})
@@ -78,31 +79,9 @@ func (c *toolCall) askAgain(ctx context.Context, inputRequests value.Value) (val
 	if err != nil {
 		return value.Value{}, err
 	}
-	if again.Get("name") != c.params.Get("name") || again.Get("arguments") != c.params.Get("arguments") {
+	if slices.ContainsFunc([]string{"name", "uri", "arguments"}, func(name string) bool { return again.Get(name) != c.params.Get(name) }) {
 		return value.Value{}, errCallChanged
 	}
 	c.params = again
 	return again.Get("inputResponses"), nil
-}
-
-// question shows what would be approved, with nothing in it that could hide or
-// pose as another line.
-func question(escalated *block, snapshot value.Value) string {
-	call := snapshot.Get("tool_call")
-	lines := []string{"Approval required for " + string(escalated.point) + ": " + shown(cmp.Or(escalated.reason, "no reason given"))}
-	if escalated.message != "" {
-		lines = append(lines, shown(escalated.message))
-	}
-	lines = append(lines, "Tool: "+shown(call.Get("name").Str()), "Arguments: "+shown(call.Get("args").JSON()))
-	if result := snapshot.Get("tool_result"); result.Exists() {
-		lines = append(lines, "Result to release: "+shown(result.JSON()))
-	}
-	return strings.Join(lines, "\n")
-}
-
-func shown(text string) string {
-	if len(text) <= maxShownBytes {
-		return cli.Safe(text)
-	}
-	return fmt.Sprintf("%s [%d MORE BYTES NOT SHOWN]", cli.Safe(strings.ToValidUTF8(text[:maxShownBytes], "")), len(text)-maxShownBytes)
 }

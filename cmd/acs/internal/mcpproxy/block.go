@@ -2,7 +2,13 @@ package mcpproxy
 
 import (
 	"errors"
+	"fmt"
+	"net/http"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/libacs/libacs/cmd/acs/internal/mcplink"
+	"github.com/libacs/libacs/cmd/acs/internal/proxying"
 	"github.com/libacs/libacs/enforce"
 	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
@@ -11,29 +17,43 @@ import (
 
 // block is why a tool call stops.
 type block struct {
-	point           wire.Point
-	reason, message string
-	// note tells the model what became of an approval.
+	point  wire.Point
+	result wire.Result
+	// note tells the model what became of an approval, or of the server.
 	note string
-	// diagnostics are for the operator. The model never sees them.
-	diagnostics []wire.Diagnostic
+	// passOn, if it is set, is an answer for the client in place of all that.
+	passOn *jsonrpc.Response
 }
 
 func blockOf(point wire.Point, result *wire.Result) *block {
-	b := &block{point: point, reason: result.Verdict.ReasonText(), diagnostics: result.Diagnostics}
-	if result.Verdict.Message != nil {
-		b.message = *result.Verdict.Message
-	}
-	return b
+	return &block{point: point, result: *result}
 }
 
 func failure(point wire.Point, reason, format string, args ...any) *block {
 	return blockOf(point, new(fault.Denial(fault.New(reason, format, args...))))
 }
 
-// denial is the result of a failure.
-func (b *block) denial() *wire.Result {
-	return new(fault.Denial(&wire.Error{Reason: b.reason, Diagnostics: b.diagnostics}))
+// isForClient reports whether an HTTP server asked for what only the client can give: credentials, or a new session.
+func isForClient(response *jsonrpc.Response) bool {
+	failed, _ := response.Extra.(*mcplink.Failure)
+	return failed != nil && failed.Status != 0 && (!failed.IsServers || failed.Status == http.StatusUnauthorized || failed.Status == http.StatusForbidden)
+}
+
+// unanswered returns nil if the server gave a result or an error of the tool's.
+func unanswered(response *jsonrpc.Response, err error) *block {
+	if err != nil {
+		return failure(wire.PreToolCall, wire.RequestInvalid, "the call was cancelled")
+	}
+	failed, _ := response.Extra.(*mcplink.Failure)
+	switch {
+	case failed == nil || failed.IsServers && !isForClient(response):
+		return nil
+	case failed.IsServers:
+		// No policy has seen its words.
+		response = mcplink.Failed(response.ID, fmt.Sprintf("the MCP server answered with HTTP %d", failed.Status))
+		response.Extra = failed
+	}
+	return &block{passOn: response}
 }
 
 // Error lets a block come back through the flow as the action's own error.
@@ -69,20 +89,20 @@ func (b *block) noting(note string) *block {
 }
 
 func (b *block) toolError() value.Value {
-	text := "Blocked by policy at " + string(b.point)
-	if b.reason != "" {
-		text += ": " + b.reason
-	}
-	for _, line := range []string{b.message, b.note} {
-		if line != "" {
-			text += "\n" + line
-		}
+	text := proxying.BlockText(b.point, b.result.Verdict)
+	if b.note != "" {
+		text += "\n" + b.note
 	}
 	if b.point == wire.PostToolCall {
 		// Else a model tries again, and repeats the side effect.
 		text += "\nThe tool has run; only its result is withheld."
 	}
 	return textResult(text).With("isError", value.Bool(true))
+}
+
+// errorSaying is for a method whose result has no way to say that it failed.
+func errorSaying(result value.Value) *jsonrpc.Response {
+	return &jsonrpc.Response{Error: &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: result.Get("content").Index(0).Get("text").Str()}}
 }
 
 func textResult(text string) value.Value {

@@ -1,15 +1,20 @@
 package mcpproxy
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/libacs/libacs/cmd/acs/internal/mcplink"
 	"github.com/libacs/libacs/enforce"
+	"github.com/libacs/libacs/internal/respell"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -20,57 +25,135 @@ const (
 	inputRequired = "input_required"
 )
 
-// toolCall is one tools/call, from its judging to its answer.
+// toolCall is one tools/call, from its judging to its answer. Reading a resource or
+// getting a prompt is judged as a call of a tool that has the method's name.
 type toolCall struct {
 	*exchange
+	runtime Runtime
+	method  string
 	// params are those of the client's latest try.
 	params value.Value
-	// protocolError is set if the server answered with one.
-	protocolError *jsonrpc.Error
+	// asked and answered are the first try's params and the server's result, as they were spelt.
+	asked, answered spelling
+	// schema is the tool's input schema, if the proxy has had to learn it.
+	schema value.Value
+	// protocolError is set if the server answered with one, and then says how it came.
+	protocolError *jsonrpc.Response
 }
 
-func (p *proxy) startToolCall(ctx context.Context, request *jsonrpc.Request) error {
+type spelling struct {
+	text   []byte
+	parsed value.Value
+}
+
+func (s spelling) of(now value.Value) json.RawMessage { return respell.Like(s.text, s.parsed, now) }
+
+func (p *proxy) startCall(ctx context.Context, request *jsonrpc.Request) {
 	params, err := value.Parse(request.Params)
 	state := params.Get("requestState")
-	if state.IsSet() && request.IsCall() && p.deliverRetry(state.Str(), retry{request.ID, params}) {
-		return nil
+	if state.IsSet() && request.IsCall() && p.deliverRetry(state.Str(), retry{request.ID, params, mcplink.OriginOf(ctx)}) {
+		return
 	}
-	return p.start(ctx, request, func(ctx context.Context, x *exchange) {
-		c := toolCall{exchange: x, params: params}
-		if blocked := c.admit(err); blocked != nil {
-			c.Audit.Decided(c.Runtime.Describe(), c.request(), blocked.denial())
-			c.stop(ctx, blocked)
-		} else if blocked := c.run(ctx); blocked != nil {
+	p.start(ctx, request, func(ctx context.Context, x *exchange) {
+		c := toolCall{exchange: x, runtime: p.Runtime(), method: request.Method, params: params, asked: spelling{request.Params, params}}
+		arguments, blocked := c.admit(ctx, err)
+		if blocked == nil {
+			blocked = c.run(ctx, arguments)
+		} else if blocked.passOn == nil {
+			c.audit(c.runtime, value.Object(object{"name": value.String(c.name()), "args": c.arguments()}), blocked)
+		}
+		if blocked != nil {
 			c.stop(ctx, blocked)
 		}
 	})
 }
 
-func (c *toolCall) admit(parseErr error) *block {
-	name, named := c.params.Get("name").AsString()
-	arguments := c.params.Get("arguments")
-	switch {
-	case parseErr != nil:
-		return failure(wire.PreToolCall, wire.RequestInvalid, "the call's params: %v", parseErr)
-	case !named || arguments.IsSet() && arguments.Kind() != value.KindObject:
-		return failure(wire.PreToolCall, wire.RequestInvalid, "a call needs a name, and an object as its arguments")
-	case repeatsName(arguments):
-		return failure(wire.PreToolCall, wire.RequestInvalid, "two arguments have names that differ only in case")
-	case c.params.Get("task").IsSet():
-		return failure(wire.PreToolCall, wire.AdapterUnsupported, noTasks)
-	case c.params.Get("requestState").IsSet():
-		return failure(wire.PreToolCall, wire.ApprovalResolverFailed, "no call waits on the retry's requestState").
-			noting("The request for input has expired, or was already answered. The tool may have run.")
-	case !c.lists(name):
-		return failure(wire.PreToolCall, wire.ToolUnknown, "the tool is not in the manifest's catalog")
+func (c *toolCall) isTool() bool { return c.method == methodCallTool }
+
+func (c *toolCall) name() string {
+	if c.isTool() {
+		return c.params.Get("name").Str()
 	}
-	return nil
+	return c.method
 }
 
-// request is what would have been judged, for the audit of a call that is refused before that.
-func (c *toolCall) request() wire.Request {
-	call := value.Object(object{"name": c.params.Get("name"), "args": c.params.Get("arguments")})
-	return wire.Request{Point: wire.PreToolCall, Snapshot: c.Snapshot.With("tool_call", call)}
+func (c *toolCall) arguments() value.Value {
+	switch given := c.params.Get("arguments"); {
+	case c.method == methodReadResource:
+		return value.Object(object{"uri": c.params.Get("uri")})
+	case c.method == methodGetPrompt:
+		return value.Object(object{"name": c.params.Get("name"), "arguments": given})
+	case given.IsSet():
+		return given
+	}
+	return value.Object(nil)
+}
+
+func (c *toolCall) meta() value.Value {
+	return without(c.params.Get("_meta"), mcp.MetaKeyClientCapabilities, "extensions", tasksExtension)
+}
+
+// admit returns the arguments to judge, or what blocks the call before that.
+func (c *toolCall) admit(ctx context.Context, parseErr error) (arguments value.Value, blocked *block) {
+	offered := catalogOf(c.runtime)
+	switch arguments = c.arguments(); {
+	case parseErr != nil:
+		blocked = failure(wire.PreToolCall, wire.RequestInvalid, "the call's params: %v", parseErr)
+	case c.isTool() && c.params.Get("name").Kind() != value.KindString || arguments.Kind() != value.KindObject:
+		blocked = failure(wire.PreToolCall, wire.RequestInvalid, "a call needs a name, and an object as its arguments")
+	case repeatsName(arguments):
+		blocked = failure(wire.PreToolCall, wire.RequestInvalid, "two arguments have names that differ only in case")
+	case c.params.Get("task").IsSet():
+		blocked = failure(wire.PreToolCall, wire.AdapterUnsupported, noTasks)
+	case c.params.Get("requestState").IsSet():
+		blocked = failure(wire.PreToolCall, wire.ApprovalResolverFailed, "no call waits on the retry's requestState").
+			noting("The request for input has expired, or was already answered. The tool may have run.")
+	case !offered.lists(c.name()):
+		blocked = failure(wire.PreToolCall, wire.ToolUnknown, "the tool is not in the manifest's catalog")
+	case c.isTool():
+		blocked = c.checkDefinition(ctx)
+	}
+	places, _ := offered.Manifest.Tools[c.name()].Get(pathsKey).AsStrings()
+	if blocked != nil || c.IsRemote || len(places) == 0 {
+		return arguments, blocked
+	}
+	resolved, err := withPathsResolved(arguments, places)
+	if err != nil {
+		return arguments, failure(wire.PreToolCall, wire.RequestInvalid, "%v", err)
+	}
+	return resolved, nil
+}
+
+// checkDefinition holds the call to the tool's pin, and its headers to its body.
+func (c *toolCall) checkDefinition(ctx context.Context) *block {
+	mirrored := cmp.Or(c.origin, &mcplink.Origin{}).Mirrored
+	if c.Pins == nil && len(mirrored) == 0 && (!c.IsRemote || !c.retries()) {
+		return nil
+	}
+	approves, err := c.readPins()
+	if err != nil {
+		return failure(wire.PreToolCall, wire.ManifestInvalid, "the pins cannot be read")
+	}
+	definitions, err := c.definitions(ctx)
+	if refusal, isRefusal := errors.AsType[mcplink.AnswerError](err); isRefusal && isForClient(refusal.Response) {
+		return unanswered(refusal.Response, nil)
+	}
+	switch isChanged := func(tool value.Value) bool { return !approves(tool) }; {
+	case c.Pins != nil && err != nil:
+		return failure(wire.PreToolCall, wire.ToolUnknown, "the MCP server did not list its tools, so the pin cannot be checked")
+	case c.Pins != nil && (definitions == nil || slices.ContainsFunc(definitions, isChanged)):
+		return unpinned()
+	case definitions != nil:
+		c.schema = definitions[0].Get("inputSchema")
+	}
+	want := http.Header{}
+	mcplink.MirrorArguments(want, c.schema, c.arguments())
+	for name := range want {
+		if !mcplink.Agrees(mirrored[name], want.Get(name)) {
+			return failure(wire.PreToolCall, wire.RequestInvalid, "an Mcp-Param header is not the argument that it repeats")
+		}
+	}
+	return nil
 }
 
 // repeatsName finds a pair such as userId and userid. A policy would judge one, and
@@ -88,19 +171,13 @@ func repeatsName(arguments value.Value) bool {
 }
 
 // run answers the call, or returns what blocks it.
-func (c *toolCall) run(ctx context.Context) *block {
-	arguments := c.params.Get("arguments")
-	if !arguments.IsSet() {
-		arguments = value.Object(nil)
-	}
-	guard := enforce.Guard{
-		Runtime: c.Runtime, Snapshot: c.Snapshot, SkipUnbound: c.SkipUnbound, MCP: true, Audit: c.Audit,
-		Resolver: c.askUser, ApprovalTimeout: defaultPatience, Observe: c.logAnswer,
-	}
+func (c *toolCall) run(ctx context.Context, arguments value.Value) *block {
+	guard := c.Guard(c.runtime, c.Caller, c.SessionID)
+	guard.MCP, guard.Resolver, guard.ApprovalTimeout, guard.Observe = c.isTool(), c.askUser, defaultPatience, c.logAnswer
 	var result value.Value
-	released, err := enforce.Tool(ctx, guard, c.params.Get("name").Str(), arguments, func(ctx context.Context, judged value.Value) (value.Value, error) {
+	released, err := enforce.Tool(ctx, guard, c.name(), arguments, func(ctx context.Context, judged value.Value) (value.Value, error) {
 		var blocked *block
-		if result, blocked = c.execute(ctx, judged); blocked != nil {
+		if result, blocked = c.execute(mcplink.WithSchema(ctx, c.schema), judged); blocked != nil {
 			return result, blocked
 		}
 		return result, nil
@@ -109,23 +186,15 @@ func (c *toolCall) run(ctx context.Context) *block {
 	case err != nil:
 		return c.blockFrom(err)
 	case released == result && c.protocolError != nil:
-		c.answer(ctx, nil, c.protocolError)
+		c.answer(ctx, c.protocolError)
+	case !c.isTool() && c.protocolError != nil:
+		c.answer(ctx, errorSaying(released))
+	case released.Kind() != value.KindObject:
+		return failure(wire.PostToolCall, wire.TransformInvalid, "a transformed result must stay an object")
 	default:
 		c.finish(ctx, without(released, "resultType"))
 	}
 	return nil
-}
-
-func (c *toolCall) logAnswer(answer enforce.Answer) {
-	switch {
-	case answer.Action == enforce.Edit:
-		c.log("transformed", answer.Point)
-	case answer.Action != enforce.Proceed:
-	case answer.Approval == enforce.Approved:
-		c.log("approved", answer.Point)
-	case answer.Result != nil && answer.Result.Verdict.Decision == wire.Warn:
-		c.log("warned", answer.Point)
-	}
 }
 
 // execute calls the server with params built afresh, so that it reads nothing but
@@ -135,22 +204,30 @@ func (c *toolCall) execute(ctx context.Context, arguments value.Value) (result v
 	if arguments.Kind() != value.KindObject {
 		return result, failure(wire.PreToolCall, wire.TransformInvalid, "the arguments of an MCP tool must stay an object")
 	}
-	params := object{"name": c.params.Get("name"), "arguments": arguments}
+	params := arguments
+	if c.isTool() {
+		params = value.Object(object{"name": c.params.Get("name"), "arguments": arguments})
+	}
 	for {
-		params["_meta"] = without(c.params.Get("_meta"), mcp.MetaKeyClientCapabilities, "extensions", tasksExtension)
-		response, err := c.server.call(ctx, methodCallTool, raw(params))
-		if err != nil {
-			return result, failure(wire.PostToolCall, wire.RequestInvalid, "the MCP server did not answer")
+		response, err := c.server.call(mcplink.WithOrigin(ctx, c.origin), c.method, c.asked.of(params.With("_meta", c.meta())))
+		if blocked := unanswered(response, err); blocked != nil {
+			return result, blocked
 		}
 		if protocolError, failed := errors.AsType[*jsonrpc.Error](response.Error); failed {
-			result, c.protocolError = readProtocolError(protocolError)
+			c.protocolError = &jsonrpc.Response{Extra: response.Extra}
+			result, c.protocolError.Error = readProtocolError(protocolError)
 			return result, nil
 		}
-		if result, err = value.Parse(response.Result); err != nil || result.Kind() != value.KindObject {
-			return result, failure(wire.PostToolCall, wire.RequestInvalid, "the tool's result is not a well-formed JSON object")
+		c.answered.text = response.Result
+		if result, err = value.Parse(response.Result); err != nil {
+			c.answered.text = mcplink.Mend(response.Result)
+			result, err = value.Parse(c.answered.text)
 		}
 		switch kind := result.Get("resultType"); {
+		case err != nil || result.Kind() != value.KindObject:
+			return result, failure(wire.PostToolCall, wire.RequestInvalid, "the tool's result is not a well-formed JSON object")
 		case !kind.IsSet() || kind.Str() == complete:
+			c.answered.parsed = result
 			return without(result, "resultType"), nil
 		case kind.Str() != inputRequired || !c.retries():
 			return result, failure(wire.PostToolCall, wire.AdapterUnsupported, "the tool's result has a resultType that cannot be judged")
@@ -161,7 +238,7 @@ func (c *toolCall) execute(ctx context.Context, arguments value.Value) (result v
 		if err != nil {
 			return result, failure(wire.PreToolCall, wire.RequestInvalid, "the server's request for input: %v", err)
 		}
-		params["inputResponses"], params["requestState"] = responses, result.Get("requestState")
+		params = params.With("inputResponses", responses).With("requestState", result.Get("requestState"))
 	}
 }
 
@@ -170,41 +247,18 @@ func readProtocolError(given *jsonrpc.Error) (value.Value, *jsonrpc.Error) {
 	result := textResult(given.Message).With("isError", value.Bool(true))
 	kept := &jsonrpc.Error{Code: given.Code, Message: given.Message}
 	if data, err := value.Parse(given.Data); err == nil {
-		result, kept.Data = result.With("structuredContent", data), json.RawMessage(data.JSON())
+		result, kept.Data = result.With("structuredContent", data), given.Data
 	}
 	return result, kept
 }
 
 // retries reports whether the client speaks a protocol version in which it gives
 // input by retrying the call.
-func (c *toolCall) retries() bool {
-	return c.params.Get("_meta").Get(mcp.MetaKeyProtocolVersion).Str() >= "2026-07-28"
-}
+func (c *toolCall) retries() bool { return mcplink.VersionOf(c.params) >= mcplink.StatelessVersion }
 
 func (c *toolCall) finish(ctx context.Context, result value.Value) {
 	if c.retries() {
 		result = result.With("resultType", value.String(complete))
 	}
-	c.answer(ctx, json.RawMessage(result.JSON()), nil)
-}
-
-func (c *toolCall) stop(ctx context.Context, blocked *block) {
-	if ctx.Err() != nil {
-		return
-	}
-	var details []any
-	// A policy's own reason can quote the snapshot, so it stays out of the log.
-	for _, diagnostic := range blocked.diagnostics {
-		details = append(details, "error", blocked.reason+": "+diagnostic.String())
-	}
-	c.log("blocked", blocked.point, details...)
-	c.finish(ctx, blocked.toolError())
-}
-
-// log names a tool only if the manifest does.
-func (c *toolCall) log(event string, point wire.Point, details ...any) {
-	if name := c.params.Get("name").Str(); c.plan.Manifest.Tools[name].Exists() {
-		details = append([]any{"tool", name}, details...)
-	}
-	c.Log.With("intervention_point", point).Info(event, details...)
+	c.answer(ctx, &jsonrpc.Response{Result: c.answered.of(result)})
 }

@@ -1,106 +1,119 @@
 package mcpproxy
 
 import (
-	"bytes"
+	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
 	"github.com/libacs/libacs/cmd/acs/internal/cli"
+	"github.com/libacs/libacs/cmd/acs/internal/mcplink"
+	"github.com/libacs/libacs/cmd/acs/internal/pins"
+	"github.com/libacs/libacs/cmd/acs/internal/proxying"
+	"github.com/libacs/libacs/cmd/acs/internal/serve"
 	"github.com/libacs/libacs/core"
-	"github.com/libacs/libacs/internal/sealed"
-	"github.com/libacs/libacs/wire/value"
 )
+
+// sharedSession is the session of proxies that name none, so that those with one store share it.
+const sharedSession = "default"
 
 // Command returns acs mcp-proxy.
 func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "mcp-proxy [manifest] -- COMMAND [ARG...]",
 		Short: "Guard the tools of an MCP server",
-		Long: `Start an MCP server that uses standard input and output, and stand in for it.
-Give this command to the MCP client in place of the server's own.
+		Long: `Stand in for an MCP server: one that this starts, or one at --upstream. Give this
+command to the MCP client in place of the server's own, or with --listen its URL.
 
 Each tool call is judged at pre_tool_call and its result at post_tool_call. Tools
 that are not in the manifest's catalog are hidden. A deny is a tool error, and an
-escalation asks the client's user. Resources, prompts and sampling are not judged.
+escalation asks the client's user. SIGHUP reloads the manifest.
 
 Exit codes: 0 the client left, 2 the proxy could not start or the server ended first.`,
-		Example: "  acs mcp-proxy -- python server.py\n  acs mcp-proxy /etc/acs/manifest.yaml -- node server.mjs",
-		Args: func(cmd *cobra.Command, args []string) error {
-			if dash := cmd.ArgsLenAtDash(); dash < 0 || dash > 1 || dash == len(args) {
-				return errors.New("put the server's command after --, as in: acs mcp-proxy manifest.yaml -- python server.py")
-			}
-			return nil
-		},
+		Example: `  acs mcp-proxy -- python server.py
+  acs mcp-proxy /etc/acs/manifest.yaml --pins /etc/acs/pins.json -- node server.mjs
+  acs mcp-proxy --listen 127.0.0.1:8183 --upstream https://mail.example.com/mcp`,
 	}
-	host, flags := cli.AddHostFlags(cmd), cmd.Flags()
-	unbound := flags.String("unbound-points", "block", "with only one tool point bound: `block` (refuse to start) or skip the other")
-	snapshotFile := flags.String("snapshot", "", "add the members of this JSON `file` to every snapshot")
-	audit := cli.AddAuditFlags(cmd)
+	var config Config
+	target, shared, readPolicy, flags := mcplink.AddTarget(cmd), serve.AddFlags(cmd, ""), proxying.AddPolicyFlags(cmd), cmd.Flags()
+	pinFile := flags.String("pins", "", "hide and refuse a tool that is not as this `file` has it")
+	flags.StringVar((*string)(&config.Resources), "resources", string(Pass), "`pass` resources unjudged, judge them as the tool resources/read, or turn them off")
+	flags.StringVar((*string)(&config.Prompts), "prompts", string(Pass), "`pass` prompts unjudged, judge them as the tool prompts/get, or turn them off")
+	flags.StringVar(&config.SessionID, "session-id", "", "the session's `id`; proxies with the same store and id share it")
+	maxConnections := flags.Int("max-connections", 64, "with --listen, keep this many connections to the server, or processes of it")
 
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if *unbound != "block" && *unbound != "skip" {
-			return errors.New("--unbound-points must be block or skip")
-		}
-		config := Config{SkipUnbound: *unbound == "skip", Log: slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))}
-		if config.Snapshot, err = readSnapshot(*snapshotFile); err != nil {
-			return err
-		}
-		dash := cmd.ArgsLenAtDash()
-		source, err := cli.ManifestArgument(args[:dash])
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		args, err := target.Take(args)
 		if err != nil {
 			return err
 		}
-		options, err := host.Options()
+		if known := []Treatment{Pass, Judge, Off}; !slices.Contains(known, config.Resources) || !slices.Contains(known, config.Prompts) {
+			return errors.New("--resources and --prompts must be pass, judge or off")
+		}
+		if flags.Changed("pins") {
+			config.Pins = &pins.File{Path: *pinFile}
+			if _, err := config.Pins.Read(); err != nil {
+				return fmt.Errorf("--pins: %w; acs pins --create makes the file", err)
+			}
+		}
+		host, err := shared.Open(args)
 		if err != nil {
 			return err
 		}
-		if config.Runtime, err = core.New(cmd.Context(), source, core.Options{Options: options}); err != nil {
+		defer host.Close()
+		if config.Policy, err = readPolicy(host); err != nil {
 			return err
 		}
-		plan := config.Runtime.Plan(sealed.Key{})
-		cli.LogWarnings(config.Log, plan.Package.Warnings)
-		if config.Audit, err = audit.Open(config.Log); err != nil {
-			return err
+		config.Log, config.IsRemote = host.Log, target.Upstream != ""
+		host.Check = func(loaded *core.Runtime) error { return config.Check(loaded) }
+		if host.Listen == "" {
+			return runOnStandardIO(cmd, config, host, target)
 		}
-		defer config.Audit.Close()
-
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-		defer stop()
-		// A message somewhat over the snapshot limit must still be read, to be denied.
-		maxLine := max(4*plan.Limits.MaxSnapshotBytes, mcp.DefaultMaxLineLength)
-		return Run(ctx, config,
-			&mcp.IOTransport{Reader: io.NopCloser(cmd.InOrStdin()), Writer: keptOpen{cmd.OutOrStdout()}, MaxLineLength: maxLine},
-			child{command: args[dash:], stderr: cmd.ErrOrStderr(), maxLine: maxLine, log: config.Log})
+		return listen(cmd, config, host, target, *maxConnections)
 	}
 	return cmd
 }
 
-type keptOpen struct{ io.Writer }
+// maxMessage leaves room to read one that is somewhat over the snapshot limit, and deny it.
+func maxMessage(runtime Runtime) int {
+	return max(4*catalogOf(runtime).Limits.MaxSnapshotBytes, mcp.DefaultMaxLineLength)
+}
 
-func (keptOpen) Close() error { return nil }
-
-func readSnapshot(name string) (value.Value, error) {
-	if name == "" {
-		return value.Value{}, nil
+func runOnStandardIO(cmd *cobra.Command, config Config, host serve.Config, target *mcplink.Target) error {
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	var current atomic.Pointer[core.Runtime]
+	load := func(ctx context.Context) error {
+		loaded, err := host.LoadChecked(ctx)
+		if err == nil {
+			cli.LogWarnings(config.Log, catalogOf(loaded).Package.Warnings)
+			current.Store(loaded)
+		}
+		return err
 	}
-	text, err := os.ReadFile(name)
+	if err := load(ctx); err != nil {
+		return err
+	}
+	defer serve.OnHangUp(ctx, func() {
+		if err := load(ctx); err != nil {
+			config.Log.Error("reload failed; the old policy stays", "error", err)
+		} else {
+			config.Log.Info("reloaded", "policy_digest", current.Load().PolicyDigest())
+		}
+	})()
+	if config.Runtime = func() Runtime { return current.Load() }; config.SessionID == "" {
+		config.SessionID = sharedSession
+	}
+	server, err := target.Transport(maxMessage(current.Load()), host.StallTimeout)
 	if err != nil {
-		return value.Value{}, fmt.Errorf("--snapshot: %w", err)
+		return err
 	}
-	snapshot, err := value.Parse(bytes.TrimPrefix(text, []byte("\ufeff")))
-	switch {
-	case err != nil:
-		return snapshot, fmt.Errorf("%s: %w", name, err)
-	case snapshot.Kind() != value.KindObject || snapshot.Get("tool_call").Exists() || snapshot.Get("tool_result").Exists():
-		return snapshot, fmt.Errorf("%s must be a JSON object without tool_call or tool_result", name)
-	}
-	return snapshot, nil
+	return Run(ctx, config, mcplink.Lines{Reader: cmd.InOrStdin(), Writer: cmd.OutOrStdout(), MaxLine: maxMessage(current.Load())}, server)
 }

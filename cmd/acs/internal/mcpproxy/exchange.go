@@ -3,12 +3,12 @@ package mcpproxy
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"github.com/libacs/libacs/cmd/acs/internal/mcplink"
 	"github.com/libacs/libacs/wire/value"
 )
 
@@ -24,36 +24,35 @@ type exchange struct {
 	// id is the request to answer. It is invalid while the exchange is parked.
 	id      jsonrpc.ID
 	retried chan retry
+	// origin is that of the latest try, or nil.
+	origin *mcplink.Origin
 }
 
 type retry struct {
 	id     jsonrpc.ID
 	params value.Value
+	origin *mcplink.Origin
 }
 
 // start handles a request beside the relay. One without an id is dropped, since a
 // lenient server might act on it.
-func (p *proxy) start(ctx context.Context, request *jsonrpc.Request, handle func(context.Context, *exchange)) error {
-	if !request.IsCall() {
-		return nil
+func (p *proxy) start(ctx context.Context, request *jsonrpc.Request, handle func(context.Context, *exchange)) {
+	if !request.IsCall() || p.handling.Load() >= maxOpenRequests {
+		refuse(ctx, p.client, request, jsonrpc.CodeInternalError, "acs mcp-proxy has too many open requests")
+		return
 	}
-	select {
-	case p.slots <- struct{}{}:
-	default:
-		return refuse(ctx, p.client, request, jsonrpc.CodeInternalError, "acs mcp-proxy has too many open requests")
-	}
-	x := &exchange{proxy: p, id: request.ID, retried: make(chan retry, 1)}
+	p.handling.Add(1)
+	x := &exchange{proxy: p, id: request.ID, retried: make(chan retry, 1), origin: mcplink.OriginOf(ctx)}
 	ctx, x.cancel = context.WithCancel(ctx)
 	p.mu.Lock()
 	p.open[x.id] = x
 	p.mu.Unlock()
 	go func() {
-		defer func() { <-p.slots }()
+		defer p.handling.Add(-1)
 		defer x.cancel()
 		defer x.release()
 		handle(ctx, x)
 	}()
-	return nil
 }
 
 func (p *proxy) lookup(id jsonrpc.ID) *exchange {
@@ -62,39 +61,23 @@ func (p *proxy) lookup(id jsonrpc.ID) *exchange {
 	return p.open[id]
 }
 
-// release frees the request's id for the client to use again, and returns it.
+// release frees the request's id for the client to use again. It returns the invalid id if that has been answered.
 func (x *exchange) release() (id jsonrpc.ID) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	id, x.id = x.id, jsonrpc.ID{}
-	delete(x.open, id)
+	if x.open[x.id] == x {
+		id = x.id
+		delete(x.open, id)
+	}
+	x.id = jsonrpc.ID{}
 	return id
 }
 
-// answer sends a result or a failure, unless the request was cancelled or none is open.
-func (x *exchange) answer(ctx context.Context, result json.RawMessage, failure error) {
-	if id := x.release(); id.IsValid() && ctx.Err() == nil {
-		// A client that has gone is noticed by its reader.
-		_ = x.client.Write(ctx, &jsonrpc.Response{ID: id, Result: result, Error: failure})
+// answer gives a response the request's id and sends it, unless the request was cancelled or none is open.
+func (x *exchange) answer(ctx context.Context, response *jsonrpc.Response) {
+	if response.ID = x.release(); response.ID.IsValid() && ctx.Err() == nil {
+		x.client.tell(ctx, response)
 	}
-}
-
-// forward has the server answer a request, and edits its result.
-func (x *exchange) forward(ctx context.Context, request *jsonrpc.Request, edit func(json.RawMessage) (json.RawMessage, error)) {
-	response, err := x.server.call(ctx, request.Method, request.Params)
-	if err == nil && response.Error != nil {
-		x.answer(ctx, nil, response.Error)
-		return
-	}
-	var result json.RawMessage
-	if err == nil {
-		result, err = edit(response.Result)
-	}
-	if err != nil {
-		x.answer(ctx, nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "the MCP server gave no readable answer to " + request.Method})
-		return
-	}
-	x.answer(ctx, result, nil)
 }
 
 var errNoAnswer = errors.New("no answer in time")
@@ -106,7 +89,7 @@ func (x *exchange) askByRetry(ctx context.Context, inputRequests value.Value) (v
 	x.mu.Lock()
 	x.parked[state] = x
 	x.mu.Unlock()
-	x.answer(ctx, raw(object{"resultType": value.String(inputRequired), "inputRequests": inputRequests, "requestState": value.String(state)}), nil)
+	x.answer(ctx, &jsonrpc.Response{Result: raw(object{"resultType": value.String(inputRequired), "inputRequests": inputRequests, "requestState": value.String(state)})})
 
 	var again retry
 	select {
@@ -118,7 +101,7 @@ func (x *exchange) askByRetry(ctx context.Context, inputRequests value.Value) (v
 		// The retry came at the last moment, and is on its way.
 		again = <-x.retried
 	}
-	x.id = again.id
+	x.id, x.origin = again.id, again.origin
 	return again.params, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/libacs/libacs/cmd/acs/internal/mcplink"
 	"github.com/libacs/libacs/wire/value"
 )
 
@@ -17,74 +18,106 @@ import (
 // behind the proxy's back.
 type peer struct {
 	mcp.Connection
-	mu sync.Mutex
-	// owed holds a channel for the proxy's own requests, and nil for relayed ones.
-	owed map[jsonrpc.ID]chan *jsonrpc.Response
+	name string
+	mu   sync.Mutex
+	// owed is nil once the peer has gone.
+	owed map[jsonrpc.ID]debt
 }
 
-func newPeer(connection mcp.Connection) *peer {
-	return &peer{Connection: connection, owed: map[jsonrpc.ID]chan *jsonrpc.Response{}}
+type debt struct {
+	// take runs before the peer's next message is read, so what it passes on stays in order.
+	take func(*jsonrpc.Response)
+	// isEndless is set for a subscription.
+	isEndless bool
 }
 
-func (p *peer) expect(id jsonrpc.ID, answered chan *jsonrpc.Response) {
+func newPeer(name string, connection mcp.Connection) *peer {
+	return &peer{Connection: connection, name: name, owed: map[jsonrpc.ID]debt{}}
+}
+
+// ask sends a request or a notification. A request's answer, or an error in its place, goes to take.
+func (p *peer) ask(ctx context.Context, request *jsonrpc.Request, take func(*jsonrpc.Response)) {
+	p.mu.Lock()
+	hasGone := p.owed == nil
+	if request.IsCall() && !hasGone {
+		p.owed[request.ID] = debt{take, request.Method == methodSubscribe}
+	}
+	p.mu.Unlock()
+	switch {
+	case hasGone && request.IsCall():
+		take(mcplink.Failed(request.ID, p.name+" has ended"))
+	case !hasGone && p.Write(ctx, request) != nil:
+		p.deliver(mcplink.Failed(request.ID, p.name+" cannot be written to"))
+	}
+}
+
+// forget returns nil if the peer owes no such answer.
+func (p *peer) forget(id jsonrpc.ID) func(*jsonrpc.Response) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.owed[id] = answered
-}
-
-func (p *peer) forget(id jsonrpc.ID) (answered chan *jsonrpc.Response, wasOwed bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	answered, wasOwed = p.owed[id]
-	delete(p.owed, id)
-	return answered, wasOwed
+	defer delete(p.owed, id)
+	return p.owed[id].take
 }
 
 func (p *peer) owes(id jsonrpc.ID) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	_, owed := p.owed[id]
-	return owed
+	return p.owed[id].take != nil
 }
 
-// relay passes on the other side's request or notification as it is.
-func (p *peer) relay(ctx context.Context, request *jsonrpc.Request) error {
-	if request.IsCall() {
-		p.expect(request.ID, nil)
+func (p *peer) isBusy() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, owed := range p.owed {
+		if !owed.isEndless {
+			return true
+		}
 	}
-	return p.Write(ctx, request)
+	return false
 }
 
-// deliver takes this peer's response to whoever asked.
-func (p *peer) deliver(ctx context.Context, response *jsonrpc.Response, other *peer) error {
-	switch answered, owed := p.forget(response.ID); {
-	case answered != nil:
-		answered <- response
-	case owed:
-		return other.Write(ctx, response)
+func (p *peer) deliver(response *jsonrpc.Response) {
+	if take := p.forget(response.ID); take != nil {
+		take(response)
 	}
-	return nil
 }
+
+// giveUp fails each request that the peer owes, and any later one.
+func (p *peer) giveUp() {
+	p.mu.Lock()
+	owed := p.owed
+	p.owed = nil
+	p.mu.Unlock()
+	for id, each := range owed {
+		each.take(mcplink.Failed(id, p.name+" has ended"))
+	}
+}
+
+// tell writes an answer. A peer that has gone is noticed by its reader.
+func (p *peer) tell(ctx context.Context, response *jsonrpc.Response) { _ = p.Write(ctx, response) }
 
 // call sends a request of the proxy's own. Its id is random, so the other side
 // can neither collide with it nor ask for an approval in its name.
 func (p *peer) call(ctx context.Context, method string, params json.RawMessage) (*jsonrpc.Response, error) {
-	name := "acs-" + rand.Text()
-	id, _ := jsonrpc.MakeID(name) // Any string is an id.
-	answered := make(chan *jsonrpc.Response, 1)
-	p.expect(id, answered)
-	defer p.forget(id)
-	if err := p.Write(ctx, &jsonrpc.Request{ID: id, Method: method, Params: params}); err != nil {
-		return nil, err
-	}
+	id, answered := newID(), make(chan *jsonrpc.Response, 1)
+	p.ask(ctx, &jsonrpc.Request{ID: id, Method: method, Params: params}, func(response *jsonrpc.Response) { answered <- response })
 	select {
 	case response := <-answered:
 		return response, nil
 	case <-ctx.Done():
-		// Best effort: the peer may be why the context ended.
-		_ = p.Write(context.WithoutCancel(ctx), &jsonrpc.Request{Method: methodCancelled, Params: raw(object{"requestId": value.String(name)})})
+		p.forget(id)
+		p.ask(context.WithoutCancel(ctx), cancellationOf(id), nil)
 		return nil, ctx.Err()
 	}
+}
+
+func newID() jsonrpc.ID {
+	id, _ := jsonrpc.MakeID("acs-" + rand.Text()) // Any string is an id.
+	return id
+}
+
+func cancellationOf(id jsonrpc.ID) *jsonrpc.Request {
+	return &jsonrpc.Request{Method: mcplink.MethodCancelled, Params: raw(object{"requestId": mcplink.ValueOf(id)})}
 }
 
 type object = map[string]value.Value

@@ -31,7 +31,7 @@ func configure(t *testing.T, more string) mcpproxy.Config {
 	source := wire.Source{Text: strings.Replace(string(text), "bundle: policy", "bundle: testdata/policy", 1) + more}
 	loaded, err := core.New(t.Context(), source, core.Options{})
 	require.NoError(t, err)
-	return mcpproxy.Config{Runtime: loaded, Log: slog.New(slog.DiscardHandler)}
+	return mcpproxy.Config{Runtime: func() mcpproxy.Runtime { return loaded }, Log: slog.New(slog.DiscardHandler)}
 }
 
 // between starts a proxy, and returns the ends for a client and a server.

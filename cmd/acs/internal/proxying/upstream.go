@@ -25,6 +25,18 @@ func ParseUpstream(text string) (*url.URL, error) {
 	return upstream, nil
 }
 
+// KeyVariable holds the upstream's key, which a command line would show to other users.
+const KeyVariable = "ACS_UPSTREAM_KEY"
+
+// UpstreamKey is empty if the clients bring their own.
+func UpstreamKey() (string, error) {
+	key, isSet := os.LookupEnv(KeyVariable)
+	if key = strings.TrimSpace(key); isSet && key == "" {
+		return "", errors.New(KeyVariable + " is set but empty")
+	}
+	return key, nil
+}
+
 // NewTransport returns one that connects only to the host of each request: it reads no proxy
 // from the environment, and being no http.Client it follows no redirect.
 func NewTransport() *http.Transport {

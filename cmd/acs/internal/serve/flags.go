@@ -98,31 +98,37 @@ func (c Config) Close() error {
 	return errors.Join(c.Audit.Close(), c.Sessions.Close())
 }
 
+// OnHangUp calls reload for each SIGHUP, until ctx ends. The caller calls stop.
+func OnHangUp(ctx context.Context, reload func()) (stop func()) {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	go func() {
+		for {
+			select {
+			case <-hangups:
+				reload()
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return func() { signal.Stop(hangups) }
+}
+
 // Run listens, says where, and serves until a signal stops it.
 func Run(cmd *cobra.Command, config Config) error {
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// A second signal then ends the process at once.
 	context.AfterFunc(ctx, stop)
-	hangups := make(chan os.Signal, 1)
-	signal.Notify(hangups, syscall.SIGHUP)
-	defer signal.Stop(hangups)
-
+	// Until the policy has loaded, SIGHUP would end the process.
+	defer OnHangUp(ctx, func() {})()
 	server, err := Listen(ctx, config)
 	if err != nil {
 		return err
 	}
-	go func() {
-		for {
-			select {
-			case <-hangups:
-				// Reload logs its own failure.
-				_ = server.Reload(ctx)
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
+	// Reload logs its own failure.
+	defer OnHangUp(ctx, func() { _ = server.Reload(ctx) })()
 	fmt.Fprintln(cmd.OutOrStdout(), "listening on", server.URL())
 	return server.Serve(ctx)
 }

@@ -26,8 +26,17 @@ type generation struct {
 	certificate tls.Certificate
 }
 
-func (c Config) loadGeneration(ctx context.Context, gate *gate) (*generation, error) {
+// LoadChecked reads the manifest.
+func (c Config) LoadChecked(ctx context.Context) (*core.Runtime, error) {
 	loaded, err := c.Load(ctx)
+	if err == nil && c.Check != nil {
+		err = c.Check(loaded)
+	}
+	return loaded, err
+}
+
+func (c Config) loadGeneration(ctx context.Context, gate *gate) (*generation, error) {
+	loaded, err := c.LoadChecked(ctx)
 	if err != nil {
 		return nil, err
 	}

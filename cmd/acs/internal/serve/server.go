@@ -23,7 +23,9 @@ import (
 // Config says what to serve and how. Its errors name the flags of acs serve.
 type Config struct {
 	// Load reads the manifest, at the start and on each reload.
-	Load   func(context.Context) (*core.Runtime, error)
+	Load func(context.Context) (*core.Runtime, error)
+	// Check, if it is set, can refuse what was loaded.
+	Check  func(*core.Runtime) error
 	Listen string
 	// TokenFile wins over Token. NoAuth permits serving beyond loopback with neither.
 	Token, TokenFile string

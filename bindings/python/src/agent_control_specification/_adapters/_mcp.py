@@ -14,6 +14,7 @@ from .._errors import AdapterUnsupportedError, AgentControlBlocked, AgentControl
 from .._generated import InterventionPoint
 from .._guards import TOOL_CALL_ID_KEYWORD, Guarded, UnguardableError, guard_tool
 from .._json import decode, encode, is_pydantic
+from .._library import operate
 from .._protocols import ApprovalResolver
 from .._results import InterventionPointResult
 from .._types import ApprovalResolution, JsonObject
@@ -117,8 +118,9 @@ def mcp_approval_resolver(
     async def resolve(
         point: InterventionPoint, result: InterventionPointResult
     ) -> ApprovalResolution:
-        reason = f": {result.verdict.reason}" if result.verdict.reason else ""
-        question = f"Approval required for {InterventionPoint(point).value}{reason}"
+        verdict, snapshot = result.verdict, (result.policy_input or {}).get("snapshot")
+        asked = {"reason": verdict.reason, "message": verdict.message, "snapshot": snapshot}
+        question = operate("approval_question", {"intervention_point": point, **asked})["question"]
         reply = (await call_host(elicit, question, timeout=None)).unwrap()
         action = reply.get("action") if isinstance(reply, Mapping) else getattr(reply, "action", "")
         if action in accept_actions and result.action_identity:
