@@ -3,15 +3,19 @@ package author
 
 import (
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/libacs/libacs/cmd/acs/internal/cli"
+	"github.com/libacs/libacs/cmd/acs/internal/mcplink"
 )
 
 //go:embed starter
@@ -25,55 +29,95 @@ func InitCommand() *cobra.Command {
 		Long: `Write a commented manifest, policy and tests into a folder, by default the current
 one. If any of the files exists already, nothing is written.
 
-Exit codes: 0 written, 2 not written.`,
-		Example: "  acs init\n  acs init my-policy",
-		Args:    cobra.MaximumNArgs(1),
-	}
-	asJSON := cli.AddJSONFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+With --mcp, ask an MCP server for its tools, and write their catalog and pins too.
 
-		created, err := writeStarter(filepath.Clean(filepath.Join(args...)))
+Exit codes: 0 written, 2 not written.`,
+		Example: "  acs init\n  acs init my-policy\n  acs init files --mcp -- npx -y @modelcontextprotocol/server-filesystem /srv/notes",
+	}
+	asJSON, target := cli.AddJSONFlag(cmd), mcplink.AddTarget(cmd)
+	isForMCP := cmd.Flags().Bool("mcp", false, "guard the MCP server whose command follows --, or the one at --upstream")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if *isForMCP {
+			args, err = target.Take(args)
+		} else if err = cobra.MaximumNArgs(1)(cmd, args); target.Upstream != "" {
+			err = errors.New("--upstream needs --mcp")
+		}
+		if err != nil {
+			return err
+		}
+		var report struct {
+			Created             []string `json:"created"`
+			ClientConfiguration any      `json:"client_configuration,omitempty"`
+		}
+		folder := filepath.Clean(filepath.Join(args...))
+		files, err := filesOf(embedded, "starter")
+		if *isForMCP {
+			tools, err := target.ListTools(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if files, err = mcpFiles(tools, target.Command); err != nil {
+				return err
+			}
+			if report.ClientConfiguration, err = clientConfiguration(folder, target); err != nil {
+				return err
+			}
+		}
+		if err == nil {
+			report.Created, err = writeNew(folder, files)
+		}
 		if err != nil {
 			return err
 		}
 		if *asJSON {
-			return cli.PrintJSON(cmd.OutOrStdout(), map[string][]string{"created": created})
+			return cli.PrintJSON(cmd.OutOrStdout(), report)
 		}
 		out := cli.NewTerminal(cmd.OutOrStdout())
-		for _, name := range created {
+		for _, name := range report.Created {
 			out.Printf("%s %s\n", out.Paint(cli.Green, "created"), name)
 		}
 		out.Printf("\nEdit them, then check your work with 'acs validate' and 'acs test'.\n")
-		return nil
+		if !*isForMCP {
+			return nil
+		}
+		out.Printf("Read the tools' descriptions in %s, since they now count as approved.\n\nPut this into the MCP client's configuration:\n\n", pinFile)
+		return cli.PrintJSON(cmd.OutOrStdout(), report.ClientConfiguration)
 	}
 	return cmd
 }
 
-func writeStarter(folder string) (created []string, err error) {
-	starter, err := fs.Sub(embedded, "starter")
-	if err != nil {
-		return nil, err
-	}
+func filesOf(tree embed.FS, root string) (map[string][]byte, error) {
+	files := map[string][]byte{}
+	return files, fs.WalkDir(tree, root, func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			files[strings.TrimPrefix(name, root+"/")], err = tree.ReadFile(name)
+		}
+		return err
+	})
+}
+
+func writeNew(folder string, files map[string][]byte) (created []string, err error) {
 	var taken []string
-	err = fs.WalkDir(starter, ".", func(name string, entry fs.DirEntry, err error) error {
+	names := slices.Sorted(maps.Keys(files))
+	for _, name := range names {
 		target := filepath.Join(folder, name)
-		if entry.IsDir() {
-			if info, missing := os.Stat(target); missing == nil && !info.IsDir() {
-				taken = append(taken, target)
+		for _, above := range []string{folder, filepath.Dir(target)} {
+			if info, missing := os.Stat(above); missing == nil && !info.IsDir() && !slices.Contains(taken, above) {
+				taken = append(taken, above)
 			}
-			return err
 		}
 		if _, missing := os.Lstat(target); missing == nil {
 			taken = append(taken, target)
 		}
 		created = append(created, target)
-		return err
-	})
-	if err != nil {
-		return nil, err
 	}
 	if len(taken) > 0 {
 		return nil, fmt.Errorf("nothing was written, because this would overwrite %s", strings.Join(taken, ", "))
 	}
-	return created, os.CopyFS(folder, starter)
+	for i, name := range names {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(created[i]), 0o777), os.WriteFile(created[i], files[name], 0o666)); err != nil {
+			return nil, err
+		}
+	}
+	return created, nil
 }
