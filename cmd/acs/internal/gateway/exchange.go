@@ -91,11 +91,11 @@ func (x *exchange) relay(route judgedRoute) error {
 	if err != nil {
 		return err
 	}
-	request, err := x.judgeResults(route.api, x.withRefusedCalls(given))
+	request, err := x.judgeResults(route.api, given)
 	if err != nil {
 		return err
 	}
-	if request, err = relay.Pass(request); err != nil {
+	if request, err = relay.Pass(x.withRefusedCalls(request)); err != nil {
 		return err
 	}
 	if request.Kind() != value.KindObject || request.Get("stream").IsTrue() != given.Get("stream").IsTrue() {

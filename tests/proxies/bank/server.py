@@ -1,5 +1,9 @@
 """An MCP server that knows nothing of the proxy."""
 
+import socket
+import sys
+
+import uvicorn
 from mcp.server.mcpserver import MCPServer
 
 server = MCPServer("bank")
@@ -27,4 +31,14 @@ def hours() -> str:
     return "9 to 5"
 
 
-server.run()
+@server.resource("bank://card")
+def card() -> str:
+    return "4000000000000002"
+
+
+if sys.argv[1:] == ["http"]:
+    port = socket.create_server(("127.0.0.1", 0))
+    print(f"http://127.0.0.1:{port.getsockname()[1]}/mcp", flush=True)
+    uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="error")).run([port])
+else:
+    server.run()

@@ -2,65 +2,30 @@
 
 import asyncio
 import json
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from mcp import Client, StdioServerParameters
-from mcp.types import ElicitResult
+from listening import ACS, BANK
+from mcp import Client, MCPError, StdioServerParameters
 
-HERE = Path(__file__).parent
-ACS = os.environ["ACS_COMMAND"]
-SERVER = ["--", sys.executable, str(HERE / "server.py")]
+SERVER = ["--", sys.executable, str(BANK / "server.py")]
 
 
-def converse(talk, *flags, **options):
+def converse(talk, *flags):
     async def connected():
-        proxy = StdioServerParameters(command=ACS, args=["mcp-proxy", str(HERE), *flags, *SERVER])
-        async with asyncio.timeout(60), Client(proxy, **options) as client:
+        proxy = StdioServerParameters(command=ACS, args=["mcp-proxy", str(BANK), *flags, *SERVER])
+        async with asyncio.timeout(60), Client(proxy) as client:
             await talk(client)
 
     asyncio.run(connected())
 
 
-async def pay(client, amount):
-    result = await client.call_tool("pay", {"amount": amount})
-    return result.is_error, result.content[0].text
-
-
-@pytest.mark.parametrize(("mode", "version"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")])
-def test_session(mode, version):
-    async def approve_below_500(context, params):
-        assert params.message.startswith("Approval required for pre_tool_call: large_payment")
-        amount = json.loads(params.message.rpartition("Arguments: ")[2])["amount"]
-        return ElicitResult(action="accept" if amount < 500 else "decline")
-
-    async def talk(client):
-        assert client.protocol_version == version
-        assert [tool.name for tool in (await client.list_tools()).tools] == ["pay", "statement"]
-        assert (await client.call_tool("close_account")).is_error
-        assert (await client.read_resource("bank://hours")).contents[0].text == "9 to 5"
-
-        assert await pay(client, 20) == (False, "paid 20")
-        assert await pay(client, 0) == (False, "paid 1")
-        assert await pay(client, 200) == (False, "paid 200")
-        assert (await pay(client, 700))[0]
-        assert await pay(client, 5000) == (True, "Blocked by policy at pre_tool_call: over_limit")
-
-        statement = await client.call_tool("statement")
-        assert statement.content[0].text == "card [card] paid [20, 1, 200]"
-        assert "4000" not in statement.model_dump_json()
-
-    converse(talk, mode=mode, elicitation_callback=approve_below_500)
-
-
 def test_client_that_cannot_ask_is_denied():
     async def talk(client):
-        is_error, text = await pay(client, 200)
-        assert is_error
-        assert "cannot ask" in text
+        result = await client.call_tool("pay", {"amount": 200})
+        assert result.is_error
+        assert "cannot ask" in result.content[0].text
 
     converse(talk)
 
@@ -72,13 +37,13 @@ async def list_tools(command, arguments):
 
 
 def test_the_manuals_client_configuration_starts_a_guarded_server():
-    page = (HERE.parents[1] / "docs/mcp-proxy.md").read_text(encoding="utf-8")
+    page = (BANK.parents[2] / "docs/mcp-proxy.md").read_text(encoding="utf-8")
     [server] = json.loads(page.split("```json")[1].split("```")[0])["mcpServers"].values()
     here = {
         "acs": ACS,
-        "/etc/acs/manifest.yaml": str(HERE / "manifest.yaml"),
+        "/etc/acs/manifest.yaml": str(BANK / "manifest.yaml"),
         "python": sys.executable,
-        "/opt/mail/server.py": str(HERE / "server.py"),
+        "/opt/mail/server.py": str(BANK / "server.py"),
     }
     command, *arguments = (here.get(word, word) for word in [server["command"], *server["args"]])
     assert asyncio.run(list_tools(command, arguments)) == ["pay", "statement"]
@@ -95,7 +60,7 @@ SILENT = ["--", sys.executable, "-c", "import sys; sys.stdin.read()"]
 
 def test_snapshot_file_reaches_the_policy(tmp_path):
     (tmp_path / "agent.json").write_text('{"account": {"frozen": true}}', encoding="utf-8-sig")
-    done = run_proxy(HERE, "--snapshot", tmp_path / "agent.json", *SILENT, stdin=CALL)
+    done = run_proxy(BANK, "--snapshot", tmp_path / "agent.json", *SILENT, stdin=CALL)
     assert done.returncode == 0
     assert "pre_tool_call: frozen" in json.loads(done.stdout)["result"]["content"][0]["text"]
 
@@ -116,7 +81,7 @@ def test_unbound_point_needs_the_flag(tmp_path):
     ("server", "message"),
     [
         ([], "put the server's command after --"),
-        (["--", str(HERE / "missing")], "cannot start the MCP server"),
+        (["--", str(BANK / "missing")], "cannot start the MCP server"),
         (["--", sys.executable, "-c", "raise SystemExit(9)"], "ended: exit status 9"),
         (["--", sys.executable, "-c", "print('Starting')"], "is not an MCP message"),
         (["--", sys.executable, "-c", "print('x' * (80 << 20))"], "raise max_snapshot_bytes"),
@@ -124,7 +89,7 @@ def test_unbound_point_needs_the_flag(tmp_path):
 )
 def test_server_that_does_not_work(server, message):
     pipes = dict.fromkeys(["stdin", "stderr"], subprocess.PIPE)
-    with subprocess.Popen([ACS, "mcp-proxy", HERE, *server], text=True, **pipes) as proxy:
+    with subprocess.Popen([ACS, "mcp-proxy", BANK, *server], text=True, **pipes) as proxy:
         assert proxy.wait(60) == 2
         assert message in proxy.stderr.read()
 
@@ -140,7 +105,7 @@ time.sleep(600)
 
 def test_server_that_prints_other_lines_and_never_exits():
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    command = [ACS, "mcp-proxy", HERE, "--", sys.executable, "-c", NOISY]
+    command = [ACS, "mcp-proxy", BANK, "--", sys.executable, "-c", NOISY]
     with subprocess.Popen(command, text=True, **pipes) as proxy:
         print('{"jsonrpc": "2.0", "id": 7, "method": "ping"}', file=proxy.stdin, flush=True)
         assert json.loads(proxy.stdout.readline()) == {"jsonrpc": "2.0", "id": 7, "result": {}}
@@ -148,3 +113,45 @@ def test_server_that_prints_other_lines_and_never_exits():
     assert (proxy.returncode, rest) == (0, "")
     assert log.count("is not an MCP message") == 3
     assert "SECRET" not in log
+
+
+def test_resources_can_be_turned_off():
+    async def talk(client):
+        assert client.server_capabilities.resources is None
+        with pytest.raises(MCPError, match="turned off"):
+            await client.read_resource("bank://card")
+
+    converse(talk, "--resources", "off")
+
+
+ANSWER = """'{"jsonrpc": "2.0", "id": %s, "result": %s}' % (id, result)"""
+READ = "import json, sys; id = json.dumps(json.loads(input())['id'])"
+
+
+@pytest.mark.parametrize(
+    "server",
+    [
+        f"{READ}; import subprocess; subprocess.Popen([sys.executable, '-c', 'input()'])",
+        "import time; time.sleep(600)",
+        f"{READ}; result = '{{\"n\": NaN}}'; print({ANSWER}, flush=True); input()",
+        f"{READ}; result = '{{}}'; print('Working', {ANSWER}, flush=True); input()",
+    ],
+    ids=["its child holds stdout", "stops reading", "writes NaN", "prints before its answer"],
+)
+def test_a_call_gets_an_error_from_a_server_that(server):
+    call = json.loads(CALL)
+    call["params"]["arguments"] = {"amount": 2, "note": "x" * 1_000_000}
+    command = [ACS, "mcp-proxy", BANK, "--stall-timeout=2s", "--", sys.executable, "-c", server]
+    pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
+    with subprocess.Popen(command, text=True, **pipes) as proxy:
+        print("not JSON", json.dumps(call), sep="\n", file=proxy.stdin, flush=True)
+        answer = json.loads(proxy.stdout.readline())
+        assert answer["id"] == 1
+        assert answer["error"]["message"].startswith("acs mcp-proxy: the MCP server")
+        assert proxy.communicate(timeout=60)[0] == ""
+
+
+def test_a_clients_error_without_an_id_ends_nothing():
+    error = '{"jsonrpc": "2.0", "id": null, "error": {"code": -32700, "message": "bad"}}\n'
+    done = run_proxy(BANK, *SILENT, stdin=error + CALL.replace("pay", "unlisted"))
+    assert (done.returncode, json.loads(done.stdout)["id"]) == (0, 1)
