@@ -3,6 +3,7 @@ package mcpproxy_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/libacs/libacs/cmd/acs/internal/mcpproxy"
+	"github.com/libacs/libacs/core"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -165,4 +167,74 @@ func TestListKeepsPagesAndTheOrderOfProperties(t *testing.T) {
 	message, err := client.Read(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, `{"nextCursor":"2","tools":[{"inputSchema":{"z":1,"a":2},"name":"echo"}]}`, string(message.(*jsonrpc.Response).Result))
+}
+
+func TestKeyOrderAndDigitsOutlastATransform(t *testing.T) {
+	client, server := ends(t, configure(t, ""))
+	const kept = `"sort":{"score":-1,"name":1.0},"ratio":0.10000000000000000000010`
+	for _, verdict := range []string{`{"decision":"allow"}`, strings.ReplaceAll(transform(".args.text", `"ho"`), " ", "")} {
+		client.send(`"id": 1, "method": "tools/call", "params": {"name": "echo", "arguments": {%s,"text":"hi","pre":%s}}`, kept, verdict)
+		call, err := server.Read(t.Context())
+		require.NoError(t, err)
+		assert.Contains(t, string(call.(*jsonrpc.Request).Params), kept)
+		server.send(`"id": %q, "result": {"structuredContent":{%s},"content":[]}`, call.(*jsonrpc.Request).ID.Raw(), kept)
+		answer, err := client.Read(t.Context())
+		require.NoError(t, err)
+		assert.Contains(t, string(answer.(*jsonrpc.Response).Result), kept)
+	}
+}
+
+func TestTheApprovalFormNeedsATrue(t *testing.T) {
+	client, server := ends(t, configure(t, ""))
+	client.send(`"id": "a", "method": "initialize", "params": {"capabilities": {"elicitation": {}}}`)
+	server.answer(server.receive(), `{}`)
+	client.receive()
+	for _, content := range []string{`{"approve": false}`, `{"approve": "true"}`, `{"other": true}`} {
+		client.send(`"id": 1, "method": "tools/call", "params": {"name": "echo", "arguments": {"pre": %s}}`, escalate)
+		form := client.receive()
+		assert.Equal(t, `["approve"]`, form.Get("params").Get("requestedSchema").Get("required").JSON())
+		client.answer(form, `{"action": "accept", "content": `+content+`}`)
+		assert.True(t, client.receive().Get("result").Get("isError").IsTrue(), content)
+	}
+	client.expectNothingElse(server)
+}
+
+func TestHalfAnEmojiIsReplaced(t *testing.T) {
+	client, server := ends(t, configure(t, ""))
+	client.send(callEcho)
+	server.answer(server.receive(), `{"content": [{"type": "text", "text": "cut \ud83d"}]}`)
+	assert.Equal(t, "cut \ufffd", client.receive().Get("result").Get("content").Index(0).Get("text").Str())
+}
+
+func TestANotificationNeverOvertakesAList(t *testing.T) {
+	client, server := ends(t, configure(t, ""))
+	for range 200 {
+		client.send(`"id": 1, "method": "tools/list"`)
+		server.answer(server.receive(), `{"tools": [{"name": "echo"}]}`)
+		server.send(`"method": "notifications/tools/list_changed"`)
+		require.True(t, client.receive().Get("result").Exists())
+		client.receive()
+	}
+}
+
+func TestResourcesAreJudgedAsATool(t *testing.T) {
+	const read = `"id": 1, "method": "resources/read", "params": {"uri": "file:///a", "URI": "file:///b"}`
+	config := configure(t, "")
+	config.Resources = mcpproxy.Judge
+	client, server := ends(t, config)
+	client.send(read)
+	assert.Contains(t, client.receive().Get("error").JSON(), wire.ToolUnknown)
+	client.expectNothingElse(server)
+
+	loaded, err := core.New(t.Context(), wire.Source{Text: `{agent_control_specification_version: 0.3.1-beta,
+policies: {a: {type: test, verdict: {decision: allow}}, b: {type: test, verdict: ` + transform(".contents[0].text", `"*"`) + `}},
+intervention_points: {pre_tool_call: {policy: {id: a}, policy_target: $.tool_call}, post_tool_call: {policy: {id: b}, policy_target: $.tool_result}}}`}, core.Options{})
+	require.NoError(t, err)
+	config.Runtime = func() mcpproxy.Runtime { return loaded }
+	client, server = ends(t, config)
+	client.send(read)
+	request := server.receive()
+	assert.Equal(t, `{"uri":"file:///a"}`, request.Get("params").JSON())
+	server.answer(request, `{"contents": [{"text": "SECRET"}]}`)
+	assert.Equal(t, `{"contents":[{"text":"*"}]}`, client.receive().Get("result").JSON())
 }
