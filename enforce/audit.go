@@ -13,6 +13,7 @@ import (
 
 	"github.com/libacs/libacs/internal/audit"
 	"github.com/libacs/libacs/internal/fault"
+	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -32,18 +33,26 @@ type Audit struct {
 	Report func(error)
 
 	reported atomic.Int64
-	// whole is the audit that this one adds attributes to.
+	// whole is the audit that this one tells more to, and known is what it tells.
 	whole *Audit
+	known audit.Line
 }
 
-// With returns an audit that also puts an attribute into each line.
-func (a *Audit) With(name, text string) *Audit {
+// For returns an audit whose lines have what a proxy knows and a snapshot does not. Each part may be
+// empty. Other modules cannot call it.
+func (a *Audit) For(_ sealed.Key, caller, sessionID, callID string) *Audit {
 	if a == nil {
 		return nil
 	}
-	attributes := map[string]string{name: text}
-	maps.Copy(attributes, a.Attributes)
-	return &Audit{Log: a.Log, Record: a.Record, Required: a.Required, Attributes: attributes, Report: a.Report, whole: cmp.Or(a.whole, a)}
+	part := &Audit{Log: a.Log, Record: a.Record, Required: a.Required, Attributes: a.Attributes, Report: a.Report, whole: a}
+	if part.known = (audit.Line{Session: sessionID, CallID: callID}); sessionID != "" {
+		part.known.Tenant = caller
+	}
+	if caller != "" {
+		part.Attributes = map[string]string{"caller": caller}
+		maps.Copy(part.Attributes, a.Attributes)
+	}
+	return part
 }
 
 // OpenAudit opens the files of an audit. A path may be empty, and the log's may be
@@ -120,6 +129,7 @@ func (a *Audit) Step(s State, runtime wire.Description, event Event) (State, Ans
 	line.Released = next.stream.hasReleased() && answer.Action == Block
 	var lines []audit.Line
 	if hasActed && event.Type == EventFailed {
+		line.Released = s.stream.hasReleased()
 		lines = append(lines, line.With(audit.Failed))
 	} else if hasActed && s.flow.Kind.WorkBefore(answer.Point) == Act {
 		lines = append(lines, line.With(audit.Ran))
@@ -191,10 +201,10 @@ func (a *Audit) Decided(runtime wire.Description, request wire.Request, result *
 }
 
 func (a *Audit) lineFor(point wire.Point, mode wire.Mode, snapshot value.Value, runtime wire.Description) audit.Line {
-	line := audit.Line{Point: point, Mode: mode, PolicyDigest: runtime.PolicyDigest, Attributes: a.Attributes}
+	line := audit.Line{Point: point, Mode: mode, PolicyDigest: runtime.PolicyDigest, Attributes: a.Attributes, Session: a.known.Session, Tenant: a.known.Tenant}
 	if point.IsTool() {
 		call := snapshot.Get("tool_call")
-		line.Tool, line.CallID = call.Get("name").Str(), call.Get("id").Str()
+		line.Tool, line.CallID = call.Get("name").Str(), cmp.Or(call.Get("id").Str(), a.known.CallID)
 	}
 	return line
 }

@@ -17,6 +17,8 @@ import (
 type relaying struct {
 	// detached is set if a tool's call and its result are in separate flows.
 	detached bool
+	// superseded is set for a result whose id a later call has used again.
+	superseded bool
 	// amends leaves the end of a stream to the host, which takes denied calls out of it.
 	amends bool
 	// uncounted is set for a request that no model will answer.
@@ -27,6 +29,9 @@ type relaying struct {
 func (m *machine) openID() string {
 	if !m.relay.detached {
 		return ""
+	}
+	if m.relay.superseded {
+		return "no call opens this"
 	}
 	return wire.Identity(m.snapshot.Get("tool_call").With("args", value.Value{}))
 }
@@ -42,12 +47,12 @@ func RelayCall(ctx context.Context, _ sealed.Key, g Guard, call value.Value) (va
 }
 
 // RelayResult judges a call's result before a provider gets it. It returns the result to hand on, and its labels.
-func RelayResult(ctx context.Context, _ sealed.Key, g Guard, call, result value.Value, failed bool) (value.Value, []string, error) {
+func RelayResult(ctx context.Context, _ sealed.Key, g Guard, call, result value.Value, failed, superseded bool) (value.Value, []string, error) {
 	p, err := g.start(ctx, Flow{Kind: Kind(wire.PostToolCall)}, call)
 	if err != nil {
 		return result, nil, err
 	}
-	if p.state.relay.detached = true; failed {
+	if p.state.relay = (relaying{detached: true, superseded: superseded}); failed {
 		p.state.add(ToolFailedKey, value.Bool(true))
 	}
 	result, err = p.pass(result)

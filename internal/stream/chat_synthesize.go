@@ -165,6 +165,6 @@ func streamedChoice(whole value.Value) (choice, delta members, err error) {
 	return choice, delta, nil
 }
 
-func chatFailure(code, message value.Value) value.Value {
-	return value.Object(members{"error": typedEvent("permission_error", members{"code": code, "message": message, "param": value.Null()})})
+func chatFailure(kind string, code, message value.Value) value.Value {
+	return value.Object(members{"error": typedEvent(kind, members{"code": code, "message": message, "param": value.Null()})})
 }

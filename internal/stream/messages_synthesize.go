@@ -99,6 +99,6 @@ func blockPieces(index int, whole value.Value, spelt string) []piece {
 	return append(pieces, stop)
 }
 
-func messageFailure(code, message value.Value) value.Value {
-	return typedEvent("error", members{"error": typedEvent("permission_error", members{"code": code, "message": message})})
+func messageFailure(kind string, code, message value.Value) value.Value {
+	return typedEvent("error", members{"error": typedEvent(kind, members{"code": code, "message": message})})
 }

@@ -183,7 +183,7 @@ func (p position) textPieces(owner value.Value, list partList, key, lane string)
 }
 
 // responseFailure has the members of the API's own event, and the one that its client libraries raise on.
-func responseFailure(code, message value.Value) value.Value {
-	failure := chatFailure(code, message).Get("error")
+func responseFailure(kind string, code, message value.Value) value.Value {
+	failure := chatFailure(kind, code, message).Get("error")
 	return failure.With("type", value.String("error")).With("error", failure)
 }

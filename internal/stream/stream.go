@@ -16,7 +16,7 @@ type format struct {
 	// spell lists the events of a response.
 	spell func(response value.Value, form layout) ([]piece, error)
 	// failure is the event for which the provider's clients raise an error.
-	failure func(code, message value.Value) value.Value
+	failure func(kind string, code, message value.Value) value.Value
 	// envelope has the members that clients need, which a template may supply.
 	envelope []string
 	// typed events are named after their type in SSE. Others end with [DONE].
@@ -111,7 +111,13 @@ func Synthesize(name wire.StreamFormat, transformed, template value.Value, asEve
 // Failure returns the server-sent event that ends a stream which was stopped, after so many others.
 func Failure(name wire.StreamFormat, code, message string, after int) Body {
 	f := formatOf(name)
-	return f.write([]value.Value{f.failure(value.String(code), value.String(message))}, after, false, false)
+	return f.write([]value.Value{f.failure("permission_error", value.String(code), value.String(message))}, after, false, false)
+}
+
+// Outage is as Failure, for a cause that is no policy's.
+func Outage(name wire.StreamFormat, code, message string) Body {
+	f := formatOf(name)
+	return f.write([]value.Value{f.failure("api_error", value.String(code), value.String(message))}, 0, false, false)
 }
 
 func (f format) pieces(permitted, template value.Value, form layout) ([]piece, *wire.Error) {

@@ -4,6 +4,7 @@ import concurrent.futures
 import gzip
 import http.client
 import http.server
+import json
 import shutil
 import signal
 import threading
@@ -77,6 +78,8 @@ def test_no_spelling_gets_a_request_through_unjudged(provider):
         for body in [
             *(ASKED.replace("messages", "Messages"), ASKED[:-1] + ',"messages":[]}', "[]", ""),
             *(ASKED.encode("utf-16"), '{"messages":[],"stream":"yes"}', '{"messages":[]}' + ASKED),
+            HELLO.replace('"Hello"', '"Hello","Content":"FORBIDDEN"'),
+            HELLO.replace('"Hello"', '[{"type":"text","Text":"FORBIDDEN"}]'),
         ]:
             assert send(gateway, body).status == 400, body
         assert provider.requests == []
@@ -138,6 +141,22 @@ def test_keys_and_tokens(provider, tmp_path):
     assert set(decisions(audit, "caller")) == {("kit",)}
 
 
+def test_a_second_key_names_no_new_caller(provider, tmp_path):
+    with before(provider) as gateway:
+        assert send(gateway, HELLO, Authorization="Bearer junk", X_Api_Key="real").status == 400
+        assert send(gateway, HELLO, Authorization="Bearer real", X_Api_Key="real").status == 200
+    with before(provider, "--audit-log", tmp_path / "audit", ACS_UPSTREAM_KEY="held") as gateway:
+        send(gateway, HELLO, Authorization="Bearer junk")
+    assert set(decisions(tmp_path / "audit", "caller")) == {(None,)}
+
+
+def test_litellm_is_told_to_block_what_cannot_be_read(provider):
+    with before(provider) as gateway:
+        for body in ["{", "{}", '{"input_type":"request","texts":["FORBIDDEN \\ud83d"]}']:
+            response = send(gateway, body, "/beta/litellm_basic_guardrail_api")
+            assert (response.status, json.loads(response.text)["action"]) == (200, "BLOCKED")
+
+
 def test_sessions_need_their_header(provider):
     with before(provider, "--session-store", "memory") as gateway:
         with pytest.raises(ERRORS, match="needs one Acs-Session header") as raised:
@@ -169,9 +188,11 @@ def test_a_stream_that_is_killed_or_stalls_ends_in_an_error(provider, release, s
             provider.may_close.clear() if stalls else None
             talk = api(gateway.url, streams=True)
             talk.client.max_retries = 0
-            with pytest.raises(ERRORS, match="silent" if stalls else None):
+            with pytest.raises(ERRORS, match="silent" if stalls else None) as raised:
                 talk.say("Hello")
             assert text.startswith(talk.seen)
+            assert not stalls or "api_error" in str(raised.value.body)
+            assert talk.seen or raised.value.status_code == (504 if stalls else 502)
             assert "4000" not in talk.seen
             assert bool(talk.seen) == (release == "incremental")
             assert '"pay"' not in send(gateway, STREAMED, path).text

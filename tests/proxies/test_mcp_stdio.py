@@ -133,15 +133,17 @@ READ = "import json, sys; id = json.dumps(json.loads(input())['id'])"
     [
         f"{READ}; import subprocess; subprocess.Popen([sys.executable, '-c', 'input()'])",
         "import time; time.sleep(600)",
+        "import sys; sys.stdin.read()",
         f"{READ}; result = '{{\"n\": NaN}}'; print({ANSWER}, flush=True); input()",
         f"{READ}; result = '{{}}'; print('Working', {ANSWER}, flush=True); input()",
     ],
-    ids=["its child holds stdout", "stops reading", "writes NaN", "prints before its answer"],
+    ids=["leaves a child", "stops reading", "is silent", "writes NaN", "prints before its answer"],
 )
 def test_a_call_gets_an_error_from_a_server_that(server):
     call = json.loads(CALL)
     call["params"]["arguments"] = {"amount": 2, "note": "x" * 1_000_000}
-    command = [ACS, "mcp-proxy", BANK, "--stall-timeout=2s", "--", sys.executable, "-c", server]
+    command = [ACS, "mcp-proxy", BANK, "--stall-timeout=2s", "--upstream-timeout=3s"]
+    command += ["--", sys.executable, "-c", server]
     pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
     with subprocess.Popen(command, text=True, **pipes) as proxy:
         print("not JSON", json.dumps(call), sep="\n", file=proxy.stdin, flush=True)
@@ -149,6 +151,11 @@ def test_a_call_gets_an_error_from_a_server_that(server):
         assert answer["id"] == 1
         assert answer["error"]["message"].startswith("acs mcp-proxy: the MCP server")
         assert proxy.communicate(timeout=60)[0] == ""
+
+
+def test_a_request_that_is_not_json_gets_an_error():
+    done = run_proxy(BANK, *SILENT, stdin=CALL.replace('"pay"', "NaN"))
+    assert json.loads(done.stdout)["error"]["code"] == -32700
 
 
 def test_a_clients_error_without_an_id_ends_nothing():

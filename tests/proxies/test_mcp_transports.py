@@ -82,7 +82,7 @@ def fetch(url, body=None, **headers):
     except urllib.error.HTTPError as refusal:
         response = refusal
     with response:
-        return response.status, response.headers, json.load(response)
+        return response.status, response.headers, json.loads(response.read() or "null")
 
 
 def call(url, name="pay", **headers):
@@ -150,6 +150,35 @@ def test_headers_must_say_what_the_body_does():
         assert {headers["Mcp-Method"] for headers in received} == {"tools/list"}
         call(url, Authorization="Bearer good", Mcp_Param_Other="5000")
         assert (received[-1]["Mcp-Param-Sum"], received[-1]["Mcp-Param-Other"]) == ("2", None)
+
+
+def initialize(url, **headers):
+    body = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {}}
+    status, headers, _ = fetch(url + "/mcp", body, Authorization="Bearer good", **headers)
+    return headers["Mcp-Session-Id"] or status
+
+
+def ping(url, session, **headers):
+    body = {"jsonrpc": "2.0", "id": 2, "method": "ping"}
+    return fetch(url + "/mcp", body, Mcp_Session_Id=session, **headers)[0]
+
+
+def test_no_caller_can_end_or_use_anothers_session(tmp_path):
+    tokens = {name: name * 32 for name in "abc"}
+    (tmp_path / "tokens").write_text("\n".join(f"{name}: {tokens[name]}" for name in tokens))
+    flags = ["--token-file", tmp_path / "tokens", "--session-store=memory", "--max-connections=2"]
+    with before_protected(*flags) as (url, _):
+        session = initialize(url, Acs_Token=tokens["a"])
+        assert len({initialize(url, Acs_Token=tokens["b"]) for _ in range(3)}) == 3
+        assert initialize(url, Acs_Token=tokens["c"]) == 503
+        assert ping(url, session, Acs_Token=tokens["b"], Authorization="Bearer good") == 404
+        assert ping(url, session, Acs_Token=tokens["a"], Authorization="Bearer good") == 200
+
+
+def test_a_session_outlasts_its_bearer_token():
+    with before_protected() as (url, received):
+        assert ping(url, initialize(url), Authorization="Bearer renewed") == 401
+        assert received[-1]["Authorization"] == "Bearer renewed"
 
 
 def test_a_token_names_its_caller_and_stays_with_the_proxy(tmp_path):

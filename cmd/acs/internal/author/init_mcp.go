@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"os/user"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -36,23 +37,34 @@ type catalogEntry struct {
 
 // mcpStarter fills in the templates. The tools that it names are for the tests, and may be empty.
 type mcpStarter struct {
-	Catalog, Separator                                    string
-	Folders                                               []string
-	Any, Reader, Changer, Sender, PathTaker, PathArgument string
+	Catalog, Separator                                                string
+	Folders                                                           []string
+	Any, Repeatable, Reader, Changer, Sender, PathTaker, PathArgument string
 }
 
 var (
 	pathName = regexp.MustCompile(`(?i)(path|file|filename|dir|directory|folder|^cwd)s?$`)
 	endName  = regexp.MustCompile(`(?i)^(source|src|destination|dest|dst|target)$`)
+
+	addressName = regexp.MustCompile(`(?i)(url|uri|endpoint|host)s?$`)
+	readingName = regexp.MustCompile(`^(read|get|list|search|find)([-_A-Z]|$)`)
+	sendingName = regexp.MustCompile(`^(send|post|publish)([-_A-Z]|$)`)
 )
+
+// namesCode lists the flags of launchers whose value says where the server's own code is.
+var namesCode = []string{"-m", "-C", "--directory", "--project", "--prefix", "--from"}
 
 func entryFor(tool value.Value) catalogEntry {
 	hints, schema := tool.Get("annotations"), tool.Get("inputSchema")
-	isReadOnly, isClosedWorld := hints.Get("readOnlyHint").IsTrue(), hints.Get("openWorldHint") == value.Bool(false)
-	entry := catalogEntry{NeedsApproval: !isReadOnly, Sends: !isReadOnly && !isClosedWorld, UntrustedResult: isReadOnly}
+	isReadOnly, isOpenWorld := hints.Get("readOnlyHint").IsTrue(), hints.Get("openWorldHint")
+	mayWrite := !isReadOnly && !readingName.MatchString(tool.Get("name").Str())
+	// Even the result of a change can quote a file, and even a read can carry data out in its address.
+	entry := catalogEntry{NeedsApproval: !isReadOnly, UntrustedResult: isReadOnly || !sendingName.MatchString(tool.Get("name").Str())}
+	entry.Sends = isOpenWorld.IsTrue() || !isOpenWorld.IsSet() && mayWrite
 	for name, property := range schema.Get("properties").Members() {
 		kind := cmp.Or(property.Get("items"), property).Get("type").Str()
 		isPath := pathName.MatchString(name) && !strings.HasSuffix(strings.ToLower(name), "profile") || endName.MatchString(name) && pathName.MatchString(tool.Get("name").Str())
+		entry.Sends = entry.Sends || !isOpenWorld.IsSet() && addressName.MatchString(name)
 		if isPath && (kind == "string" || kind == "") {
 			entry.PathArguments = append(entry.PathArguments, name)
 		}
@@ -91,6 +103,7 @@ func mcpFiles(tools []value.Value, command []string) (map[string][]byte, error) 
 				*chosen = name
 			}
 		}
+		first(&starter.Repeatable, !entry.UntrustedResult || !entry.Sends)
 		first(&starter.Reader, entry.UntrustedResult)
 		first(&starter.Changer, entry.NeedsApproval)
 		first(&starter.Sender, entry.Sends)
@@ -125,10 +138,10 @@ func mcpFiles(tools []value.Value, command []string) (map[string][]byte, error) 
 // foldersAmong finds the folders that a server was told to work in.
 func foldersAmong(command []string) []string {
 	folders := []string{}
-	for _, argument := range command[min(len(command), 1):] {
+	for i, argument := range command[min(len(command), 1):] {
 		absolute, _ := filepath.Abs(argument)
 		resolved, err := filepath.EvalSymlinks(absolute)
-		if info, missing := os.Stat(resolved); err == nil && missing == nil && info.IsDir() && argument != "" {
+		if info, missing := os.Stat(resolved); err == nil && missing == nil && info.IsDir() && argument != "" && !slices.Contains(namesCode, command[i]) {
 			folders = append(folders, resolved)
 		}
 	}
@@ -142,6 +155,10 @@ func clientConfiguration(folder string, target *mcplink.Target) (any, error) {
 	args := []string{
 		"mcp-proxy", filepath.Join(folder, "manifest.yaml"), "--pins", filepath.Join(folder, pinFile),
 		"--session-store", "memory", "--audit-log", filepath.Join(folder, "audit.jsonl"), "--resources", "off", "--prompts", "off",
+		"--audit-attribute", "server=" + filepath.Base(folder),
+	}
+	if person, err := user.Current(); err == nil {
+		args = append(args, "--audit-attribute", "user="+person.Username)
 	}
 	if target.Upstream != "" {
 		args = append(args, "--upstream", target.Upstream)
@@ -149,7 +166,7 @@ func clientConfiguration(folder string, target *mcplink.Target) (any, error) {
 		args = append(args, "--")
 	}
 	for i, argument := range target.Command {
-		if _, missing := os.Stat(argument); !errors.Is(missing, fs.ErrNotExist) && (i > 0 || filepath.Base(argument) != argument) {
+		if _, missing := os.Stat(argument); !errors.Is(missing, fs.ErrNotExist) && (i > 0 && target.Command[i-1] != "-m" || filepath.Base(argument) != argument) {
 			argument, _ = filepath.Abs(argument)
 		}
 		args = append(args, argument)

@@ -50,6 +50,8 @@ type result struct {
 	// call is absent unless the same request has it.
 	id, call, content value.Value
 	failed            bool
+	// saying is set if the content cannot be a text. It returns one that says the text, or an absent value.
+	saying func(text string) value.Value
 }
 
 // callIn reads the arguments from the first of these members that a holder has. "arguments" is JSON text.
@@ -221,10 +223,29 @@ func itemCall(item value.Value) (call, bool) {
 		name = space + "." + name
 	}
 	c := callIn(item, cmp.Or(item.Get("call_id"), item.Get("id")), name, "arguments", "input", "action", "actions", "operation")
-	if kind == "function_call" || kind == "custom_tool_call" {
+	if slices.Contains([]string{"function_call", "custom_tool_call", "shell_call", "apply_patch_call"}, kind) {
 		c.answeredBy = kind + "_output"
 	}
 	return c, true
+}
+
+// outputShapes has the items whose output is no text.
+var outputShapes = map[string]func(text string) value.Value{
+	"shell_call_output": func(text string) value.Value {
+		return value.Array(value.MustParse(`{"stdout":"","outcome":{"type":"exit","exit_code":1}}`).With("stderr", value.String(text)))
+	},
+	"tool_search_output":   func(string) value.Value { return value.Array() },
+	"computer_call_output": func(string) value.Value { return value.Value{} },
+}
+
+func refusalOf(c call, text string) value.Value {
+	item := object{"type": value.String(c.answeredBy), "call_id": c.id, "output": value.String(text)}
+	if saying := outputShapes[c.answeredBy]; saying != nil {
+		item["output"] = saying(text)
+	} else if c.answeredBy == "apply_patch_call_output" {
+		item["status"] = value.String("failed")
+	}
+	return value.Object(item)
 }
 
 func editItemCalls(response value.Value, judge callJudge) value.Value {
@@ -241,12 +262,16 @@ func editItemResults(request value.Value, judge resultJudge) value.Value {
 		if c, isCall := itemCall(item); isCall {
 			calls[c.id] = c.value()
 		}
-		if !strings.HasSuffix(item.Get("type").Str(), "_call_output") {
+		kind, member := item.Get("type").Str(), "output"
+		if !strings.HasSuffix(kind, "_call_output") && (!strings.HasSuffix(kind, "_output") || !item.Get("call_id").IsSet()) {
 			return item
 		}
+		if kind == "tool_search_output" {
+			member = "tools"
+		}
 		id := cmp.Or(item.Get("call_id"), item.Get("id"))
-		content, _ := judge(result{id: id, call: calls[id], content: item.Get("output"), failed: item.Get("status").Str() == "failed"})
-		return item.With("output", content)
+		content, _ := judge(result{id: id, call: calls[id], content: item.Get(member), failed: item.Get("status").Str() == "failed", saying: outputShapes[kind]})
+		return item.With(member, content)
 	})
 }
 

@@ -34,6 +34,9 @@ func (x *exchange) explain(err error) problem {
 		err = &enforce.BlockedError{Point: wire.PostModelCall, Result: fault.Denial(failure)}
 	}
 	if block, isBlock := errors.AsType[*enforce.BlockedError](err); isBlock {
+		if block.Point == wire.PostModelCall && block.Result.Verdict.ReasonText() == wire.StreamingUnsupported {
+			return problem{http.StatusBadGateway, "upstream_failed", "acs gateway: the provider's stream is cut short or cannot be judged. " + x.blockText(block)}
+		}
 		return problem{http.StatusForbidden, "blocked_by_policy", x.blockText(block)}
 	}
 	if refusal, isRefusal := errors.AsType[*serve.Refusal](err); isRefusal {
@@ -103,6 +106,6 @@ func (x *exchange) failStream(out io.Writer, format wire.StreamFormat, err error
 	p := x.explain(err)
 	// The machine has written the event of its own block.
 	if _, isBlock := errors.AsType[*enforce.BlockedError](err); !isBlock {
-		_, _ = out.Write(append([]byte("\n\n"), stream.Failure(format, p.code, p.message, 0).SSE...))
+		_, _ = out.Write(append([]byte("\n\n"), stream.Outage(format, p.code, p.message).SSE...))
 	}
 }

@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/libacs/libacs/cmd/acs/internal/proxying"
 	"github.com/libacs/libacs/cmd/acs/internal/serve"
@@ -43,7 +41,7 @@ func (x *exchange) readJSON() (text []byte, body value.Value, release func(), er
 	if refusal != nil {
 		return nil, body, nil, refusal
 	}
-	if body, err = value.Parse(text); err != nil || body.Kind() != value.KindObject {
+	if text, body, err = proxying.ParseMended(text); err != nil || body.Kind() != value.KindObject {
 		release()
 		return nil, body, nil, badRequest("the body is not a JSON object that every server reads alike: %v", cmp.Or(any(err), "it is of another type"))
 	}
@@ -56,7 +54,7 @@ func (x *exchange) startGuard(sessionIDs []string, from string) error {
 	} else if len(sessionIDs) != 1 || sessionIDs[0] == "" {
 		return badRequest("the gateway has sessions on, so a request needs one %s", from)
 	}
-	x.guard = x.Guard(x.visit.Runtime(), x.caller, sessionIDs[0])
+	x.guard = x.Guard(x.visit.Runtime(), x.caller, sessionIDs[0], "")
 	x.runtime = x.guard.Runtime.Describe()
 	x.guard.StreamRelease, x.guard.StreamHoldback, x.guard.StreamAnnotatorStep = x.release, &x.holdback, x.annotatorStep
 	return nil
@@ -125,28 +123,9 @@ func (x *exchange) relay(route judgedRoute) error {
 	return nil
 }
 
-// knownMembers are those of a request that policies and the gateway go by.
-var knownMembers = []string{"model", "messages", "input", "system", "instructions", "tools", "stream"}
-
-// checkSpelling refuses what a lenient server, such as one that ignores case, would read in another way than a policy.
-func checkSpelling(request value.Value) error {
-	seen := map[string]bool{}
-	for name := range request.Members() {
-		folded := strings.ToLower(strings.ToUpper(name))
-		if seen[folded] || folded != name && slices.Contains(knownMembers, folded) {
-			return badRequest("a member of the request differs only in case from another")
-		}
-		seen[folded] = true
-	}
-	if flag := request.Get("stream"); flag.IsSet() && flag.Kind() != value.KindBool {
-		return badRequest("stream must be true or false")
-	}
-	return nil
-}
-
 func (x *exchange) relayWhole(relay enforce.Relay, response *http.Response, amend func(value.Value) (value.Value, error)) error {
 	text, err := io.ReadAll(io.LimitReader(response.Body, x.visit.MaxBodyBytes()+1))
-	given, malformed := value.Parse(text)
+	text, given, malformed := proxying.ParseMended(text)
 	switch {
 	case err != nil:
 	case int64(len(text)) > x.visit.MaxBodyBytes():

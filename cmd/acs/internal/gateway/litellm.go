@@ -23,14 +23,9 @@ type unfitError string
 
 func (e unfitError) Error() string { return string(e) }
 
-func (x *exchange) answerLiteLLM() error {
-	_, body, release, err := x.readJSON()
-	if err != nil {
-		return err
-	}
-	defer release()
+func (x *exchange) answerLiteLLM() {
 	answer := object{"action": value.String("NONE")}
-	texts, err := x.judgeForLiteLLM(body)
+	texts, err := x.judgeForLiteLLM()
 	if unfit, isUnfit := errors.AsType[unfitError](err); isUnfit {
 		answer = object{"action": value.String("BLOCKED"), "blocked_reason": value.String(string(unfit))}
 	} else if err != nil {
@@ -40,11 +35,15 @@ func (x *exchange) answerLiteLLM() error {
 		answer = object{"action": value.String("GUARDRAIL_INTERVENED"), "texts": texts}
 	}
 	x.writeJSON(http.StatusOK, []byte(value.Object(answer).JSON()))
-	return nil
 }
 
 // judgeForLiteLLM returns the texts if any has changed.
-func (x *exchange) judgeForLiteLLM(body value.Value) (_ value.Value, err error) {
+func (x *exchange) judgeForLiteLLM() (value.Value, error) {
+	_, body, release, err := x.readJSON()
+	if err != nil {
+		return body, err
+	}
+	defer release()
 	owner := body.Get("request_data")
 	x.caller = strings.Trim(x.visit.Caller+"/"+serve.NameOfKey(owner.Get("user_api_key_hash").Str()), "/")
 	if err := x.startGuard([]string{body.Get("litellm_trace_id").Str()}, "litellm_trace_id"); err != nil {

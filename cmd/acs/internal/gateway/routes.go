@@ -80,16 +80,38 @@ var keyHeaders = []string{"Authorization", "X-Api-Key", "Api-Key"}
 
 func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x := &exchange{gateway: g, w: w, r: r, route: routeOf(r.URL.Path)}
-	key := cmp.Or(serve.Bearer(r.Header), r.Header.Get(keyHeaders[1]), r.Header.Get(keyHeaders[2]))
-	var refusal *serve.Refusal
-	if x.visit, refusal = g.server.Admit(w, r, cmp.Or(r.Header.Get(serve.TokenHeader), key)); refusal != nil {
-		x.fail(refusal)
-		return
-	}
-	x.caller = cmp.Or(x.visit.Caller, serve.NameOfKey(key))
-	if err := x.dispatch(); err != nil {
+	if err := x.admit(); err != nil {
+		x.fail(err)
+	} else if err := x.dispatch(); err != nil {
 		x.fail(err)
 	}
+}
+
+// admit names the caller only by a credential that the gateway or the provider checks.
+func (x *exchange) admit() error {
+	header := x.r.Header
+	key := cmp.Or(serve.Bearer(header), header.Get(keyHeaders[1]), header.Get(keyHeaders[2]))
+	token := cmp.Or(header.Get(serve.TokenHeader), key)
+	var refusal *serve.Refusal
+	if x.visit, refusal = x.server.Admit(x.w, x.r, token); refusal != nil {
+		return refusal
+	}
+	switch {
+	case x.visit.Caller != "":
+		x.caller = x.visit.Caller
+	case x.upstreamKey == "":
+		x.caller = serve.NameOfKey(key)
+		for _, name := range keyHeaders {
+			for _, given := range header.Values(name) {
+				if words := strings.Fields(given); key != "" && len(words) > 0 && words[len(words)-1] != key {
+					return badRequest("the request has two different keys, so its caller is unknown; send one")
+				}
+			}
+		}
+	case x.visit.HasToken:
+		x.caller = serve.NameOfKey(token)
+	}
+	return nil
 }
 
 func (x *exchange) dispatch() error {
@@ -101,7 +123,8 @@ func (x *exchange) dispatch() error {
 		return &serve.Refusal{Status: http.StatusUpgradeRequired, Message: "a WebSocket cannot be judged; use HTTP"}
 	case !plainPath.MatchString(r.URL.Path) || path.Clean(r.URL.Path) != r.URL.Path:
 	case r.Method == http.MethodPost && r.URL.Path == liteLLMPath:
-		return x.answerLiteLLM()
+		x.answerLiteLLM()
+		return nil
 	case x.upstream == nil:
 		return &serve.Refusal{Status: http.StatusNotFound, Message: "this gateway has no --upstream"}
 	case r.Method == http.MethodPost && isJudged:

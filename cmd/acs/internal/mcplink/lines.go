@@ -23,6 +23,8 @@ type GarbledError struct {
 	Bytes int
 	// IDs are those of the requests that the line may have been meant to answer.
 	IDs []jsonrpc.ID
+	// Asks is valid if the line seems to be that request.
+	Asks jsonrpc.ID
 }
 
 func (e *GarbledError) Error() string { return fmt.Sprintf("%d bytes are not an MCP message", e.Bytes) }
@@ -50,11 +52,18 @@ func decode(text []byte, deliver func(jsonrpc.Message)) *GarbledError {
 		return nil
 	}
 	garbled := &GarbledError{Bytes: len(text)}
-	if bytes.Contains(text, []byte(`"jsonrpc"`)) && answerMember.Match(text) {
-		for _, found := range idMember.FindAllSubmatch(text, -1) {
-			id, _ := value.Parse(found[1])
-			garbled.IDs = append(garbled.IDs, IDOf(id))
-		}
+	if !bytes.Contains(text, []byte(`"jsonrpc"`)) {
+		return garbled
+	}
+	var ids []jsonrpc.ID
+	for _, found := range idMember.FindAllSubmatch(text, -1) {
+		id, _ := value.Parse(found[1])
+		ids = append(ids, IDOf(id))
+	}
+	if answerMember.Match(text) {
+		garbled.IDs = ids
+	} else if len(ids) == 1 && bytes.Contains(text, []byte(`"method"`)) {
+		garbled.Asks = ids[0]
 	}
 	return garbled
 }

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -140,15 +139,3 @@ func (i *Inbox) Read(ctx context.Context) (jsonrpc.Message, error) {
 
 // SessionID completes mcp.Connection.
 func (*Inbox) SessionID() string { return "" }
-
-// Mend replaces each broken character in JSON text, such as half of an emoji where a server cut a text.
-func Mend(text []byte) []byte {
-	mended, err := jsontext.AppendFormat(nil, text, jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(false))
-	if err != nil {
-		return text
-	}
-	return mended
-}
-
-// ParseMended parses JSON text that may have broken characters.
-func ParseMended(text []byte) (value.Value, error) { return value.Parse(Mend(text)) }

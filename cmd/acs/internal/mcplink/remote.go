@@ -33,11 +33,15 @@ type Remote struct {
 	Stall time.Duration
 }
 
+// Refused is the format of the cause when a server answers with an HTTP error.
+const Refused = "the MCP server answered with HTTP %d; if it has restarted, connect again"
+
 type remote struct {
 	Remote
 	*Inbox
-	ctx  context.Context
-	stop context.CancelFunc
+	ctx       context.Context
+	stop      context.CancelFunc
+	listening sync.Once
 
 	mu               sync.Mutex
 	session, version string
@@ -116,7 +120,7 @@ func (c *remote) Write(ctx context.Context, message jsonrpc.Message) error {
 		_ = response.Body.Close()
 	}
 	if request.Method == MethodInitialized {
-		go c.listen()
+		c.listening.Do(func() { go c.listen() })
 	}
 	return nil
 }
@@ -153,7 +157,7 @@ func (c *remote) ask(post *http.Request, request *jsonrpc.Request, origin *Origi
 	switch {
 	case !isOK && response.StatusCode >= http.StatusBadRequest:
 		failure := &Failure{response.StatusCode, response.Header, answer != nil}
-		answer = cmp.Or(answer, Failed(request.ID, fmt.Sprintf("the MCP server answered with HTTP %d", response.StatusCode)))
+		answer = cmp.Or(answer, Failed(request.ID, fmt.Sprintf(Refused, response.StatusCode)))
 		answer.Extra = failure
 	case !isOK:
 		answer = Failed(request.ID, "the MCP server sent a redirect, which is not followed; check --upstream")

@@ -125,7 +125,7 @@ func AllTools(meta value.Value, call func(method string, params value.Value) (*j
 		} else if response.Error != nil {
 			return nil, AnswerError{response}
 		}
-		page, err := ParseMended(response.Result)
+		_, page, err := proxying.ParseMended(response.Result)
 		if err != nil {
 			return nil, err
 		}

@@ -50,7 +50,7 @@ func unanswered(response *jsonrpc.Response, err error) *block {
 		return nil
 	case failed.IsServers:
 		// No policy has seen its words.
-		response = mcplink.Failed(response.ID, fmt.Sprintf("the MCP server answered with HTTP %d", failed.Status))
+		response = mcplink.Failed(response.ID, fmt.Sprintf(mcplink.Refused, failed.Status))
 		response.Extra = failed
 	}
 	return &block{passOn: response}

@@ -3,6 +3,7 @@ package mcpproxy
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/libacs/libacs/cmd/acs/internal/mcplink"
+	"github.com/libacs/libacs/cmd/acs/internal/proxying"
 	"github.com/libacs/libacs/enforce"
 	"github.com/libacs/libacs/internal/respell"
 	"github.com/libacs/libacs/wire"
@@ -31,6 +33,8 @@ type toolCall struct {
 	*exchange
 	runtime Runtime
 	method  string
+	// auditID ties its lines together, since a client's own ids repeat.
+	auditID string
 	// params are those of the client's latest try.
 	params value.Value
 	// asked and answered are the first try's params and the server's result, as they were spelt.
@@ -55,12 +59,12 @@ func (p *proxy) startCall(ctx context.Context, request *jsonrpc.Request) {
 		return
 	}
 	p.start(ctx, request, func(ctx context.Context, x *exchange) {
-		c := toolCall{exchange: x, runtime: p.Runtime(), method: request.Method, params: params, asked: spelling{request.Params, params}}
+		c := toolCall{exchange: x, runtime: p.Runtime(), method: request.Method, auditID: rand.Text(), params: params, asked: spelling{request.Params, params}}
 		arguments, blocked := c.admit(ctx, err)
 		if blocked == nil {
 			blocked = c.run(ctx, arguments)
 		} else if blocked.passOn == nil {
-			c.audit(c.runtime, value.Object(object{"name": value.String(c.name()), "args": c.arguments()}), blocked)
+			c.audit(c.runtime, c.auditID, value.Object(object{"name": value.String(c.name()), "args": c.arguments()}), blocked)
 		}
 		if blocked != nil {
 			c.stop(ctx, blocked)
@@ -141,7 +145,9 @@ func (c *toolCall) checkDefinition(ctx context.Context) *block {
 	switch isChanged := func(tool value.Value) bool { return !approves(tool) }; {
 	case c.Pins != nil && err != nil:
 		return failure(wire.PreToolCall, wire.ToolUnknown, "the MCP server did not list its tools, so the pin cannot be checked")
-	case c.Pins != nil && (definitions == nil || slices.ContainsFunc(definitions, isChanged)):
+	case c.Pins != nil && definitions == nil:
+		return failure(wire.PreToolCall, wire.ToolUnknown, "the MCP server does not list the tool")
+	case slices.ContainsFunc(definitions, isChanged):
 		return unpinned()
 	case definitions != nil:
 		c.schema = definitions[0].Get("inputSchema")
@@ -172,7 +178,7 @@ func repeatsName(arguments value.Value) bool {
 
 // run answers the call, or returns what blocks it.
 func (c *toolCall) run(ctx context.Context, arguments value.Value) *block {
-	guard := c.Guard(c.runtime, c.Caller, c.SessionID)
+	guard := c.Guard(c.runtime, c.Caller, c.SessionID, c.auditID)
 	guard.MCP, guard.Resolver, guard.ApprovalTimeout, guard.Observe = c.isTool(), c.askUser, defaultPatience, c.logAnswer
 	var result value.Value
 	released, err := enforce.Tool(ctx, guard, c.name(), arguments, func(ctx context.Context, judged value.Value) (value.Value, error) {
@@ -218,11 +224,7 @@ func (c *toolCall) execute(ctx context.Context, arguments value.Value) (result v
 			result, c.protocolError.Error = readProtocolError(protocolError)
 			return result, nil
 		}
-		c.answered.text = response.Result
-		if result, err = value.Parse(response.Result); err != nil {
-			c.answered.text = mcplink.Mend(response.Result)
-			result, err = value.Parse(c.answered.text)
-		}
+		c.answered.text, result, err = proxying.ParseMended(response.Result)
 		switch kind := result.Get("resultType"); {
 		case err != nil || result.Kind() != value.KindObject:
 			return result, failure(wire.PostToolCall, wire.RequestInvalid, "the tool's result is not a well-formed JSON object")

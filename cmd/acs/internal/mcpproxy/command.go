@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
@@ -47,6 +48,8 @@ Exit codes: 0 the client left, 2 the proxy could not start or the server ended f
 	flags.StringVar((*string)(&config.Resources), "resources", string(Pass), "`pass` resources unjudged, judge them as the tool resources/read, or turn them off")
 	flags.StringVar((*string)(&config.Prompts), "prompts", string(Pass), "`pass` prompts unjudged, judge them as the tool prompts/get, or turn them off")
 	flags.StringVar(&config.SessionID, "session-id", "", "the session's `id`; proxies with the same store and id share it")
+	flags.StringVar(&config.Caller, "caller", "", "the `name` of the client on standard input, for the policy, the audit log and its session's tenant")
+	flags.DurationVar(&config.Patience, "upstream-timeout", 10*time.Minute, "fail a request on which the server is silent for longer; 0 waits for ever")
 	maxConnections := flags.Int("max-connections", 64, "with --listen, keep this many connections to the server, or processes of it")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -75,6 +78,12 @@ Exit codes: 0 the client left, 2 the proxy could not start or the server ended f
 		host.Check = func(loaded *core.Runtime) error { return config.Check(loaded) }
 		if host.Listen == "" {
 			return runOnStandardIO(cmd, config, host, target)
+		}
+		if config.Caller != "" {
+			return errors.New("with --listen, a caller is named by its token; see --token-file")
+		}
+		if config.Sessions != nil && config.SessionID == "" {
+			config.Log.Warn("without --session-id, each MCP session over HTTP has labels and budgets of its own, which no other proxy shares")
 		}
 		return listen(cmd, config, host, target, *maxConnections)
 	}

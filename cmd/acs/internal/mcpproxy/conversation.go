@@ -16,7 +16,8 @@ import (
 // conversation makes one connection out of a client's HTTP requests.
 type conversation struct {
 	*mcplink.Inbox
-	key conversationKey
+	key    conversationKey
+	caller string
 	// closed is closed once the proxy will write no more.
 	closed chan struct{}
 	close  sync.Once
@@ -40,12 +41,13 @@ type stream struct {
 	clientToken, token value.Value
 	isSubscription     bool
 
-	out  chan jsonrpc.Message
-	gone chan struct{}
+	out       chan jsonrpc.Message
+	gone      chan struct{}
+	cancelled chan struct{}
 }
 
-func newConversation(key conversationKey) *conversation {
-	return &conversation{Inbox: mcplink.NewInbox(), key: key, closed: make(chan struct{}), streams: map[jsonrpc.ID]*stream{}}
+func newConversation(key conversationKey, caller string) *conversation {
+	return &conversation{Inbox: mcplink.NewInbox(), key: key, caller: caller, closed: make(chan struct{}), streams: map[jsonrpc.ID]*stream{}}
 }
 
 func (c *conversation) isStateless() bool { return c.key.session == "" }
@@ -72,7 +74,7 @@ func (c *conversation) take(message jsonrpc.Message, origin *mcplink.Origin) {
 //
 // A caller's stateless requests can come from many clients, so each gets an id and a progress token of its own.
 func (c *conversation) openStream(request *jsonrpc.Request, origin *mcplink.Origin) *stream {
-	s := &stream{origin: origin, isSubscription: request == nil, out: make(chan jsonrpc.Message, 16), gone: make(chan struct{})}
+	s := &stream{origin: origin, isSubscription: request == nil, out: make(chan jsonrpc.Message, 16), gone: make(chan struct{}), cancelled: make(chan struct{})}
 	if request != nil {
 		params, _ := value.Parse(request.Params)
 		meta := params.Get("_meta")
@@ -102,6 +104,16 @@ func (c *conversation) closeStream(s *stream) {
 		delete(c.streams, s.id)
 	}
 	close(s.gone)
+}
+
+// cancelStream ends the response to a request that will get no answer.
+func (c *conversation) cancelStream(id jsonrpc.ID) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s := c.streams[id]; s != nil && id.IsValid() {
+		delete(c.streams, id)
+		close(s.cancelled)
+	}
 }
 
 var errNoStream = errors.New("the client has no stream open")

@@ -42,6 +42,20 @@ type listener struct {
 // conversationKey has no session for a stateless caller.
 type conversationKey struct{ caller, session string }
 
+// claim is what a request says of itself.
+type claim struct {
+	conversationKey
+	*serve.Visit
+}
+
+// place is where its conversation is kept. A bearer token that only the server checks can be renewed within a session.
+func (c claim) place() conversationKey {
+	if c.session != "" && !c.HasToken {
+		return conversationKey{session: c.session}
+	}
+	return c.conversationKey
+}
+
 func listen(cmd *cobra.Command, config Config, host serve.Config, target *mcplink.Target, maxConnections int) (err error) {
 	if _, err := target.Transport(0, 0); err != nil || maxConnections <= 0 {
 		return cmp.Or(err, errors.New("--max-connections must be positive"))
@@ -76,7 +90,7 @@ func (l *listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	bearer := serve.Bearer(r.Header)
 	visit, refusal := l.server.Admit(w, r, cmp.Or(r.Header.Get(serve.TokenHeader), bearer))
 	if refusal == nil {
-		refusal = l.dispatch(w, r, visit, conversationKey{cmp.Or(visit.Caller, serve.NameOfKey(bearer)), r.Header.Get(mcplink.SessionHeader)})
+		refusal = l.dispatch(w, r, claim{conversationKey{cmp.Or(visit.Caller, serve.NameOfKey(bearer)), r.Header.Get(mcplink.SessionHeader)}, visit})
 	}
 	if refusal != nil {
 		l.refuse(w, r, refusal.Status, value.Null(), jsonrpc.CodeInvalidRequest, refusal.Message)
@@ -92,12 +106,12 @@ func (l *listener) isEndpoint(path string) bool {
 	return path == "/" || strings.TrimSuffix(path, "/") == "/mcp" || l.remote != nil && path == l.remote.URL.Path
 }
 
-func (l *listener) dispatch(w http.ResponseWriter, r *http.Request, visit *serve.Visit, key conversationKey) *serve.Refusal {
+func (l *listener) dispatch(w http.ResponseWriter, r *http.Request, key claim) *serve.Refusal {
 	switch {
 	case !l.isEndpoint(r.URL.Path):
 		return &serve.Refusal{Status: http.StatusNotFound, Message: "the endpoint is /mcp"}
 	case r.Method == http.MethodPost:
-		return l.post(w, r, visit, key)
+		return l.post(w, r, key)
 	case key.session == "" || r.Method != http.MethodGet && r.Method != http.MethodDelete:
 		w.Header().Set("Allow", http.MethodPost)
 		return &serve.Refusal{Status: http.StatusMethodNotAllowed, Message: "use POST, or GET or DELETE with a session"}
@@ -112,12 +126,12 @@ func (l *listener) dispatch(w http.ResponseWriter, r *http.Request, visit *serve
 		w.WriteHeader(http.StatusNoContent)
 		return nil
 	}
-	l.answer(w, r, c, c.openStream(nil, l.originOf(r, visit)))
+	l.answer(w, r, c, c.openStream(nil, l.originOf(r, key.Visit)))
 	return nil
 }
 
-func (l *listener) post(w http.ResponseWriter, r *http.Request, visit *serve.Visit, key conversationKey) *serve.Refusal {
-	body, release, refusal := visit.ReadBody(w, r)
+func (l *listener) post(w http.ResponseWriter, r *http.Request, key claim) *serve.Refusal {
+	body, release, refusal := key.ReadBody(w, r)
 	if refusal != nil {
 		return refusal
 	}
@@ -151,9 +165,11 @@ func (l *listener) post(w http.ResponseWriter, r *http.Request, visit *serve.Vis
 		return refusal
 	}
 	defer l.leave(c)
-	origin := l.originOf(r, visit)
+	origin := l.originOf(r, key.Visit)
 	if !request.IsCall() {
-		c.take(message, origin)
+		if c.take(message, origin); request.Method == mcplink.MethodCancelled {
+			c.cancelStream(cancelledID(request.Params))
+		}
 		w.WriteHeader(http.StatusAccepted)
 		return nil
 	}
@@ -199,16 +215,16 @@ func (l *listener) originOf(r *http.Request, visit *serve.Visit) *mcplink.Origin
 }
 
 // enter returns a conversation, which stays open until leave.
-func (l *listener) enter(key conversationKey, mayStart bool) (*conversation, *serve.Refusal) {
+func (l *listener) enter(key claim, mayStart bool) (*conversation, *serve.Refusal) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	c := l.conversations[key]
+	c := l.conversations[key.place()]
 	switch {
 	case c != nil:
 	case !mayStart:
 		return nil, &serve.Refusal{Status: http.StatusNotFound, Message: "there is no such session; send initialize again"}
-	case len(l.conversations) >= l.maxConnections && !l.closeIdlest():
-		return nil, &serve.Refusal{Status: http.StatusServiceUnavailable, Message: "all of --max-connections are in use"}
+	case !l.makeRoom(key):
+		return nil, &serve.Refusal{Status: http.StatusServiceUnavailable, Message: "all of --max-connections are in use, or the half that one named caller may have"}
 	default:
 		c = l.start(key)
 	}
@@ -226,10 +242,10 @@ func (l *listener) leave(c *conversation) {
 	}
 }
 
-func (l *listener) start(key conversationKey) *conversation {
-	c, config := newConversation(key), l.config
+func (l *listener) start(key claim) *conversation {
+	c, config := newConversation(key.place(), key.caller), l.config
 	config.Caller, config.SessionID = key.caller, cmp.Or(config.SessionID, key.session, sharedSession)
-	c.idle, l.conversations[key] = time.AfterFunc(idleLife, func() { l.close(c) }), c
+	c.idle, l.conversations[c.key] = time.AfterFunc(idleLife, func() { l.close(c) }), c
 	l.running.Go(func() {
 		defer c.Close()
 		defer l.close(c)
@@ -250,11 +266,23 @@ func (l *listener) close(c *conversation) {
 	c.End(nil)
 }
 
-// closeIdlest makes room. What a policy remembers is in the session store, and stays.
-func (l *listener) closeIdlest() bool {
+// makeRoom closes an idle connection if need be, but none whose end would clear another caller's session.
+func (l *listener) makeRoom(key claim) bool {
+	own := 0
+	for _, c := range l.conversations {
+		if c.caller == key.caller {
+			own++
+		}
+	}
+	hasItsShare := key.Caller != "" && own*2 >= l.maxConnections
+	if len(l.conversations) < l.maxConnections && !hasItsShare {
+		return true
+	}
 	var idlest *conversation
 	for _, c := range l.conversations {
-		if c.users == 0 && (idlest == nil || c.leftAt.Before(idlest.leftAt)) {
+		holdsSession := l.config.Sessions != nil && l.config.SessionID == "" && !c.isStateless()
+		mayGo := c.users == 0 && (c.caller == key.caller || !hasItsShare && !holdsSession)
+		if mayGo && (idlest == nil || c.leftAt.Before(idlest.leftAt)) {
 			idlest = c
 		}
 	}

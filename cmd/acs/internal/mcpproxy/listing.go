@@ -11,6 +11,7 @@ import (
 
 	"github.com/libacs/libacs/cmd/acs/internal/mcplink"
 	"github.com/libacs/libacs/cmd/acs/internal/pins"
+	"github.com/libacs/libacs/cmd/acs/internal/proxying"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -79,7 +80,7 @@ func (c *toolCall) definitions(ctx context.Context) ([]value.Value, error) {
 func (p *proxy) visibleTools(result json.RawMessage) (json.RawMessage, error) {
 	var page map[string]json.RawMessage
 	var given []json.RawMessage
-	if json.Unmarshal(mcplink.Mend(result), &page) != nil || json.Unmarshal(page["tools"], &given) != nil {
+	if json.Unmarshal(proxying.Mend(result), &page) != nil || json.Unmarshal(page["tools"], &given) != nil {
 		return nil, errUnreadable
 	}
 	approves, err := p.readPins()
@@ -91,7 +92,8 @@ func (p *proxy) visibleTools(result json.RawMessage) (json.RawMessage, error) {
 		var members map[string]json.RawMessage
 		tool, _ := value.Parse(text)
 		name, isNamed := tool.Get("name").AsString()
-		if !isNamed || !offered.lists(name) || json.Unmarshal(text, &members) != nil {
+		needsTasks := tool.Get("execution").Get("taskSupport").Str() == "required"
+		if !isNamed || needsTasks || !offered.lists(name) || json.Unmarshal(text, &members) != nil {
 			continue
 		}
 		if all = append(all, tool); !approves(tool) {
@@ -126,7 +128,7 @@ func (p *proxy) readPins() (approves func(tool value.Value) bool, _ error) {
 const unpinnedDetail = "the tool is new or has changed since it was pinned; review it with acs pins"
 
 func unpinned() *block {
-	return failure(wire.PreToolCall, wire.ToolUnknown, unpinnedDetail).noting("The tool has changed since it was approved, and waits for a review.")
+	return failure(wire.PreToolCall, "tool_not_pinned", unpinnedDetail).noting("The tool has changed since it was approved, and waits for a review.")
 }
 
 // reportUnpinned leaves a line for a hidden tool, which no client will call.
@@ -137,5 +139,5 @@ func (p *proxy) reportUnpinned(name string) {
 		name = ""
 	}
 	p.Log.Warn("hid a tool: "+unpinnedDetail, "tool", name)
-	p.audit(runtime, value.Object(object{"name": value.String(name)}), unpinned())
+	p.audit(runtime, "", value.Object(object{"name": value.String(name)}), unpinned())
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/libacs/libacs/wire/value"
 )
 
@@ -85,6 +87,10 @@ func resolve(path string) (string, error) {
 		name, rest, _ = strings.Cut(rest, "/")
 		next := filepath.Join(resolved, name)
 		info, err := os.Lstat(next)
+		if errors.Is(err, fs.ErrNotExist) {
+			next = filepath.Join(resolved, spellingIn(resolved, name))
+			info, err = os.Lstat(next)
+		}
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || err == nil && info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) == 0 {
 			resolved = next
 			continue
@@ -99,6 +105,20 @@ func resolve(path string) (string, error) {
 		rest = filepath.ToSlash(target) + "/" + rest
 	}
 	return resolved, nil
+}
+
+// spellingIn returns a folder's own spelling of a name, such as one with "é" as two code points.
+// Some servers and file systems open that in place of a name that is missing.
+func spellingIn(folder, name string) string {
+	// What cannot be listed, a server cannot search either.
+	entries, _ := os.ReadDir(folder)
+	composed := norm.NFC.String(name)
+	for _, entry := range entries {
+		if norm.NFC.String(entry.Name()) == composed {
+			return entry.Name()
+		}
+	}
+	return name
 }
 
 func splitRoot(absolute string) (root, rest string) {

@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -19,7 +21,10 @@ import (
 type peer struct {
 	mcp.Connection
 	name string
-	mu   sync.Mutex
+	// patience, unless it is zero, is how long an answer may take after the peer was last heard.
+	patience time.Duration
+	heard    atomic.Pointer[time.Time]
+	mu       sync.Mutex
 	// owed is nil once the peer has gone.
 	owed map[jsonrpc.ID]debt
 }
@@ -29,10 +34,11 @@ type debt struct {
 	take func(*jsonrpc.Response)
 	// isEndless is set for a subscription.
 	isEndless bool
+	overdue   *time.Timer
 }
 
-func newPeer(name string, connection mcp.Connection) *peer {
-	return &peer{Connection: connection, name: name, owed: map[jsonrpc.ID]debt{}}
+func newPeer(name string, connection mcp.Connection, patience time.Duration) *peer {
+	return &peer{Connection: connection, name: name, patience: patience, owed: map[jsonrpc.ID]debt{}}
 }
 
 // ask sends a request or a notification. A request's answer, or an error in its place, goes to take.
@@ -40,7 +46,11 @@ func (p *peer) ask(ctx context.Context, request *jsonrpc.Request, take func(*jso
 	p.mu.Lock()
 	hasGone := p.owed == nil
 	if request.IsCall() && !hasGone {
-		p.owed[request.ID] = debt{take, request.Method == methodSubscribe}
+		owed, id := debt{take: take, isEndless: request.Method == methodSubscribe}, request.ID
+		if p.patience > 0 && !owed.isEndless {
+			owed.overdue = time.AfterFunc(p.patience, func() { p.chase(context.WithoutCancel(ctx), id) })
+		}
+		p.owed[id] = owed
 	}
 	p.mu.Unlock()
 	switch {
@@ -51,11 +61,28 @@ func (p *peer) ask(ctx context.Context, request *jsonrpc.Request, take func(*jso
 	}
 }
 
+// chase gives up on an answer, unless the peer has shown of late that it is at work.
+func (p *peer) chase(ctx context.Context, id jsonrpc.ID) {
+	if heard := p.heard.Load(); heard == nil || time.Since(*heard) >= p.patience {
+		p.deliver(mcplink.Failed(id, p.name+" was silent for longer than --upstream-timeout; the call may still run"))
+		p.ask(ctx, cancellationOf(id), nil)
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if overdue := p.owed[id].overdue; overdue != nil {
+		overdue.Reset(p.patience - time.Since(*p.heard.Load()))
+	}
+}
+
 // forget returns nil if the peer owes no such answer.
 func (p *peer) forget(id jsonrpc.ID) func(*jsonrpc.Response) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	defer delete(p.owed, id)
+	if overdue := p.owed[id].overdue; overdue != nil {
+		overdue.Stop()
+	}
 	return p.owed[id].take
 }
 

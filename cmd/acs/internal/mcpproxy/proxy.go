@@ -39,6 +39,8 @@ type Config struct {
 	Resources, Prompts Treatment
 	// IsRemote is set for an HTTP server, whose files are not this machine's.
 	IsRemote bool
+	// Patience is how long the server may be silent on a request. Zero is for ever.
+	Patience time.Duration
 	// Caller may be empty.
 	Caller, SessionID string
 }
@@ -71,7 +73,7 @@ func Run(ctx context.Context, config Config, clientSide, serverSide mcp.Transpor
 		return errors.Join(err, server.Close())
 	}
 	p := &proxy{
-		Config: config, client: newPeer("the MCP client", client), server: newPeer("the MCP server", server),
+		Config: config, client: newPeer("the MCP client", client, 0), server: newPeer("the MCP server", server, config.Patience),
 		open: map[jsonrpc.ID]*exchange{}, parked: map[string]*exchange{},
 	}
 
@@ -116,6 +118,9 @@ func (p *proxy) pump(ctx context.Context, from *peer, handle func(context.Contex
 		message, err := from.Read(ctx)
 		if garbled, isGarbled := errors.AsType[*mcplink.GarbledError](err); isGarbled {
 			p.Log.Warn("dropped a line that is not an MCP message", "from", from.name, "bytes", garbled.Bytes)
+			if garbled.Asks.IsValid() {
+				from.tell(ctx, &jsonrpc.Response{ID: garbled.Asks, Error: &jsonrpc.Error{Code: jsonrpc.CodeParseError, Message: "acs mcp-proxy: the request is not JSON"}})
+			}
 			for _, id := range garbled.IDs {
 				from.deliver(mcplink.Failed(id, from.name+"'s answer is not JSON, or shares its line with something else"))
 			}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"strings"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/libacs/libacs/cmd/acs/internal/mcplink"
+	"github.com/libacs/libacs/cmd/acs/internal/proxying"
 	"github.com/libacs/libacs/wire/value"
 )
 
@@ -46,6 +48,7 @@ func relay(ctx context.Context, from, to *peer, request *jsonrpc.Request, edit f
 }
 
 func (p *proxy) fromServer(ctx context.Context, request *jsonrpc.Request) {
+	p.server.heard.Store(new(time.Now()))
 	switch {
 	case isTask(request.Method):
 		refuse(ctx, p.server, request, jsonrpc.CodeMethodNotFound, noTasks)
@@ -127,7 +130,7 @@ func isTask(method string) bool {
 
 // withoutRefused takes out of a server's capabilities those that the proxy refuses.
 func (p *proxy) withoutRefused(result json.RawMessage) (json.RawMessage, error) {
-	parsed, err := mcplink.ParseMended(result)
+	_, parsed, err := proxying.ParseMended(result)
 	if err != nil {
 		return nil, errUnreadable
 	}

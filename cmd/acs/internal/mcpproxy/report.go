@@ -52,7 +52,7 @@ func (c *toolCall) log(event string, point wire.Point, details ...any) {
 }
 
 // audit writes the line of a call that is refused before any policy sees it.
-func (p *proxy) audit(runtime Runtime, call value.Value, blocked *block) {
+func (p *proxy) audit(runtime Runtime, id string, call value.Value, blocked *block) {
 	request := wire.Request{Point: wire.PreToolCall, Snapshot: cmp.Or(p.Snapshot, value.Object(nil)).With("tool_call", call)}
-	p.Guard(runtime, p.Caller, p.SessionID).Audit.Decided(runtime.Describe(), request, &blocked.result)
+	p.Guard(runtime, p.Caller, p.SessionID, id).Audit.Decided(runtime.Describe(), request, &blocked.result)
 }

@@ -48,6 +48,10 @@ func (l *listener) answer(w http.ResponseWriter, r *http.Request, c *conversatio
 			isOpen = send([]byte(":\n\n"))
 		case <-c.closed:
 			isOpen = len(s.out) > 0
+		case <-s.cancelled:
+			c.closeStream(s)
+			send(nil)
+			return false
 		case <-closing:
 			isOpen = false
 		case <-r.Context().Done():

@@ -13,6 +13,7 @@ import (
 
 	"github.com/libacs/libacs/cmd/acs/internal/serve"
 	"github.com/libacs/libacs/enforce"
+	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -85,16 +86,19 @@ func (p Policy) CheckPairs(runtime wire.Description, kinds ...enforce.Kind) erro
 	return nil
 }
 
-// Guard returns the guard of one caller's flows, whose manifest has passed CheckPairs. The caller may be empty.
-func (p Policy) Guard(runtime enforce.Runtime, caller, sessionID string) enforce.Guard {
-	guard := enforce.Guard{Runtime: runtime, Snapshot: p.Snapshot, SkipUnbound: true, Sessions: p.Sessions, Audit: p.Audit}
+// Guard returns the guard of one caller's flows, whose manifest has passed CheckPairs. The caller may be empty,
+// and so may callID, which is for the audit alone.
+func (p Policy) Guard(runtime enforce.Runtime, caller, sessionID, callID string) enforce.Guard {
+	guard := enforce.Guard{Runtime: runtime, Snapshot: p.Snapshot, SkipUnbound: true, Sessions: p.Sessions}
 	if caller != "" {
 		guard.Snapshot = cmp.Or(p.Snapshot, value.Object(nil)).With("caller", value.String(caller))
-		guard.Audit = p.Audit.With("caller", caller)
 	}
 	if p.Sessions != nil {
 		guard.Session = &enforce.Session{ID: sessionID, Tenant: caller, Labels: p.Labels}
+	} else {
+		sessionID = ""
 	}
+	guard.Audit = p.Audit.For(sealed.Key{}, caller, sessionID, callID)
 	return guard
 }
 
