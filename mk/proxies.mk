@@ -5,13 +5,13 @@ FILES_SERVER := $(PROXY_TESTS)/node_modules/.package-lock.json
 # These are the environments of the adapters' tests, which have the same packages.
 CLIENTS_ENV := $(TOOLS)/python-adapters
 LITELLM_ENV := $(TOOLS)/python-compat-litellm
-WITH_COMMAND = ACS_COMMAND="$(CURDIR)/$(COMMAND)" PYTHONPATH="$(CURDIR)/examples"
+WITH_COMMAND = ACS_COMMAND="$(CURDIR)/$(COMMAND)" ACS_LIBRARY="$(CURDIR)/$(LIBRARY)" PYTHONPATH="$(CURDIR)/examples:$(CURDIR)/bindings/python/src"
 
 .PHONY: test-proxies test-litellm bench-proxies
 test: test-proxies
 bench: bench-proxies
 
-test-proxies: $(COMMAND) $(CLIENTS_ENV)/installed $(FILES_SERVER)
+test-proxies: $(COMMAND) $(LIBRARY) $(CLIENTS_ENV)/installed $(FILES_SERVER)
 	$(WITH_COMMAND) "$(CLIENTS_ENV)/$(ENV_PYTHON)" -m pytest -q -n 2 $(PROXY_TESTS) --ignore $(PROXY_TESTS)/test_litellm.py $(PYTEST_ARGS)
 
 test-litellm: $(COMMAND) $(LITELLM_ENV)/installed ## Run the gateway behind a real LiteLLM proxy

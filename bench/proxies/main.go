@@ -91,7 +91,7 @@ func (p *process) stop() {
 
 // post fails unless the answer has the wanted text, so that no block is timed.
 func (p *process) post(path, body, want string) {
-	response := must(client.Post(p.url()+path, "application/json", strings.NewReader(body))) //nolint:noctx // Nothing cancels it.
+	response := must(client.Post(p.url()+path, "application/json", strings.NewReader(body))) //nolint:noctx,bodyclose // Nothing cancels it, and it is closed below.
 	defer response.Body.Close()
 	expect(string(must(io.ReadAll(response.Body))), want)
 }

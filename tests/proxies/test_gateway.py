@@ -1,11 +1,14 @@
 """What a verdict does at the gateway, as the official clients meet it."""
 
+import contextlib
 import json
 
 import pytest
 from clients import APIS, ERRORS, Chat, Messages
 from listening import CHAT, decisions, listening
 from scripted_model import ScriptedModel
+
+import agent_control_specification as sdk
 
 CARD = "4000000000000002"
 
@@ -54,7 +57,7 @@ def test_text_is_redacted_or_blocked_both_ways(start, model):
     assert "FORB" not in talk.seen
     with pytest.raises(ERRORS, match="pre_model_call: forbidden") as raised:
         talk.say("FORBIDDEN")
-    assert type(raised.value).__name__ == "PermissionDeniedError"
+    assert type(raised.value).__name__ == "BadRequestError"
     assert len(model.requests) == 2
 
 
@@ -107,6 +110,28 @@ def test_text_leaves_before_the_stream_ends(api, model):
 
     with listening("gateway", CHAT, "--upstream", model.url, "--stream-release=incremental") as g:
         assert len(Watched(g.url, streams=True).say("Hello").text) == 180
+
+
+@pytest.mark.parametrize("streams", [False, True])
+@pytest.mark.parametrize("api", APIS)
+def test_the_sdk_gives_the_same_verdicts(api, streams, model, tmp_path):
+    def converse(talk):
+        model.replies, model.requests = ["Hello", CARD, "FORBIDDEN"], []
+        for text in ["Hello", CARD, "Go on", "FORBIDDEN"]:
+            with contextlib.suppress(*ERRORS, sdk.AgentControlBlocked):
+                talk.say(text)
+        said = [request.get("messages") or request["input"] for request in model.requests]
+        return [[message["content"] for message in messages] for messages in said]
+
+    with listening("gateway", CHAT, "--upstream", model.url, "--audit-log", tmp_path / "a") as g:
+        sent = converse(api(g.url, streams))
+    control = sdk.AgentControl.from_path(CHAT / "manifest.yaml", audit_log=str(tmp_path / "b"))
+    talk = api(model.url, streams)
+    guard = sdk.guard_anthropic_client if api is Messages else sdk.guard_openai_client
+    talk.client = guard(control, talk.client)
+    assert converse(talk) == sent
+    at_gateway, in_sdk = (decisions(tmp_path / log, "decision", "reason") for log in "ab")
+    assert (len(at_gateway), at_gateway) == (7, in_sdk)
 
 
 def test_a_token_count_is_judged(model):

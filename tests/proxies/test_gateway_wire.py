@@ -63,7 +63,7 @@ def test_no_spelling_gets_a_request_through_unjudged(provider):
     flags = ["--allow-route", "POST /v1/files/*", "--allow-route", "POST /v1/embeddings"]
     with before(provider, *flags) as gateway:
         for path in [PATH, "/chat/completions", PATH + "?a=b", "/v1/chat/%63ompletions"]:
-            assert send(gateway, path=path).status == 403, path
+            assert send(gateway, path=path).text.count("pre_model_call: forbidden"), path
         for path in [
             *(PATH + end for end in ["/", ";a", "%20", ".", "%00"]),
             *("/v1/completions", "/v1//chat/completions", "/V1/chat/completions", "/v1" + PATH),
@@ -81,7 +81,7 @@ def test_no_spelling_gets_a_request_through_unjudged(provider):
             HELLO.replace('"Hello"', '"Hello","Content":"FORBIDDEN"'),
             HELLO.replace('"Hello"', '[{"type":"text","Text":"FORBIDDEN"}]'),
         ]:
-            assert send(gateway, body).status == 400, body
+            assert "refused_by_gateway" in send(gateway, body).text, body
         assert provider.requests == []
 
         assert send(gateway, path="/v1/embeddings").status == 200
@@ -118,7 +118,7 @@ def test_a_providers_errors_pass_and_its_redirects_do_not(provider):
             for body in [HELLO, STREAMED]:
                 provider.answer = reply(unjudgeable)
                 response = send(gateway, body)
-                assert response.status in {403, 502}
+                assert response.status in {400, 502}
                 assert "FORBIDDEN" not in response.text
 
 

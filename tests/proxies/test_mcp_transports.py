@@ -175,6 +175,12 @@ def test_no_caller_can_end_or_use_anothers_session(tmp_path):
         assert ping(url, session, Acs_Token=tokens["a"], Authorization="Bearer good") == 200
 
 
+def test_a_bearer_that_nobody_checks_names_no_caller(tmp_path):
+    with listening("mcp-proxy", BANK, "--audit-log", tmp_path / "audit", "--", *SERVER) as proxy:
+        call(proxy.url, Authorization="Bearer junk")
+    assert set(decisions(tmp_path / "audit", "caller")) == {(None,)}
+
+
 def test_a_session_outlasts_its_bearer_token():
     with before_protected() as (url, received):
         assert ping(url, initialize(url), Authorization="Bearer renewed") == 401

@@ -209,7 +209,9 @@ async def test_approval_by_elicitation(reply, approved):
     control = control_at("pre_tool_call", approval_resolver=mcp_approval_resolver(elicit))
     with contextlib.nullcontext() if approved else blocked("risky"):
         await guard_mcp_tool(control, "echo", lambda args: args)("risky")
-    assert questions == ['Approval required for pre_tool_call: risky\nTool: echo\nArguments: "risky"']
+    assert questions == [
+        'Approval required for pre_tool_call: risky\nTool: echo\nArguments: "risky"'
+    ]
 
 
 @pytest.mark.parametrize("part", ["server", "client"])

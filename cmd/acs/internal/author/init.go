@@ -16,6 +16,7 @@ import (
 
 	"github.com/libacs/libacs/cmd/acs/internal/cli"
 	"github.com/libacs/libacs/cmd/acs/internal/mcplink"
+	"github.com/libacs/libacs/cmd/acs/internal/proxying"
 )
 
 //go:embed starter
@@ -79,6 +80,9 @@ Exit codes: 0 written, 2 not written.`,
 		out.Printf("\nEdit them, then check your work with 'acs validate' and 'acs test'.\n")
 		if !*isForMCP {
 			return nil
+		}
+		if target.Upstream != "" {
+			out.Printf("If the server needs a token, give the proxy %s in the client's configuration, under env.\n", proxying.KeyVariable)
 		}
 		out.Printf("Read the tools' descriptions in %s, since they now count as approved.\n\nPut this into the MCP client's configuration:\n\n", pinFile)
 		return cli.PrintJSON(cmd.OutOrStdout(), report.ClientConfiguration)

@@ -37,7 +37,8 @@ func (x *exchange) explain(err error) problem {
 		if block.Point == wire.PostModelCall && block.Result.Verdict.ReasonText() == wire.StreamingUnsupported {
 			return problem{http.StatusBadGateway, "upstream_failed", "acs gateway: the provider's stream is cut short or cannot be judged. " + x.blockText(block)}
 		}
-		return problem{http.StatusForbidden, "blocked_by_policy", x.blockText(block)}
+		// Providers refuse content with 400. Agents take a 403 for a bad key, and try again.
+		return problem{http.StatusBadRequest, "blocked_by_policy", x.blockText(block)}
 	}
 	if refusal, isRefusal := errors.AsType[*serve.Refusal](err); isRefusal {
 		return problem{refusal.Status, "refused_by_gateway", "acs gateway: " + refusal.Message}
@@ -90,7 +91,7 @@ func (x *exchange) fail(err error) {
 		body["type"] = value.String("error")
 	}
 	x.w.Header().Del("Content-Encoding")
-	if p.status == http.StatusForbidden {
+	if p.status == http.StatusBadRequest {
 		x.w.Header().Set("X-Should-Retry", "false")
 	}
 	text := []byte(value.Object(body).JSON())

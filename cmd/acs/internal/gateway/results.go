@@ -3,10 +3,8 @@ package gateway
 import (
 	"cmp"
 	"errors"
-	"net/http"
 	"strings"
 
-	"github.com/libacs/libacs/cmd/acs/internal/serve"
 	"github.com/libacs/libacs/enforce"
 	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/internal/session"
@@ -41,7 +39,7 @@ func (x *exchange) judgeResults(api *api, request value.Value) (_ value.Value, e
 		if isWithheld && r.saying != nil {
 			text := content.Str()
 			if content = r.saying(text); !content.Exists() {
-				err = &serve.Refusal{Status: http.StatusForbidden, Message: text + "\nA result of this kind cannot be replaced by a text."}
+				err = badRequest("%s\nA result of this kind cannot be replaced by a text.", text)
 			}
 		} else if kind := content.Kind(); content != r.content && kind != value.KindString && kind != r.content.Kind() {
 			content = value.String(content.JSON())

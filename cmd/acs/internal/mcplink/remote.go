@@ -33,8 +33,14 @@ type Remote struct {
 	Stall time.Duration
 }
 
-// Refused is the format of the cause when a server answers with an HTTP error.
-const Refused = "the MCP server answered with HTTP %d; if it has restarted, connect again"
+// Refused words the HTTP error that a server answered with.
+func Refused(status int) string {
+	advice := "if it has restarted, connect again"
+	if status == http.StatusUnauthorized || status == http.StatusForbidden {
+		advice = "sign in, or put a bearer token in " + proxying.KeyVariable
+	}
+	return fmt.Sprintf("the MCP server answered with HTTP %d; %s", status, advice)
+}
 
 type remote struct {
 	Remote
@@ -97,11 +103,12 @@ func (c *remote) Write(ctx context.Context, message jsonrpc.Message) error {
 		MirrorArguments(post.Header, schema, params.Get("arguments"))
 	}
 	if request.IsCall() {
-		c.track(request.ID, cancel)
+		id := request.ID
+		c.track(id, cancel)
 		go func() {
 			defer cancel()
-			defer c.track(request.ID, nil)
 			c.ask(post, request, origin)
+			c.track(id, nil)
 		}()
 		return nil
 	}
@@ -157,7 +164,7 @@ func (c *remote) ask(post *http.Request, request *jsonrpc.Request, origin *Origi
 	switch {
 	case !isOK && response.StatusCode >= http.StatusBadRequest:
 		failure := &Failure{response.StatusCode, response.Header, answer != nil}
-		answer = cmp.Or(answer, Failed(request.ID, fmt.Sprintf(Refused, response.StatusCode)))
+		answer = cmp.Or(answer, Failed(request.ID, Refused(response.StatusCode)))
 		answer.Extra = failure
 	case !isOK:
 		answer = Failed(request.ID, "the MCP server sent a redirect, which is not followed; check --upstream")

@@ -2,7 +2,6 @@ package mcpproxy
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -50,7 +49,7 @@ func unanswered(response *jsonrpc.Response, err error) *block {
 		return nil
 	case failed.IsServers:
 		// No policy has seen its words.
-		response = mcplink.Failed(response.ID, fmt.Sprintf(mcplink.Refused, failed.Status))
+		response = mcplink.Failed(response.ID, mcplink.Refused(failed.Status))
 		response.Extra = failed
 	}
 	return &block{passOn: response}

@@ -85,6 +85,9 @@ Exit codes: 0 the client left, 2 the proxy could not start or the server ended f
 		if config.Sessions != nil && config.SessionID == "" {
 			config.Log.Warn("without --session-id, each MCP session over HTTP has labels and budgets of its own, which no other proxy shares")
 		}
+		if config.Sessions != nil && config.IsRemote && host.TokenFile == "" {
+			config.Log.Warn("without named tokens in --token-file, a stateless client starts a new session whenever its bearer token is renewed")
+		}
 		return listen(cmd, config, host, target, *maxConnections)
 	}
 	return cmd
