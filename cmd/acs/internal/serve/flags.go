@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
+	"sync"
 	"syscall"
 	"time"
 
@@ -121,14 +122,18 @@ func Run(cmd *cobra.Command, config Config) error {
 	defer stop()
 	// A second signal then ends the process at once.
 	context.AfterFunc(ctx, stop)
-	// Until the policy has loaded, SIGHUP would end the process.
-	defer OnHangUp(ctx, func() {})()
-	server, err := Listen(ctx, config)
+	// A SIGHUP during the first load waits for it, since the files may have changed after they were read.
+	listen := sync.OnceValues(func() (*Server, error) { return Listen(ctx, config) })
+	defer OnHangUp(ctx, func() {
+		if server, err := listen(); err == nil {
+			// Reload logs its own failure.
+			_ = server.Reload(ctx)
+		}
+	})()
+	server, err := listen()
 	if err != nil {
 		return err
 	}
-	// Reload logs its own failure.
-	defer OnHangUp(ctx, func() { _ = server.Reload(ctx) })()
 	fmt.Fprintln(cmd.OutOrStdout(), "listening on", server.URL())
 	return server.Serve(ctx)
 }
