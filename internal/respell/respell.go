@@ -5,6 +5,7 @@ package respell
 import (
 	"bytes"
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,16 +19,6 @@ func Like(original []byte, was, now value.Value) []byte {
 		return original
 	}
 	return appendLike(nil, original, was, now)
-}
-
-// Member returns the text of an object's member, or nil.
-func Member(object []byte, name string) []byte {
-	for found, text := range children(object) {
-		if found == name {
-			return text
-		}
-	}
-	return nil
 }
 
 func appendLike(dst, original []byte, was, now value.Value) []byte {
@@ -44,13 +35,7 @@ func appendLike(dst, original []byte, was, now value.Value) []byte {
 }
 
 func appendObject(dst, original []byte, was, now value.Value) []byte {
-	before, after := map[string]value.Value{}, map[string]value.Value{}
-	for name, member := range was.Members() {
-		before[name] = member
-	}
-	for name, member := range now.Members() {
-		after[name] = member
-	}
+	before, after := maps.Collect(was.Members()), maps.Collect(now.Members())
 	dst = append(dst, '{')
 	add := func(name string, text []byte) {
 		if member, isKept := after[name]; isKept {

@@ -21,6 +21,8 @@ func TestWhatIsUnchangedKeepsItsOrderAndDigits(t *testing.T) {
 	} {
 		assert.Equal(t, c.want, string(respell.Like([]byte(c.original), value.MustParse(c.original), value.MustParse(c.now))))
 	}
-	assert.Equal(t, exact, string(respell.Member([]byte(`{"b": 1, "a": `+exact+` }`), "a")))
-	assert.Nil(t, respell.Member([]byte(`{"b": `), "a"))
+	spaced := `{"b": 1, "a": ` + exact + ` }`
+	both := value.MustParse(spaced)
+	assert.Equal(t, `{"a":`+exact+`}`, string(respell.Like([]byte(spaced), both, both.With("b", value.Value{}))))
+	assert.Equal(t, `{}`, string(respell.Like([]byte(`{"b": `), both, value.Object(nil))))
 }

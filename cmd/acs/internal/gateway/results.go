@@ -26,6 +26,9 @@ func (x *exchange) judgeResults(api *api, request value.Value) (_ value.Value, e
 		total[r.id]++
 		return r.content, false
 	})
+	if len(total) == 0 {
+		return request, nil
+	}
 	room, previous := callsPerRequest*request.Size()+spareCallBytes, request.Get("previous_response_id")
 	request = api.editResults(request, func(r result) (content value.Value, isWithheld bool) {
 		seen[r.id]++

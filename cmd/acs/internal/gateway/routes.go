@@ -87,31 +87,29 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// admit names the caller only by a credential that the gateway or the provider checks.
 func (x *exchange) admit() error {
 	header := x.r.Header
 	key := cmp.Or(serve.Bearer(header), header.Get(keyHeaders[1]), header.Get(keyHeaders[2]))
-	token := cmp.Or(header.Get(serve.TokenHeader), key)
 	var refusal *serve.Refusal
-	if x.visit, refusal = x.server.Admit(x.w, x.r, token); refusal != nil {
+	if x.visit, refusal = x.server.Admit(x.w, x.r, cmp.Or(header.Get(serve.TokenHeader), key)); refusal != nil {
 		return refusal
 	}
-	switch {
-	case x.visit.Caller != "":
-		x.caller = x.visit.Caller
-	case x.upstreamKey == "":
-		x.caller = serve.NameOfKey(key)
-		for _, name := range keyHeaders {
-			for _, given := range header.Values(name) {
-				if words := strings.Fields(given); key != "" && len(words) > 0 && words[len(words)-1] != key {
-					return badRequest("the request has two different keys, so its caller is unknown; send one")
-				}
-			}
-		}
-	case x.visit.HasToken:
-		x.caller = serve.NameOfKey(token)
+	x.caller = x.visit.NameCaller(key, x.upstreamKey == "")
+	if isNamedByKey := x.visit.Caller == "" && x.upstreamKey == "" && key != ""; isNamedByKey && hasOtherKey(header, key) {
+		return badRequest("the request has two different keys, so its caller is unknown; send one")
 	}
 	return nil
+}
+
+func hasOtherKey(header http.Header, key string) bool {
+	for _, name := range keyHeaders {
+		for _, given := range header.Values(name) {
+			if words := strings.Fields(given); len(words) > 0 && words[len(words)-1] != key {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (x *exchange) dispatch() error {

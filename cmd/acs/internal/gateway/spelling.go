@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/libacs/libacs/cmd/acs/internal/proxying"
 	"github.com/libacs/libacs/wire/value"
 )
 
@@ -33,7 +34,7 @@ func isMisspelt(holder value.Value, depth int) bool {
 	seen := map[string]bool{}
 	isInner := func(inner value.Value) bool { return depth > 0 && isMisspelt(inner, depth-1) }
 	for name, member := range holder.Members() {
-		folded := strings.ToLower(strings.ToUpper(name))
+		folded := proxying.Folded(name)
 		if cmp.Or(seen[folded], folded != name && slices.Contains(knownMembers, folded), name == "function" && isInner(member)) {
 			return true
 		}

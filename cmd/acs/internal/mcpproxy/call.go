@@ -8,7 +8,6 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -167,7 +166,7 @@ func (c *toolCall) checkDefinition(ctx context.Context) *block {
 func repeatsName(arguments value.Value) bool {
 	seen := map[string]bool{}
 	for name := range arguments.Members() {
-		folded := strings.ToLower(strings.ToUpper(name))
+		folded := proxying.Folded(name)
 		if seen[folded] {
 			return true
 		}

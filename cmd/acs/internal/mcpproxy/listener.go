@@ -88,27 +88,14 @@ func (l *listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	bearer := serve.Bearer(r.Header)
-	token := cmp.Or(r.Header.Get(serve.TokenHeader), bearer)
-	visit, refusal := l.server.Admit(w, r, token)
+	visit, refusal := l.server.Admit(w, r, cmp.Or(r.Header.Get(serve.TokenHeader), bearer))
 	if refusal == nil {
-		refusal = l.dispatch(w, r, claim{conversationKey{l.callerOf(visit, token, bearer), r.Header.Get(mcplink.SessionHeader)}, visit})
+		caller := visit.NameCaller(bearer, l.remote != nil && l.remote.Key == "")
+		refusal = l.dispatch(w, r, claim{conversationKey{caller, r.Header.Get(mcplink.SessionHeader)}, visit})
 	}
 	if refusal != nil {
 		l.refuse(w, r, refusal.Status, value.Null(), jsonrpc.CodeInvalidRequest, refusal.Message)
 	}
-}
-
-// callerOf goes only by a credential that the proxy or the server checks.
-func (l *listener) callerOf(visit *serve.Visit, token, bearer string) string {
-	switch {
-	case visit.Caller != "":
-		return visit.Caller
-	case l.remote != nil && l.remote.Key == "":
-		return serve.NameOfKey(bearer)
-	case visit.HasToken:
-		return serve.NameOfKey(token)
-	}
-	return ""
 }
 
 func (l *listener) refuse(w http.ResponseWriter, r *http.Request, status int, id value.Value, code int64, message string) {

@@ -64,7 +64,7 @@ func (p *proxy) fromServer(ctx context.Context, request *jsonrpc.Request) {
 func (p *proxy) fromClient(ctx context.Context, request *jsonrpc.Request) {
 	// A lenient server could take "Tools/Call" for a call.
 	method := request.Method
-	feature, _, _ := strings.Cut(strings.ToLower(strings.ToUpper(strings.TrimSpace(method))), "/")
+	feature, _, _ := strings.Cut(proxying.Folded(strings.TrimSpace(method)), "/")
 	treatment := map[string]Treatment{"tools": Judge, "resources": p.Resources, "prompts": p.Prompts}[feature]
 	switch {
 	case request.IsCall() && (p.server.owes(request.ID) || p.lookup(request.ID) != nil):

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -101,6 +102,9 @@ func (p Policy) Guard(runtime enforce.Runtime, caller, sessionID, callID string)
 	guard.Audit = p.Audit.For(sealed.Key{}, caller, sessionID, callID)
 	return guard
 }
+
+// Folded returns a name as a peer that ignores case reads it. Going through upper case also joins "ſ" with "s".
+func Folded(name string) string { return strings.ToLower(strings.ToUpper(name)) }
 
 // BlockText is what a model is told of a block. Diagnostics are for the operator, so they are left out.
 func BlockText(point wire.Point, verdict wire.Verdict) string {

@@ -24,6 +24,7 @@ type Visit struct {
 	Caller string
 	// HasToken is set if the request showed one of the server's tokens.
 	HasToken bool
+	token    string
 	server   *Server
 	*generation
 }
@@ -57,7 +58,20 @@ func (s *Server) Admit(w http.ResponseWriter, r *http.Request, token string) (*V
 		return nil, &Refusal{http.StatusForbidden, "a server without a token does not answer web pages"}
 	}
 	w.Header().Set(digestHeader, g.digest)
-	return &Visit{caller, isKnown, s, g}, nil
+	return &Visit{caller, isKnown, token, s, g}, nil
+}
+
+// NameCaller goes only by a credential that somebody checks: the token, or a key that passes on to the upstream.
+func (v *Visit) NameCaller(key string, keyPassesOn bool) string {
+	switch {
+	case v.Caller != "":
+		return v.Caller
+	case keyPassesOn:
+		return NameOfKey(key)
+	case v.HasToken:
+		return NameOfKey(v.token)
+	}
+	return ""
 }
 
 // NameOfKey names the holder of a credential, and does not give that away. It is empty if there is none.
