@@ -10,8 +10,8 @@ import (
 	"github.com/libacs/libacs/wire/value"
 )
 
-// A gateway runs no tools. It meets a call in one response and its result in every later
-// request, so each is a flow of its own. Other modules cannot call what is in this file.
+// A gateway and a hook run no tools. They meet a call and its result at different times, so each
+// is a flow of its own. Other modules cannot call what is in this file.
 
 // relaying is what a gateway's flow does differently. It never leaves the process.
 type relaying struct {
@@ -44,6 +44,21 @@ func RelayCall(ctx context.Context, _ sealed.Key, g Guard, call value.Value) (va
 	}
 	p.state.relay.detached = true
 	return p.pass(call.Get("args"))
+}
+
+// RelayQuestion is RelayCall for a client that can ask a person, and tells nobody of the answer.
+// An escalation passes, with its verdict, and a session assumes that the call was made.
+func RelayQuestion(ctx context.Context, _ sealed.Key, g Guard, call value.Value) (value.Value, wire.Verdict, error) {
+	p, err := g.start(ctx, Flow{Kind: Kind(wire.PreToolCall), LeaveToHost: []wire.Decision{wire.Escalate}}, call)
+	if err != nil {
+		return call, wire.Verdict{}, err
+	}
+	p.state.relay.detached = true
+	args, err := p.pass(call.Get("args"))
+	if err != nil {
+		return args, wire.Verdict{}, err
+	}
+	return args, p.last.Result.Verdict, nil
 }
 
 // RelayResult judges a call's result before a provider gets it. It returns the result to hand on, and its labels.

@@ -15,6 +15,7 @@ import (
 	"github.com/libacs/libacs/cmd/acs/internal/author"
 	"github.com/libacs/libacs/cmd/acs/internal/cli"
 	"github.com/libacs/libacs/cmd/acs/internal/gateway"
+	"github.com/libacs/libacs/cmd/acs/internal/hook"
 	"github.com/libacs/libacs/cmd/acs/internal/mcpproxy"
 	"github.com/libacs/libacs/cmd/acs/internal/pins"
 	"github.com/libacs/libacs/cmd/acs/internal/replay"
@@ -33,6 +34,7 @@ func commands() []*cobra.Command {
 		gateway.Command(),
 		mcpproxy.Command(),
 		pins.Command(),
+		hook.Command(),
 	}
 }
 

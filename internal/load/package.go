@@ -4,6 +4,8 @@ package load
 
 import (
 	"path"
+	"slices"
+	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 
@@ -30,6 +32,17 @@ type Package struct {
 	Warnings []Warning
 
 	answers map[string][]byte
+}
+
+// Paths returns the files that were read and the folders that were listed, in order.
+func (p *Package) Paths() (paths []string) {
+	for question := range p.answers {
+		if kind, name, _ := strings.Cut(question, " "); kind == "file" || kind == "list" {
+			paths = append(paths, name)
+		}
+	}
+	slices.Sort(paths)
+	return paths
 }
 
 // Warning is a likely mistake that does not keep a manifest from loading.

@@ -43,6 +43,11 @@ var builtins = []builtin{
 	{"acs.provenance.unvouched", 4, types.A, unvouchedBuiltin},
 	{"acs.egress.host", 1, types.A, hostBuiltin},
 	{"acs.egress.allowed", 2, types.B, allowedBuiltin},
+	{"acs.shell.parse", 2, types.A, parseShellBuiltin},
+	{"acs.shell.matches", 2, types.B, matchesCommandBuiltin},
+	{"acs.path.touched", 2, types.A, touchedBuiltin},
+	{"acs.path.matches", 3, types.B, matchesPathBuiltin},
+	{"acs.path.outside", 3, types.A, outsideBuiltin},
 	{"acs.combine.transforms", 2, types.A, mergeBuiltin},
 }
 

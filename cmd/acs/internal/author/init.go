@@ -19,7 +19,7 @@ import (
 	"github.com/libacs/libacs/cmd/acs/internal/proxying"
 )
 
-//go:embed starter
+//go:embed starter coding_agent
 var embedded embed.FS
 
 // InitCommand returns `acs init`.
@@ -31,13 +31,22 @@ func InitCommand() *cobra.Command {
 one. If any of the files exists already, nothing is written.
 
 With --mcp, ask an MCP server for its tools, and write their catalog and pins too.
+With --preset coding-agent, write a policy for 'acs hook'.
 
 Exit codes: 0 written, 2 not written.`,
-		Example: "  acs init\n  acs init my-policy\n  acs init files --mcp -- npx -y @modelcontextprotocol/server-filesystem /srv/notes",
+		Example: "  acs init\n  acs init my-policy\n  acs init --preset coding-agent\n  acs init files --mcp -- npx -y @modelcontextprotocol/server-filesystem /srv/notes",
 	}
 	asJSON, target := cli.AddJSONFlag(cmd), mcplink.AddTarget(cmd)
 	isForMCP := cmd.Flags().Bool("mcp", false, "guard the MCP server whose command follows --, or the one at --upstream")
+	preset := cmd.Flags().String("preset", "", "write the policy of this `name`: coding-agent")
+	cmd.MarkFlagsMutuallyExclusive("mcp", "preset")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		templates := "starter"
+		if *preset == "coding-agent" {
+			templates = "coding_agent"
+		} else if cmd.Flags().Changed("preset") {
+			return fmt.Errorf("there is no preset %q; there is coding-agent", *preset)
+		}
 		if *isForMCP {
 			args, err = target.Take(args)
 		} else if err = cobra.MaximumNArgs(1)(cmd, args); target.Upstream != "" {
@@ -51,7 +60,7 @@ Exit codes: 0 written, 2 not written.`,
 			ClientConfiguration any      `json:"client_configuration,omitempty"`
 		}
 		folder := filepath.Clean(filepath.Join(args...))
-		files, err := filesOf(embedded, "starter")
+		files, err := filesOf(embedded, templates)
 		if *isForMCP {
 			tools, err := target.ListTools(cmd.Context())
 			if err != nil {
@@ -78,6 +87,9 @@ Exit codes: 0 written, 2 not written.`,
 			out.Printf("%s %s\n", out.Paint(cli.Green, "created"), name)
 		}
 		out.Printf("\nEdit them, then check your work with 'acs validate' and 'acs test'.\n")
+		if *preset != "" {
+			out.Printf("Then, in that folder, guard an agent: acs hook install claude (or codex, gemini, copilot)\n")
+		}
 		if !*isForMCP {
 			return nil
 		}
