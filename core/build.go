@@ -32,7 +32,7 @@ func buildPlan(ctx context.Context, config sealed.Config) (plan *eval.Plan, err 
 	if err != nil {
 		return nil, err
 	}
-	b := builder{options: options, config: config, programs: map[*load.RegoSources]*rego.Program{}}
+	b := builder{options: options, config: config, programs: map[*load.RegoSources]*rego.Program{}, queries: map[query]*rego.Policy{}}
 	b.loaded, err = load.Load(ctx, config.Source, load.Options{
 		Limits: options.Limits, BuiltinPolicy: b.runsPolicy, BundledAnnotators: !config.HostAnnotators, Captured: config.Captured,
 		Verification: options.BundleVerification,
@@ -61,7 +61,15 @@ type builder struct {
 	loaded  *load.Package
 	// programs has nil for sources that failed to compile.
 	programs map[*load.RegoSources]*rego.Program
+	// queries lets the points that ask the same share one compiled query.
+	queries  map[query]*rego.Policy
 	problems []wire.Diagnostic
+}
+
+type query struct {
+	program *rego.Program
+	text    string
+	at      wire.Position
 }
 
 func (b *builder) runsPolicy(policyType string) bool {
@@ -124,11 +132,13 @@ func (b *builder) attachPolicy(ctx context.Context, name wire.Point, point *eval
 		if program == nil {
 			return nil
 		}
-		prepared, err := program.Prepare(ctx, policy.Query, policy.QueryPosition)
-		if err != nil {
-			return err
+		asked := query{program, policy.Query, policy.QueryPosition}
+		if b.queries[asked] == nil {
+			if b.queries[asked], err = program.Prepare(ctx, asked.text, asked.at); err != nil {
+				return err
+			}
 		}
-		point.Engine, point.EngineNeedsIO = prepared, prepared.NeedsIO()
+		point.Engine, point.EngineNeedsIO = b.queries[asked], b.queries[asked].NeedsIO()
 	case manifest.Cedar:
 		timed := timedPolicy{timeout: time.Duration(b.options.PolicyTimeoutMS) * time.Millisecond}
 		timed.Policy, err = cedar.Compile(b.loaded.Cedar[name], policy, b.loaded.Manifest.Version04)

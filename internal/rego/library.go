@@ -39,7 +39,8 @@ func addLibrary(modules map[string]*ast.Module, queries []string) error {
 			if !overlaps(path, used[i]) || slices.ContainsFunc(defined, func(other ast.Ref) bool { return other.Equal(path) }) {
 				continue
 			}
-			module, err := ParseModule(LibraryPrefix+file, text)
+			// Our own text needs none of the guards and fallbacks of ParseModule.
+			module, err := ast.ParseModuleWithOpts(LibraryPrefix+file, text, ast.ParserOptions{RegoVersion: ast.RegoV1})
 			if err != nil {
 				return err
 			}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"unicode"
 
 	"golang.org/x/text/unicode/norm"
 )
@@ -44,8 +45,10 @@ func Resolve(path string) (string, error) {
 		next := filepath.Join(resolved, name)
 		info, err := os.Lstat(next)
 		if errors.Is(err, fs.ErrNotExist) {
-			next = filepath.Join(resolved, spellingIn(resolved, name))
-			info, err = os.Lstat(next)
+			if spelling := spellingIn(resolved, name); spelling != name {
+				next = filepath.Join(resolved, spelling)
+				info, err = os.Lstat(next)
+			}
 		}
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || err == nil && info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) == 0 {
 			resolved = next
@@ -66,6 +69,10 @@ func Resolve(path string) (string, error) {
 // spellingIn returns a folder's own spelling of a name, such as one with "é" as two code points.
 // Some servers and file systems open that in place of a name that is missing.
 func spellingIn(folder, name string) string {
+	// Only these three ASCII characters have another spelling.
+	if !strings.ContainsFunc(name, func(char rune) bool { return char > unicode.MaxASCII || strings.ContainsRune("K;`", char) }) {
+		return name
+	}
 	// What cannot be listed, a server cannot search either.
 	entries, _ := os.ReadDir(folder)
 	composed := norm.NFC.String(name)
