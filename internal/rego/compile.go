@@ -14,6 +14,7 @@ import (
 
 	"github.com/libacs/libacs/internal/document"
 	"github.com/libacs/libacs/internal/load"
+	"github.com/libacs/libacs/internal/together"
 	"github.com/libacs/libacs/wire"
 )
 
@@ -34,8 +35,18 @@ type Program struct {
 // and the library packages that they or the queries use. Its error lists every
 // problem.
 func Compile(ctx context.Context, sources *load.RegoSources, queries []string, options wire.Options) (*Program, error) {
-	modules, problems := parseModules(moduleFiles(sources, options))
-	data, dataProblems := mergeData(sources, options.Data)
+	var (
+		modules                map[string]*ast.Module
+		data                   ast.Object
+		problems, dataProblems []wire.Diagnostic
+	)
+	together.Run(
+		func() { modules, problems = parseModules(moduleFiles(sources, options)) },
+		func() {
+			data, dataProblems = mergeData(sources, options.Data)
+			ourDeclarations()
+		},
+	)
 	if problems = append(problems, dataProblems...); len(problems) > 0 {
 		return nil, &wire.Error{Reason: wire.ManifestInvalid, Diagnostics: problems}
 	}

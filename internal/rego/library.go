@@ -3,6 +3,7 @@ package rego
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/libacs/libacs/internal/regolib"
 	"github.com/libacs/libacs/internal/suggest"
+	"github.com/libacs/libacs/internal/together"
 	"github.com/libacs/libacs/wire"
 )
 
@@ -33,19 +35,28 @@ func addLibrary(modules map[string]*ast.Module, queries []string) error {
 			used = appendLibraryRefs(used, body)
 		}
 	}
-	for i := 0; i < len(used); i++ {
-		for file, text := range regolib.Sources() {
+	for len(used) > 0 {
+		var files []string
+		for file := range regolib.Sources() {
 			path := libraryRoot.Append(ast.StringTerm(strings.TrimSuffix(file, ".rego")))
-			if !overlaps(path, used[i]) || slices.ContainsFunc(defined, func(other ast.Ref) bool { return other.Equal(path) }) {
-				continue
+			isUsed := slices.ContainsFunc(used, func(ref ast.Ref) bool { return overlaps(path, ref) })
+			if isUsed && !slices.ContainsFunc(defined, func(other ast.Ref) bool { return other.Equal(path) }) {
+				files, defined = append(files, file), append(defined, path)
 			}
+		}
+		parsed, errs, jobs := make([]*ast.Module, len(files)), make([]error, len(files)), make([]func(), len(files))
+		for i, file := range files {
 			// Our own text needs none of the guards and fallbacks of ParseModule.
-			module, err := ast.ParseModuleWithOpts(LibraryPrefix+file, text, ast.ParserOptions{RegoVersion: ast.RegoV1})
-			if err != nil {
-				return err
+			jobs[i] = func() {
+				parsed[i], errs[i] = ast.ParseModuleWithOpts(LibraryPrefix+file, regolib.Sources()[file], ast.ParserOptions{RegoVersion: ast.RegoV1})
 			}
-			modules[LibraryPrefix+file] = module
-			defined, used = append(defined, path), appendLibraryRefs(used, module)
+		}
+		if together.Run(jobs...); errors.Join(errs...) != nil {
+			return errors.Join(errs...)
+		}
+		used = nil
+		for i, file := range files {
+			modules[LibraryPrefix+file], used = parsed[i], appendLibraryRefs(used, parsed[i])
 		}
 	}
 	return nil

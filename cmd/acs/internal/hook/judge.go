@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -8,11 +9,14 @@ import (
 	"os"
 	"strings"
 
+	"github.com/libacs/libacs/cmd/acs/internal/cli"
 	"github.com/libacs/libacs/cmd/acs/internal/proxying"
 	"github.com/libacs/libacs/core"
 	"github.com/libacs/libacs/enforce"
 	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/sealed"
+	"github.com/libacs/libacs/internal/together"
+	"github.com/libacs/libacs/internal/workspace"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -27,19 +31,21 @@ type trial struct {
 
 // judge answers an event. Its error is one that has not been logged.
 func (s *settings) judge(ctx context.Context, e *event, audit *enforce.Audit) (answer, error) {
-	runtime, err := s.load(ctx)
-	if err != nil {
+	var (
+		runtime      *core.Runtime
+		place        workspace.Workspace
+		err, noPlace error
+	)
+	together.Run(func() { runtime, err = s.load(ctx) }, func() { place, noPlace = workspaceOf(e, s.ownFiles()) })
+	if err = cmp.Or(err, noPlace); err != nil {
 		return answer{}, err
 	}
+	place.Protected = append(place.Protected, withTargets(runtime.Plan(sealed.Key{}).Package.Paths())...)
 	sessions, err := enforce.OpenSessions(s.sessionStore, runtime.Describe().Limits)
 	if err != nil {
 		return answer{}, err
 	}
 	defer sessions.Close()
-	place, err := workspaceOf(e, s.ownFiles(runtime))
-	if err != nil {
-		return answer{}, err
-	}
 	t := trial{e, enforce.Guard{
 		Runtime: runtime, Audit: audit, Sessions: sessions, Session: &enforce.Session{ID: e.session, Tenant: e.agent.name},
 		// A policy that does not judge calls is a mistake, and not a way to allow them all.
@@ -61,8 +67,11 @@ func (s *settings) judge(ctx context.Context, e *event, audit *enforce.Audit) (a
 	return given, err
 }
 
-func (s *settings) ownFiles(runtime *core.Runtime) []string {
-	own := runtime.Plan(sealed.Key{}).Package.Paths()
+func (s *settings) ownFiles() (own []string) {
+	// The manifest as it is named may be a link.
+	if source, err := cli.ManifestSource(s.manifest); err == nil && source.Path != "" {
+		own = append(own, source.Path)
+	}
 	if self, err := os.Executable(); err == nil {
 		own = append(own, self)
 	}

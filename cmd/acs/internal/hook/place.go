@@ -92,7 +92,7 @@ func resolved(path string) (files []string) {
 }
 
 // protected has every agent's settings, since one agent can start another.
-func protected(home, project string, own []string) (paths []string) {
+func protected(home, project string, own []string) []string {
 	for _, a := range agents {
 		for _, name := range append(slices.Clip(a.userFiles), a.hookFile) {
 			own = append(own, filepath.Join(a.folder(home), name), filepath.Join(home, "."+a.name, name))
@@ -101,8 +101,13 @@ func protected(home, project string, own []string) (paths []string) {
 			own = append(own, filepath.Join(project, name))
 		}
 	}
-	slices.Sort(own)
-	for _, path := range slices.Compact(own) {
+	return withTargets(own)
+}
+
+// withTargets returns paths in full, and where their links lead.
+func withTargets(given []string) (paths []string) {
+	slices.Sort(given)
+	for _, path := range slices.Compact(given) {
 		absolute, _ := filepath.Abs(path)
 		// One that cannot be resolved is still protected as it is spelt.
 		target, _ := ondisk.Resolve(absolute)
