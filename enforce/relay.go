@@ -55,7 +55,8 @@ func RelayQuestion(ctx context.Context, _ sealed.Key, g Guard, call value.Value)
 	}
 	p.state.relay.detached = true
 	args, err := p.pass(call.Get("args"))
-	if err != nil {
+	// The answer to an edit has no result, and an escalation brings no edit.
+	if err != nil || p.last.Result == nil {
 		return args, wire.Verdict{}, err
 	}
 	return args, p.last.Result.Verdict, nil

@@ -9,7 +9,7 @@ import (
 // touch notes an effect on each of the files.
 func (r *reader) touch(s scope, effect Effect, files ...string) {
 	for _, file := range files {
-		if file == "" || file == "-" || effect == Empties && strings.HasPrefix(file, "/dev/") {
+		if file == "" || file == "-" {
 			continue
 		}
 		for _, place := range s.places(file) {
@@ -28,10 +28,14 @@ func (r *reader) add(effect Effect, place string) {
 		return
 	}
 	file := File{effect, unmarked(place)}
+	// A device has no content to lose or to run later.
+	if effect.IsWriting() && strings.HasPrefix(path.Clean(place), "/dev/") {
+		file.Effect = Writes
+	}
 	if strings.Contains(place, unknownMark) {
 		file.Path = UnknownPlace + file.Path
 	}
-	r.Files, r.hasDownloads = append(r.Files, file), r.hasDownloads || effect == Downloads
+	r.Files, r.hasDownloads = append(r.Files, file), r.hasDownloads || file.Effect == Downloads
 }
 
 // write remembers a file's text, so that a script can be read when the same command line runs it.

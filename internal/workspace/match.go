@@ -38,7 +38,7 @@ func (w Workspace) Matches(files, patterns []string, isCancelled func() bool) bo
 		if name, isException := strings.CutPrefix(pattern, "!"); isException {
 			excepted = append(excepted, strings.ToLower(name))
 		} else {
-			wanted = append(wanted, placeOf(strings.ReplaceAll(w.anchored(pattern), "**/", "")))
+			wanted = append(wanted, placeOf(strings.TrimSuffix(strings.TrimPrefix(w.anchored(pattern), "**/"), "/**")))
 		}
 	}
 	return slices.ContainsFunc(files, func(file string) bool {
@@ -67,6 +67,8 @@ func (file place) reaches(pattern place) bool {
 	}
 	for i, wanted := range pattern.names {
 		switch last := len(file.names) - 1; {
+		case wanted == "**" && file.isAnchored:
+			return place{names: file.names[i:]}.reaches(place{names: pattern.names[i+1:]}) || slices.Contains(file.names[i:], "**")
 		case !file.isAnchored || i > last:
 			return false
 		case file.names[i] == "**":

@@ -26,6 +26,11 @@ const (
 		`"labels": {"type": "array"}, "outcome": {"type": "string", "enum": ["running", "succeeded", "withheld", "failed"]}}}}`
 	messages = `{"type": "array", "items": {"type": "object", "properties": {"role": ` + aRole + `, "text": ` + aText + `, "reasoning": ` + aText +
 		`, "tool_calls": ` + toolCalls + `, "tool_result": {"type": ["object", "null"], "properties": {` + ofAResult + `}}}}}`
+	someTexts = `{"type": "array", "items": ` + aText + `}`
+	commands  = `{"type": "array", "items": {"type": "object", "properties": {"program": ` + aText + `, "args": ` + someTexts + `, "flags": ` + someTexts +
+		`, "operands": ` + someTexts + `, "piped_from": ` + someTexts + `, "through": ` + someTexts + `, "has_computed_args": {"type": "boolean"}` +
+		`, "redirects": {"type": "array", "items": {"type": "object", "properties": {"operator": ` + aText + `, "target": ` + aText + `}}}` +
+		`, "unknown": {"type": "string", "enum": ["computed_program", "computed_code", "eval", "inline_code", "parse_error", "too_complex"]}}}}`
 )
 
 // libraryResults holds the JSON Schema of what a rule or a function of the library
@@ -45,6 +50,8 @@ var libraryResults = map[string]string{
 	libraryRoot + "history.limit_sum":       aVerdict,
 	libraryRoot + "history.only_after":      aVerdict,
 	libraryRoot + "history.never_after":     aVerdict,
+	libraryRoot + "shell.commands":          commands,
+	libraryRoot + "shell.parse":             commands,
 	libraryRoot + "messages.list":           messages,
 	libraryRoot + "messages.of":             messages,
 	libraryRoot + "messages.text":           aText,

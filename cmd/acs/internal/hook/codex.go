@@ -32,14 +32,17 @@ func trustIn(f *hookFile) map[string]string {
 	}
 	for _, event := range codex.events {
 		if at, entry := f.ours(event.name); at >= 0 {
-			name, command := codexEvents[event.kind], codex.commandIn(entry).With("async", value.Bool(false))
-			identity := value.Object(object{"event_name": value.String(name), "hooks": value.Array(command)})
 			for _, path := range []string{f.path, filepath.Join(folder, codex.hookFile)} {
-				hashes[fmt.Sprintf("%s:%s:%d:0", path, name, at)] = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(identity.JSON())))
+				hashes[fmt.Sprintf("%s:%s:%d:0", path, codexEvents[event.kind], at)] = codexHash(event.kind, codex.commandIn(entry))
 			}
 		}
 	}
 	return hashes
+}
+
+func codexHash(k kind, command value.Value) string {
+	identity := value.Object(object{"event_name": value.String(codexEvents[k]), "hooks": value.Array(command.With("async", value.Bool(false)))})
+	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(identity.JSON())))
 }
 
 type table = map[string]any
