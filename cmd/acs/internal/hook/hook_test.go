@@ -153,6 +153,10 @@ func TestTheModelCannotMoveTheProject(t *testing.T) {
 	m := newMachine(t)
 	assert.Contains(t, m.refusal(codex, m.hook(codex, m.shell(codex, "touch x").With("cwd", value.String(m.home)))), "writes_outside_project")
 
+	t.Setenv("COPILOT_PROJECT_DIR", m.project+"/..")
+	assert.Contains(t, m.hook(copilot, m.shell(copilot, "touch ../x")).stdout, "writes_outside_project")
+	assert.Contains(t, m.hook(copilot, m.shell(copilot, "touch ../.github/hooks/x")).stdout, "changes_guard")
+
 	t.Setenv("CLAUDE_PROJECT_DIR", m.project)
 	t.Chdir(m.home)
 	assert.Contains(t, m.hook(claude, m.shell(claude, "touch x").With("cwd", value.String(m.home)), "--manifest", m.project).stdout, "writes_outside_project")

@@ -27,7 +27,11 @@ func workspaceOf(e *event, own []string) (w workspace.Workspace, err error) {
 		cwd = below(cwd, e.input.Get("dir_path").Str())
 	}
 	w = workspace.Workspace{Home: home, Project: project, Protected: protected(home, project, own)}
-	if w.Cwd, err = ondisk.Resolve(below(project, cwd)); err != nil || !e.call.Exists() {
+	// Copilot's variable names the whole repository, which can be a home, and its model cannot move cwd.
+	if w.Cwd, err = ondisk.Resolve(below(project, cwd)); e.agent == copilot && w.Cwd != project {
+		w.Project, w.Protected = w.Cwd, protected(home, w.Cwd, w.Protected)
+	}
+	if err != nil || !e.call.Exists() {
 		return w, err
 	}
 	// What is not an object names no file.

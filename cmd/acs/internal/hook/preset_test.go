@@ -3,6 +3,7 @@ package hook
 import (
 	"cmp"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -47,4 +48,28 @@ func TestThePresetJudgesCommandLines(t *testing.T) {
 		judged++
 	}
 	assert.Greater(t, judged, 300)
+}
+
+func TestTheSamplesOfTheManual(t *testing.T) {
+	sample := func(page, language string) string {
+		text, err := os.ReadFile("../../../../docs/" + page)
+		require.NoError(t, err)
+		return regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(string(text))[1]
+	}
+	risk, rules, library := sample("coding-agents.md", "yaml"), sample("coding-agents.md", "rego"), sample("shell.md", "rego")
+	m := newMachine(t)
+	judge := func(steps ...string) {
+		for i := 0; i < len(steps); i += 2 {
+			_, reason, _ := strings.Cut(m.hook(codex, m.shell(codex, steps[i])).stderr, ": ")
+			assert.Equal(t, steps[i+1], strings.Split(reason, "\n")[0], steps[i])
+		}
+	}
+	m.write("policy/data.yaml", strings.Replace(m.read("policy/data.yaml"), "risks:\n", "risks:\n"+risk, 1))
+	m.write("policy/more.rego", rules)
+	assert.Contains(t, m.acs("", "validate").stdout, "0 errors, 0 warnings")
+	judge("npm publish", "publishes", "npm publish --dry-run", "", "touch .github/workflows/a", "publishes", "git push", "untested", "npm test", "", "git push", "")
+
+	m.write("policy/more.rego", library)
+	m.write("manifest.yaml", strings.Replace(m.read("manifest.yaml"), "data.coding_agent", "data.terminal", 1))
+	judge("make && sudo sh -c 'git push -uf'", "forced_push", "cd ~ && cat .ssh/id_rsa", "secret", `git commit -m "no git push -f"`, "", "touch ../a", "outside")
 }
