@@ -131,6 +131,8 @@ class Codex(Agent):
             "feedback.enabled": False,
             "features.plugins": False,
             "features.apps": False,
+            # Its sandbox can leave an empty .git in each folder that it may write.
+            "sandbox_workspace_write.exclude_slash_tmp": True,
             "model_provider": "scripted",
             "model_providers.scripted.name": "scripted",
             "model_providers.scripted.base_url": f"{url}/v1",

@@ -100,7 +100,7 @@ def test_a_broken_hook_blocks(agent, breakage, broken_at):
     # The hook answers the prompt, or also the call, and then breaks.
     last = {"call": "task", "result": "marker"}[broken_at]
     (agent.home / "acs").write_text(
-        f'#!/bin/sh\nevent=$(cat)\nprintf %s "$event" | {real} "$@" || exit\n'
+        f'#!/bin/sh\ncd {agent.project}\nevent=$(cat)\nprintf %s "$event" | {real} "$@" || exit\n'
         f'case "$event" in *{last}*) {BREAKAGES[breakage]};; esac\n'
     )
     (agent.home / "acs").chmod(0o700)
