@@ -22,7 +22,7 @@ type choice []string
 
 const anyOperands = "..."
 
-// ParsePattern's error does not quote the pattern.
+// ParsePattern does not quote the pattern in its error.
 func ParsePattern(text string) (p Pattern, err error) {
 	words := strings.Fields(text)
 	if len(words) == 0 || strings.ContainsAny(words[0][:1], "-!") || strings.Contains(words[0], "/") {

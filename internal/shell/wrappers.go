@@ -236,16 +236,17 @@ func find(c *call) {
 	}
 	printed := strings.Join(found, "\n") + "\n"
 	for i := 0; i < len(args); i++ {
-		if among("-exec -execdir -ok -okdir", args[i]) {
+		switch {
+		case among("-exec -execdir -ok -okdir", args[i]):
 			end := i + 1
 			for end < len(args) && args[end] != ";" && (args[end] != "+" || args[end-1] != "{}") {
 				end++
 			}
 			c.runOn(args[i+1:end], "{}", found)
 			i, printed = end, unknownOutput
-		} else if args[i] == "-delete" {
+		case args[i] == "-delete":
 			c.touches(Deletes, found...)
-		} else if args[i] == "-printf" {
+		case args[i] == "-printf":
 			printed = unknownOutput
 		}
 	}

@@ -92,7 +92,7 @@ A hook is no sandbox: it judges a command line, and does not see inside a script
 		Example: "  acs init --preset coding-agent\n  acs hook install claude\n  acs hook doctor claude",
 		// A misspelt agent in a settings file must block, whatever flags follow it.
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: func(_ *cobra.Command, args []string) error {
 			_, err := agentNamed(strings.Join(args[:min(len(args), 1)], ""))
 			return fmt.Errorf("%w\nSee 'acs hook --help'", err)
 		},
