@@ -32,17 +32,20 @@ func buildPlan(ctx context.Context, config sealed.Config) (plan *eval.Plan, err 
 	if err != nil {
 		return nil, err
 	}
+	if config.API04 != nil {
+		options.Limits = config.API04.Over(options.Limits)
+	}
 	b := builder{options: options, config: config, programs: map[*load.RegoSources]*rego.Program{}, queries: map[query]*rego.Policy{}}
 	b.loaded, err = load.Load(ctx, config.Source, load.Options{
 		Limits: options.Limits, BuiltinPolicy: b.runsPolicy, BundledAnnotators: !config.HostAnnotators, Captured: config.Captured,
-		Verification: options.BundleVerification,
+		Verification: options.BundleVerification, API04: config.API04,
 	})
 	if err != nil {
 		return nil, fault.From(err, wire.ManifestInvalid)
 	}
 	plan = &eval.Plan{
 		Manifest: b.loaded.Manifest, Package: b.loaded, Points: map[wire.Point]*eval.Point{}, Limits: options.Limits, Digest: b.digest(),
-		TrustedResults: trustedResults(b.loaded.Manifest),
+		TrustedResults: trustedResults(b.loaded.Manifest), API04: config.API04 != nil,
 	}
 	for _, name := range wire.Points() {
 		if plan.Manifest.Points[name] != nil {
@@ -50,7 +53,7 @@ func buildPlan(ctx context.Context, config sealed.Config) (plan *eval.Plan, err 
 		}
 	}
 	if len(b.problems) > 0 {
-		return nil, &wire.Error{Reason: wire.ManifestInvalid, Diagnostics: b.problems}
+		return nil, &wire.Error{Reason: config.API04.SourceReason(wire.ManifestInvalid), Diagnostics: b.problems}
 	}
 	return plan, nil
 }
@@ -135,20 +138,29 @@ func (b *builder) attachPolicy(ctx context.Context, name wire.Point, point *eval
 		asked := query{program, policy.Query, policy.QueryPosition}
 		if b.queries[asked] == nil {
 			if b.queries[asked], err = program.Prepare(ctx, asked.text, asked.at); err != nil {
-				return err
+				return b.cannotAsk(point, err)
 			}
 		}
 		point.Engine, point.EngineNeedsIO = b.queries[asked], b.queries[asked].NeedsIO()
 	case manifest.Cedar:
 		timed := timedPolicy{timeout: time.Duration(b.options.PolicyTimeoutMS) * time.Millisecond}
-		timed.Policy, err = cedar.Compile(b.loaded.Cedar[name], policy, b.loaded.Manifest.Version04)
+		timed.Policy, err = cedar.Compile(b.loaded.Cedar[name], policy, cedar.Dialect{Version04: b.loaded.Manifest.Version04, API04: b.config.API04 != nil})
 		point.Engine = timed
 	case manifest.Test:
-		point.Engine = fixedVerdict{policy.Invocation.Get("adapter_config").Get("verdict")}
+		point.Engine = fixedVerdict{verdict: policy.Invocation.Get("adapter_config").Get("verdict")}
 	default:
-		err = fault.At(wire.ManifestInvalid, policy.Position, "policy %q needs a host policy dispatcher", policy.ID)
+		err = b.cannotAsk(point, fault.At(wire.ManifestInvalid, policy.Position, "policy %q needs a host policy dispatcher", policy.ID))
 	}
 	return err
+}
+
+// cannotAsk fails the load, except for the 0.4 SDK, whose programs expect this one point to deny.
+func (b *builder) cannotAsk(point *eval.Point, err error) error {
+	if b.config.API04 == nil {
+		return err
+	}
+	point.Engine = fixedVerdict{err: &wire.Error{Reason: wire.PolicyInvocationFailed, Diagnostics: fault.From(err, "").Diagnostics}}
+	return nil
 }
 
 func (b *builder) program(ctx context.Context, sources *load.RegoSources) *rego.Program {
@@ -179,11 +191,14 @@ func (b *builder) digest() string {
 	return wire.Identity(value.Array(parts...))
 }
 
-// fixedVerdict is a policy of type test.
-type fixedVerdict struct{ verdict value.Value }
+// fixedVerdict is a policy of type test, or one that can only fail.
+type fixedVerdict struct {
+	verdict value.Value
+	err     error
+}
 
 func (f fixedVerdict) Evaluate(context.Context, *wire.PolicyInput) (value.Value, error) {
-	return f.verdict, nil
+	return f.verdict, f.err
 }
 
 // timedPolicy gives a turn and a deadline to an engine that reads the whole snapshot,

@@ -87,7 +87,7 @@ func (r *Runtime) Evaluate(ctx context.Context, request wire.Request) wire.Resul
 			evaluation.RunIO(ctx, os.Getenv)
 			continue
 		case eval.NeedAnnotator:
-			annotation, input := evaluation.Annotation(), *evaluation.Input()
+			annotation, input := evaluation.Annotation(), *evaluation.AnnotatorInput()
 			ask = func(ctx context.Context) ([]byte, error) {
 				return r.annotator(ctx, annotation.Name, annotation.Config, input)
 			}

@@ -79,6 +79,23 @@ func advisedVerdict(permits []*rule) (value.Value, error) {
 	return chosen.advice.verdict, nil
 }
 
+// advisedVerdict04 lets an escalation outrank a transform. Two transforms that differ still conflict, where
+// Microsoft's runtime drops the second, and so releases what that would have removed.
+func advisedVerdict04(permits []*rule) (value.Value, error) {
+	for _, permit := range permits {
+		if permit.advice != nil && permit.advice.failure != nil {
+			_, err := advisedVerdict([]*rule{permit})
+			return value.Value{}, &wire.Error{Reason: wire.PolicyInvocationFailed, Diagnostics: fault.From(err, "").Diagnostics}
+		}
+	}
+	for _, permit := range permits {
+		if permit.advice != nil && permit.advice.decision == wire.Escalate {
+			return permit.advice.verdict, nil
+		}
+	}
+	return advisedVerdict(permits)
+}
+
 // conflict reports advice that cannot both be followed: transforms that differ,
 // or one beside an escalation, since approving that releases the original value.
 func conflict(first, second *rule) error {

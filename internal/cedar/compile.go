@@ -21,12 +21,18 @@ import (
 	"github.com/libacs/libacs/wire/value"
 )
 
+// Dialect has the ways in which ACS 0.4 differs.
+type Dialect struct {
+	// Version04 selects its paths, and API04 its SDK's request and advice.
+	Version04, API04 bool
+}
+
 // Compile parses the sources and checks them against their schema, if there is
 // one. Its error is a *wire.Error that lists every problem.
-func Compile(sources *load.CedarSources, declared manifest.Policy, version04 bool) (*Policy, error) {
+func Compile(sources *load.CedarSources, declared manifest.Policy, dialect Dialect) (*Policy, error) {
 	c := compiler{
-		policy:   &Policy{byID: map[cedargo.PolicyID]*rule{}, entities: types.EntityMap{}},
-		declared: declared, version04: version04,
+		policy:   &Policy{byID: map[cedargo.PolicyID]*rule{}, entities: types.EntityMap{}, dialect: dialect},
+		declared: declared,
 	}
 	c.readQuery(declared.Invocation.Get("query"))
 	if sources.Schema != nil {
@@ -56,7 +62,6 @@ func Compile(sources *load.CedarSources, declared manifest.Policy, version04 boo
 type compiler struct {
 	policy    *Policy
 	declared  manifest.Policy
-	version04 bool
 	validator *validate.Validator // nil without a usable schema
 	problems  []wire.Diagnostic
 }
@@ -123,7 +128,7 @@ func (c *compiler) checkRule(r *rule) {
 			c.problem(r.position, "@%s would be ignored; did you mean @advice?", annotation.Key)
 		}
 	}
-	if c.policy.query.context == nil && readsEnvelope(tree) {
+	if c.policy.query.context == nil && !c.policy.dialect.API04 && readsEnvelope(tree) {
 		c.problem(r.position, `%q reads context.envelope, which the context leaves out; to keep it, give the policy query: {context: $snap}`, r.name)
 	}
 	if c.validator == nil {

@@ -29,10 +29,11 @@ type converter struct {
 	place []string // the steps to the value in hand
 	// hostKeys is set if the context's own keys are the snapshot's, which the host chose.
 	hostKeys bool
+	// isStrict refuses a null in a set, and the keys that are escapes in Cedar's JSON form.
+	isStrict bool
 }
 
-func convertContext(ctx context.Context, members map[string]value.Value, shape resolved.RecordType, hostKeys bool) (types.Record, error) {
-	c := converter{ctx: ctx, hostKeys: hostKeys}
+func (c *converter) context(members map[string]value.Value, shape resolved.RecordType) (types.Record, error) {
 	return c.record(func(yield func(string, value.Value) bool) {
 		for _, name := range slices.Sorted(maps.Keys(members)) {
 			if !yield(name, members[name]) {
@@ -108,7 +109,9 @@ func naturalType(v value.Value) resolved.IsType {
 func (c *converter) record(members iter.Seq2[string, value.Value], shape resolved.RecordType) (types.Record, error) {
 	attributes := types.RecordMap{}
 	for name, member := range members {
-		if !member.IsSet() {
+		if c.isStrict && (name == "__entity" || name == "__extn" || name == "__expr") {
+			return types.Record{}, c.failure(wire.PolicyInvocationFailed, "has the key %s, which Cedar reserves", name)
+		} else if !member.IsSet() {
 			continue
 		}
 		attribute, declared := shape[types.String(name)]
@@ -139,7 +142,9 @@ func (c *converter) set(array value.Value, declared resolved.IsType) (types.Valu
 	var elements []types.Value
 	isUniform := true
 	for _, element := range array.Elements() {
-		if !element.IsSet() {
+		if !element.IsSet() && c.isStrict {
+			return nil, c.failure(wire.PolicyInvocationFailed, "is a list with a null, which a set cannot hold")
+		} else if !element.IsSet() {
 			continue
 		}
 		converted, err := c.convert(element, declared)

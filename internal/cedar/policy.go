@@ -21,6 +21,7 @@ type Policy struct {
 	entities types.EntityMap
 	schema   *resolved.Schema // nil without schema_path
 	query    query
+	dialect  Dialect
 }
 
 // rule is one permit or forbid statement.
@@ -64,6 +65,8 @@ func (p *Policy) Evaluate(ctx context.Context, input *wire.PolicyInput) (value.V
 		matched[i] = p.byID[reason.PolicyID]
 	}
 	switch {
+	case decision == cedargo.Allow && p.dialect.API04:
+		return advisedVerdict04(matched)
 	case decision == cedargo.Allow:
 		return advisedVerdict(matched)
 	case len(matched) == 0:

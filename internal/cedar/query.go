@@ -65,7 +65,7 @@ func (c *compiler) readEntitySource(role string, given value.Value) *entitySourc
 }
 
 func (c *compiler) readPath(place string, text value.Value) *jsonpath.Path {
-	path, err := jsonpath.Parse(text.Str(), c.version04)
+	path, err := jsonpath.Parse(text.Str(), c.policy.dialect.Version04)
 	if err != nil {
 		c.queryProblem(".%s: %v", place, err)
 	}

@@ -34,7 +34,8 @@ func (p *Policy) request(ctx context.Context, input *wire.PolicyInput) (request 
 		return request, err
 	}
 	from := p.query.context
-	request.Context, err = convertContext(ctx, members, shape, from == nil || from.Root == jsonpath.Snapshot && len(from.Steps) == 0)
+	c := converter{ctx: ctx, hostKeys: from == nil || from.Root == jsonpath.Snapshot && len(from.Steps) == 0, isStrict: p.dialect.API04}
+	request.Context, err = c.context(members, shape)
 	return request, err
 }
 
@@ -46,8 +47,13 @@ func (p *Policy) principal(input *wire.PolicyInput) (types.EntityUID, error) {
 	if p.query.principal != nil {
 		return p.query.principal.resolve("principal", input, types.EntityUID{})
 	}
+	if id, found := input.Snapshot.Get("agent").Get("id").AsString(); found && p.dialect.API04 {
+		return uid("Agent", id), nil
+	}
 	id, found := input.Snapshot.Get("envelope").Get("agent").Get("id").AsString()
-	if !found {
+	if !found && p.dialect.API04 {
+		return types.EntityUID{}, failed("Cedar needs a principal, and the context has no string at agent.id")
+	} else if !found {
 		return types.EntityUID{}, failed("Cedar needs a principal, and the snapshot has no string at envelope.agent.id; " +
 			"add one, or set query.principal to {type, id} or {type, from}")
 	}
@@ -96,7 +102,11 @@ func (p *Policy) contextMembers(input *wire.PolicyInput) (map[string]value.Value
 	var members map[string]value.Value
 	if p.query.context == nil {
 		members = maps.Collect(input.Snapshot.Members())
-		delete(members, "envelope")
+		if !p.dialect.API04 {
+			delete(members, "envelope")
+		} else if members["annotations"].Exists() {
+			return nil, failed("the context has the key annotations, which Cedar keeps for the annotators' outputs")
+		}
 	} else {
 		object, err := read("context", p.query.context, input, value.KindObject)
 		if err != nil {

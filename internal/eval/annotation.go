@@ -7,6 +7,7 @@ import (
 	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/jsonpath"
 	"github.com/libacs/libacs/internal/manifest"
+	"github.com/libacs/libacs/internal/telemetry"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -14,6 +15,20 @@ import (
 // Annotation returns the annotation that is next to be made.
 func (e *Evaluation) Annotation() *manifest.Annotation {
 	return &e.point.Annotations[len(e.annotations)]
+}
+
+// AnnotatorInput returns the policy input as the next annotator sees it.
+func (e *Evaluation) AnnotatorInput() *wire.PolicyInput {
+	return withNeeds(e.input, e.Annotation(), func(name string) value.Value { return e.annotations[name] })
+}
+
+func withNeeds(input wire.PolicyInput, annotation *manifest.Annotation, made func(string) value.Value) *wire.PolicyInput {
+	needed := map[string]value.Value{}
+	for _, name := range annotation.Needs {
+		needed[name] = made(name)
+	}
+	input.Annotations = value.Object(needed)
+	return &input
 }
 
 // beginAnnotation resolves the next annotation's `from`.
@@ -25,7 +40,10 @@ func (e *Evaluation) beginAnnotation() *wire.Error {
 	}
 	from := e.Annotation().From
 	var failure *wire.Error
-	if e.from, failure = from.Read(rootOf(&e.input, from.Root)); failure != nil {
+	if e.from, failure = from.Read(rootOf(e.AnnotatorInput(), from.Root)); failure != nil {
+		if e.plan.API04 {
+			e.endStage(e.Annotation(), telemetry.Stage{NeverRan: true}, failure)
+		}
 		return located(failure, from.Position)
 	}
 	return nil
@@ -36,9 +54,9 @@ func (e *Evaluation) earlierAnnotation() value.Value {
 	if e.earlier == nil || e.earlier.Point != e.input.Point {
 		return value.Value{}
 	}
-	annotation, unannotated := e.Annotation(), *e.earlier
-	unannotated.Annotations = noAnnotations
-	if from, _ := annotation.From.Read(rootOf(&unannotated, annotation.From.Root)); from != e.from {
+	annotation := e.Annotation()
+	seen := withNeeds(*e.earlier, annotation, e.earlier.Annotations.Get)
+	if from, _ := annotation.From.Read(rootOf(seen, annotation.From.Root)); from != e.from || seen.Annotations != e.AnnotatorInput().Annotations {
 		return value.Value{}
 	}
 	return e.earlier.Annotations.Get(annotation.Name)
@@ -74,7 +92,7 @@ func (e *Evaluation) readHostAnnotation(output []byte, err error) (value.Value, 
 func (e *Evaluation) annotate(output value.Value, err error) *wire.Error {
 	annotation := e.Annotation()
 	failure := checkAnnotation(output, err, &e.plan.Limits)
-	e.endStage(annotation.Name, failure)
+	e.endStage(annotation, telemetry.Stage{}, failure)
 	if failure != nil {
 		failure = located(failure, annotation.Position)
 		for i := range failure.Diagnostics {

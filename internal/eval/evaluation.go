@@ -52,9 +52,10 @@ type Evaluation struct {
 	from        value.Value // for the next annotator
 	earlier     *wire.PolicyInput
 
-	step   string
-	need   Need
-	result wire.Result
+	step     string
+	need     Need
+	result   wire.Result
+	approval value.Value
 
 	started, stageStarted time.Time
 	stages                []telemetry.Stage
@@ -102,6 +103,10 @@ func (e *Evaluation) Request() wire.Request {
 
 // Timeout returns how long the host has to answer.
 func (e *Evaluation) Timeout() time.Duration {
+	// Its callbacks are synchronous, and it waits for them.
+	if e.plan.API04 {
+		return 24 * time.Hour
+	}
 	if e.need == NeedPolicy {
 		return time.Duration(e.plan.Limits.PolicyTimeoutMS) * time.Millisecond
 	}

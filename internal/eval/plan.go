@@ -33,6 +33,8 @@ type Plan struct {
 	Digest string
 	// TrustedResults is that of a wire.Description.
 	TrustedResults map[string][]string
+	// API04 selects the verdicts of the 0.4 SDK, which no flow can enforce.
+	API04 bool
 }
 
 // Describe returns what the plan has loaded.
@@ -67,7 +69,7 @@ func (p *Point) EnvNames() (names []string) {
 	return names
 }
 
-// AnnotatorNames returns the names of the point's annotations, sorted.
+// AnnotatorNames returns the names of the point's annotations, in the order in which they run.
 func (p *Point) AnnotatorNames() []string {
 	names := make([]string, len(p.Annotations))
 	for i, annotation := range p.Annotations {

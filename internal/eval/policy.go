@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/libacs/libacs/internal/fault"
+	"github.com/libacs/libacs/internal/telemetry"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -45,7 +46,7 @@ func (e *Evaluation) conclude(ctx context.Context, output value.Value, err error
 		err = fault.Cancelled
 	}
 	failure := e.decide(output, err)
-	e.endStage("", failure)
+	e.endStage(nil, telemetry.Stage{HasAnswered: err == nil}, failure)
 	if failure != nil {
 		return located(failure, e.point.Policy.Position)
 	}
@@ -56,7 +57,9 @@ func (e *Evaluation) decide(output value.Value, err error) *wire.Error {
 	if failure := checkOutput(output, err, &e.plan.Limits); failure != nil {
 		return failure
 	}
-	e.step = stepVerdict
+	if e.step = stepVerdict; e.plan.API04 {
+		return e.decide04(output)
+	}
 	verdict, failure := ReadVerdict(output, e.plan.Manifest.Version04)
 	if failure != nil {
 		return failure

@@ -3,6 +3,7 @@ package eval
 import (
 	"time"
 
+	"github.com/libacs/libacs/internal/manifest"
 	"github.com/libacs/libacs/internal/telemetry"
 	"github.com/libacs/libacs/wire"
 )
@@ -14,12 +15,14 @@ func (e *Evaluation) beginStage(step string) {
 	}
 }
 
-// endStage records an annotator, or the policy if annotator is empty.
-func (e *Evaluation) endStage(annotator string, failure *wire.Error) {
+// endStage records an annotator, or the policy if annotation is nil.
+func (e *Evaluation) endStage(annotation *manifest.Annotation, stage telemetry.Stage, failure *wire.Error) {
 	if !e.recordStages {
 		return
 	}
-	stage := telemetry.Stage{Annotator: annotator, Duration: time.Since(e.stageStarted)}
+	if stage.Duration = time.Since(e.stageStarted); annotation != nil {
+		stage.Annotator, stage.Needs = annotation.Name, annotation.Needs
+	}
 	if failure != nil {
 		stage.Failure = failure.Reason
 	}
@@ -36,7 +39,7 @@ func (e *Evaluation) Report() telemetry.Report {
 		report.Mode = wire.Enforce
 	}
 	if e.point != nil {
-		report.PolicyID, report.Annotators = e.point.Policy.ID, e.point.AnnotatorNames()
+		report.PolicyID, report.PolicyType, report.Annotators = e.point.Policy.ID, e.point.Policy.Type, e.point.AnnotatorNames()
 	}
 	return report
 }

@@ -93,11 +93,15 @@ func (r *verdictReader) labels(v value.Value) (labels []string) {
 }
 
 func (r *verdictReader) evidence(v value.Value) *wire.Evidence {
-	if !r.optional("evidence", v, value.KindObject) {
+	if v.Kind() == value.KindObject && v.Size() > maxEvidenceBytes {
+		r.invalid("evidence has %d bytes, over its limit of %d", v.Size(), maxEvidenceBytes)
 		return nil
 	}
-	if v.Size() > maxEvidenceBytes {
-		r.invalid("evidence has %d bytes, over its limit of %d", v.Size(), maxEvidenceBytes)
+	return r.evidenceOfAnySize(v)
+}
+
+func (r *verdictReader) evidenceOfAnySize(v value.Value) *wire.Evidence {
+	if !r.optional("evidence", v, value.KindObject) {
 		return nil
 	}
 	evidence := &wire.Evidence{Artefact: r.optionalString("evidence.artefact", v.Get("artefact"))}

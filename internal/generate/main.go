@@ -17,6 +17,7 @@ import (
 	"text/template"
 
 	"github.com/libacs/libacs/enforce"
+	"github.com/libacs/libacs/internal/api04"
 	"github.com/libacs/libacs/internal/telemetry"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -93,6 +94,7 @@ func constants(root string) (map[string]any, error) {
 		"StreamFormats": []wire.StreamFormat{wire.OpenAIChat, wire.OpenAIResponses, wire.AnthropicMessages},
 		"EventTypes":    telemetry.EventTypes, "AttributeNames": telemetry.AttributeNames,
 		"Limits": maps.Collect(limits.Members()), "Flows": flows,
+		"Limits04": api04.DefaultLimits, "Versions04": api04.Versions,
 	}, err
 }
 

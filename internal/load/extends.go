@@ -2,6 +2,7 @@ package load
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"net/url"
 	"path/filepath"
 
+	"github.com/libacs/libacs/internal/api04"
 	"github.com/libacs/libacs/internal/document"
 	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/fetch"
@@ -16,8 +18,16 @@ import (
 	"github.com/libacs/libacs/wire"
 )
 
-func (l *loader) addText(name, text string) error {
+func (l *loader) parse(name, text string) (*document.Node, error) {
 	root, err := manifest.Parse(name, text, l.limits.MaxMergedManifestBytes)
+	if settings := l.options.API04; err == nil && settings != nil {
+		err = cmp.Or(settings.CheckSize(text, root), api04.CheckSpelling(root))
+	}
+	return root, err
+}
+
+func (l *loader) addText(name, text string) error {
+	root, err := l.parse(name, text)
 	if err == nil {
 		err = manifest.RefuseParents(root)
 	}
@@ -29,6 +39,9 @@ func (l *loader) addText(name, text string) error {
 
 func (l *loader) addTopFile(ctx context.Context, path string) error {
 	resolved, err := l.realPath(path)
+	if err != nil {
+		err = l.options.API04.Unreadable(err)
+	}
 	if err != nil && l.workingDirectory != "" {
 		return explain(err, wire.Position{}, "cannot read the manifest %q from the working directory %q", path, l.workingDirectory)
 	}
@@ -64,7 +77,7 @@ func (l *loader) addParentFile(ctx context.Context, parent manifest.Reference, c
 func (l *loader) addFile(ctx context.Context, path string, depth int) error {
 	text, err := l.read(path, document.TextAllowance*l.limits.MaxMergedManifestBytes)
 	if err != nil {
-		return err
+		return l.options.API04.Unreadable(err)
 	}
 	l.use(l.display(path))
 	return l.add(ctx, path, l.display(path), text, manifest.Origin{Directory: filepath.Dir(path)}, depth)
@@ -92,10 +105,13 @@ func (l *loader) addURL(ctx context.Context, parent manifest.Reference, child ma
 
 func (l *loader) fetchPinned(ctx context.Context, address string, pin []byte) ([]byte, error) {
 	body, err := l.fetch(ctx, address)
-	if digest := sha256.Sum256(body); err == nil && pin != nil && !bytes.Equal(digest[:], pin) {
+	if err != nil {
+		return nil, l.options.API04.Unreadable(err)
+	}
+	if digest := sha256.Sum256(body); pin != nil && !bytes.Equal(digest[:], pin) {
 		return nil, fmt.Errorf("its SHA-256 is %x, which is not the pin", digest)
 	}
-	return body, err
+	return body, nil
 }
 
 // add merges a manifest after its parents. Merging only adds, so a manifest that
@@ -110,7 +126,7 @@ func (l *loader) add(ctx context.Context, key, name string, text []byte, origin 
 		return fault.New(wire.ResourceLimitExceeded, "the chain of parents is longer than max_extends_depth (%d)", l.limits.MaxExtendsDepth)
 	}
 	l.merged[key] = false
-	root, err := manifest.Parse(name, string(text), l.limits.MaxMergedManifestBytes)
+	root, err := l.parse(name, string(text))
 	if err != nil {
 		return err
 	}

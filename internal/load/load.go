@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/libacs/libacs/internal/api04"
 	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/fetch"
 	"github.com/libacs/libacs/internal/manifest"
@@ -28,6 +29,8 @@ type Options struct {
 	// Captured, from Package.Capture, stands in for the disk and the network.
 	Captured string
 	Network  fetch.Network
+	// API04 is set for a host of the 0.4 SDK.
+	API04 *api04.Settings
 }
 
 type loader struct {
@@ -67,8 +70,11 @@ func Load(ctx context.Context, source wire.Source, options Options) (*Package, e
 	if loaded.Manifest, err = l.composition.Build(options.BuiltinPolicy); err != nil {
 		return nil, err
 	}
+	if err := l.useMemory(loaded.Manifest); err != nil {
+		return nil, err
+	}
 	if l.readSources(ctx, loaded); len(l.problems) > 0 {
-		return nil, &wire.Error{Reason: l.reason, Diagnostics: l.problems}
+		return nil, &wire.Error{Reason: options.API04.SourceReason(l.reason), Diagnostics: l.problems}
 	}
 	loaded.Digest, loaded.Warnings = wire.Identity(value.Array(l.contents...)), l.warnings
 	return loaded, nil

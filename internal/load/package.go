@@ -90,6 +90,8 @@ type RegoSources struct {
 	Data []File
 	// Inline has the objects written under data.
 	Inline []value.Value
+	// API04 makes the library spell its transforms as the 0.4 SDK does.
+	API04 bool
 }
 
 // CedarSources is what one Cedar policy is compiled from.

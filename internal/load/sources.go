@@ -26,9 +26,11 @@ func (l *loader) readSources(ctx context.Context, loaded *Package) {
 		switch policy, fields := point.Policy, point.Policy.Fields; {
 		case !l.options.BuiltinPolicy(policy.Type):
 		case policy.Type == manifest.Rego:
-			key := value.Array(fields["bundle"].Value(), fields["bundle_url"].Value(), fields["data"].Value(), fields["data_paths"].Value())
+			inMemory := l.inMemory()[policy.ID]
+			key := value.Array(value.String(inMemory.Identity), fields["bundle"].Value(), fields["bundle_url"].Value(), fields["data"].Value(), fields["data_paths"].Value())
 			if regoByFields[key] == nil {
 				regoByFields[key] = l.regoSources(ctx, fields)
+				l.addMemory(regoByFields[key], inMemory)
 			}
 			loaded.Rego[name] = regoByFields[key]
 		case policy.Type == manifest.Cedar:
@@ -62,7 +64,7 @@ func (l *loader) keep(field *document.Node, name string, files []File, err error
 }
 
 func (l *loader) regoSources(ctx context.Context, fields map[string]*document.Node) *RegoSources {
-	sources := &RegoSources{}
+	sources := &RegoSources{API04: l.options.API04 != nil}
 	if bundle := fields["bundle"]; bundle.IsSet() {
 		sources.Bundle = l.filesAt(bundle, l.bundleFolder, l.archiveFile)
 	}

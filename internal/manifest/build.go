@@ -8,7 +8,12 @@ import (
 const (
 	versionKey = "agent_control_specification_version"
 	pointsKey  = "intervention_points"
-	version04  = "0.4.0-alpha.1"
+)
+
+// The manifest versions of ACS 0.4. The later one adds needs.
+const (
+	Version04 = "0.4.0-alpha.1"
+	Version05 = "0.5.0-alpha.1"
 )
 
 // builder validates a merged manifest and gives it its typed form.
@@ -18,6 +23,7 @@ type builder struct {
 	// partial allows what a parent or child could still supply to be missing.
 	partial   bool
 	version04 bool
+	hasNeeds  bool
 	builtin   func(policyType string) bool
 }
 
@@ -34,7 +40,8 @@ func (c *Composition) Build(builtin func(policyType string) bool) (*Manifest, er
 func (c *Composition) build(partial bool, builtin func(string) bool) *Manifest {
 	b := builder{Composition: c, top: rootField(c.root), partial: partial, builtin: builtin}
 	b.onlyKeys(b.top, versionKey, "metadata", "extends", "policies", pointsKey, "tools", "annotators", "approval")
-	b.version04 = b.oneOfAt(StageSemantic, b.top.get(versionKey), "0.3.1-beta", "0.3.1-beta-agt", "0.3.0-alpha", "0.3.0-alpha-agt", version04) == version04
+	version := b.oneOfAt(StageSemantic, b.top.get(versionKey), "0.3.1-beta", "0.3.1-beta-agt", "0.3.0-alpha", "0.3.0-alpha-agt", Version04, Version05)
+	b.version04, b.hasNeeds = version == Version04 || version == Version05, version == Version05
 	for _, policy := range b.definitions(b.top.get("policies")) {
 		b.policyDefinition(policy)
 	}

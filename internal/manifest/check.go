@@ -1,6 +1,8 @@
 package manifest
 
 import (
+	"slices"
+
 	"github.com/libacs/libacs/internal/document"
 	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/wire"
@@ -35,6 +37,11 @@ func checkAlone(root *document.Node, partial bool) []Problem {
 	// Whether a host dispatcher will take the policies is not known here.
 	c.build(partial, func(string) bool { return false })
 	return c.sorted()
+}
+
+// CheckShape fails if a manifest from Parse has an unknown key, or a value of the wrong type. It changes the nodes.
+func CheckShape(root *document.Node) error {
+	return asError(slices.DeleteFunc(checkAlone(root, true), func(problem Problem) bool { return problem.Stage != StageSchema }))
 }
 
 // ParseText reads a manifest that was given as text, without validating it.

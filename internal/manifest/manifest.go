@@ -22,7 +22,7 @@ type Manifest struct {
 	Document value.Value
 	// Root is Document with its positions.
 	Root *document.Node
-	// Version04 selects the paths and verdicts of 0.4.0-alpha.1.
+	// Version04 selects the paths and verdicts of ACS 0.4.
 	Version04 bool
 	Points    map[wire.Point]*Point
 	// Tools holds each catalog entry with name set to its key.
@@ -38,7 +38,7 @@ type Point struct {
 	TargetKind   value.Value // a string, or absent
 	ToolNameFrom *Path
 	Policy       Policy
-	// Annotations are in ascending name order.
+	// Annotations are in the order in which they run: by name, after those that they need.
 	Annotations []Annotation
 }
 
@@ -67,6 +67,8 @@ type Annotation struct {
 	Name     string
 	Position wire.Position // of the annotator's declaration
 	From     Path
+	// Needs names the annotations that its annotator sees.
+	Needs []string
 	// Config is the declaration with the binding's keys over it.
 	Config value.Value
 	// Fields has the members of Config with their positions.

@@ -24,10 +24,12 @@ func (b *builder) point(name wire.Point, f field) *Point {
 	if binding := b.needed(f.get("policy")); b.is(binding, value.KindObject) {
 		point.Policy = b.policyBinding(binding)
 	}
-	for _, binding := range b.definitions(f.get("annotations")) {
-		point.Annotations = append(point.Annotations, b.annotation(binding))
+	bindings := f.get("annotations")
+	for _, binding := range b.definitions(bindings) {
+		point.Annotations = append(point.Annotations, b.annotation(binding, bindings))
 	}
 	slices.SortFunc(point.Annotations, func(a, b Annotation) int { return cmp.Compare(a.Name, b.Name) })
+	point.Annotations = b.inRunOrder(point.Annotations, bindings)
 	return point
 }
 
@@ -53,20 +55,25 @@ var annotatorTypes = []string{"classifier", "llm", "endpoint"}
 func (b *builder) annotatorDeclaration(declaration field) {
 	kind := b.oneOf(b.required(declaration.get("type")), annotatorTypes...)
 	b.prompt(kind, declaration, field{})
+	if needs := declaration.get(needsKey); b.hasNeeds && needs.Node != nil {
+		b.malformed(needs, "belongs under a point's annotations, beside from")
+	}
 }
 
-func (b *builder) annotation(binding field) Annotation {
+func (b *builder) annotation(binding, bindings field) Annotation {
 	declaration := b.definition(binding, binding.Name, "annotators")
 	from := b.required(binding.get("from"))
 	annotation := Annotation{
 		Name: binding.Name, Position: declaration.at, From: b.path(from),
 		Fields: overlay(declaration.All(), binding.All()), MayReadEnv: b.mayReadEnv(declaration.Node, binding.Node),
 	}
+	if b.hasNeeds {
+		annotation.Needs = b.needs(binding, bindings)
+		delete(annotation.Fields, needsKey)
+	}
 	annotation.Config = object(annotation.Fields)
 	b.guardInlineCredentials(declaration, binding)
-	if path := annotation.From; path.Root == jsonpath.PolicyInput && len(path.Steps) > 0 && path.Steps[0].Name == "annotations" {
-		b.report(StageSemantic, from, "an annotator cannot read annotations")
-	}
+	b.checkReads(annotation, from)
 	if reserved := binding.get("annotator"); reserved.Node != nil {
 		b.malformed(reserved, "is not allowed: an annotation has the name of its annotator")
 	}

@@ -55,7 +55,7 @@ func Compile(ctx context.Context, sources *load.RegoSources, queries []string, o
 	if program.txn, err = program.store.NewTransaction(ctx); err != nil {
 		return nil, err
 	}
-	if err := addLibrary(modules, queries); err != nil {
+	if err := addLibrary(modules, queries, sources.API04); err != nil {
 		return nil, err
 	}
 	//nolint:staticcheck // Capabilities would call a refused built-in undefined, and hide the remedy.

@@ -24,7 +24,7 @@ var libraryRoot = ast.MustParseRef("data.agent_control_specification.lib")
 
 // addLibrary adds the library packages that modules or queries refer to, unless
 // modules define them. The others would only slow loading.
-func addLibrary(modules map[string]*ast.Module, queries []string) error {
+func addLibrary(modules map[string]*ast.Module, queries []string, isFor04 bool) error {
 	var defined, used []ast.Ref
 	for _, module := range modules {
 		defined, used = append(defined, module.Package.Path), appendLibraryRefs(used, module)
@@ -46,9 +46,13 @@ func addLibrary(modules map[string]*ast.Module, queries []string) error {
 		}
 		parsed, errs, jobs := make([]*ast.Module, len(files)), make([]error, len(files)), make([]func(), len(files))
 		for i, file := range files {
+			text := regolib.Sources()[file]
+			if isFor04 {
+				text = strings.ReplaceAll(text, `"$policy_target"`, `"$target"`)
+			}
 			// Our own text needs none of the guards and fallbacks of ParseModule.
 			jobs[i] = func() {
-				parsed[i], errs[i] = ast.ParseModuleWithOpts(LibraryPrefix+file, regolib.Sources()[file], ast.ParserOptions{RegoVersion: ast.RegoV1})
+				parsed[i], errs[i] = ast.ParseModuleWithOpts(LibraryPrefix+file, text, ast.ParserOptions{RegoVersion: ast.RegoV1})
 			}
 		}
 		if together.Run(jobs...); errors.Join(errs...) != nil {

@@ -77,6 +77,26 @@ func appendArray(dst, original []byte, was, now value.Value) []byte {
 	return append(bytes.TrimSuffix(dst, []byte{','}), ']')
 }
 
+// Member returns the text of an object's member, or nil.
+func Member(object []byte, name string) []byte {
+	for found, text := range children(object) {
+		if found == name {
+			return text
+		}
+	}
+	return nil
+}
+
+// Element returns the text of an array's element, or nil.
+func Element(array []byte, index int) []byte {
+	for _, text := range children(array) {
+		if index--; index < 0 {
+			return text
+		}
+	}
+	return nil
+}
+
 // children yields the texts in an object, with their names, or in an array.
 func children(text []byte) iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {

@@ -2,7 +2,10 @@
 // module can import it, which keeps those two out of the public API.
 package sealed
 
-import "github.com/libacs/libacs/wire"
+import (
+	"github.com/libacs/libacs/internal/api04"
+	"github.com/libacs/libacs/wire"
+)
 
 // Config says what to load, and what the host answers in the stepwise form.
 type Config struct {
@@ -11,6 +14,8 @@ type Config struct {
 	HostAnnotators, HostPolicies bool
 	// Captured, from Package.Capture, stands in for the disk and the network.
 	Captured string
+	// API04 is set for a host of the 0.4 SDK.
+	API04 *api04.Settings
 	// Getenv reads the host's environment. It must be set.
 	Getenv func(string) string
 }

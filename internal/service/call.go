@@ -75,6 +75,13 @@ func init() {
 		"validate":       {run: validateTexts},
 		"check_manifest": {run: pure(checkManifest)},
 		"parse_manifest": {run: pure(parseManifest)},
+
+		"validate_0_4":    {run: parsed(validate04)},
+		"compile_0_4":     {run: parsed(compile04)},
+		"merge_0_4":       {run: parsed(merge04)},
+		"parse_0_4":       {run: parsed(parse04)},
+		"stream_0_4":      {run: parsed(stream04)},
+		"invocations_0_4": {run: parsed(invocations04), needsRuntime: true},
 	}
 }
 

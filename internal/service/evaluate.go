@@ -1,6 +1,7 @@
 package service
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"strconv"
@@ -21,7 +22,8 @@ type exchange struct {
 	*eval.Evaluation
 	wantsInput, wantsEvents bool
 	// flow is set if the result goes to the machine.
-	flow *flowExchange
+	flow     *flowExchange
+	spelling spelling
 }
 
 // waitsForStore reports whether the pause is for a session's store, and not for an evaluation.
@@ -82,9 +84,16 @@ func (r *Runtime) finish(ctx context.Context, x *exchange) {
 			x.Answer(ctx, nil, errors.New("the runtime has no callback for it; use the stepwise form"))
 		} else {
 			output, err := callback(append(appendStep(nil, x), '}'))
-			x.Answer(ctx, output, err)
+			x.answer(ctx, output, err)
 		}
 	}
+}
+
+func (x *exchange) answer(ctx context.Context, output []byte, err error) {
+	if x.plan.API04 && x.Need() == eval.NeedPolicy {
+		x.spelling.verdict = output
+	}
+	x.Answer(ctx, output, err)
 }
 
 func (r *Runtime) getenv(name string) string { return r.host.Getenv(name) }
@@ -101,6 +110,9 @@ func (r *Runtime) start(ctx context.Context, text []byte) exchange {
 		// Whether events were wanted is unknown, and an audit must not miss a refusal.
 		x.Evaluation, x.wantsEvents = x.plan.Refuse(wire.Request{}, failure), true
 		return x
+	}
+	if x.plan.API04 && (r.source.HostAnnotators || r.source.HostPolicies) {
+		x.spelling.request = bytes.Clone(text)
 	}
 	request, failure := x.readRequest(document)
 	if failure != nil {
@@ -191,6 +203,9 @@ func (x *exchange) readRequest(document value.Value) (request wire.Request, fail
 }
 
 func (r *Runtime) appendResult(dst []byte, x *exchange, result *wire.Result) []byte {
+	if x.plan.API04 {
+		return r.appendResult04(dst, x, result)
+	}
 	dst = appendResultMembers(dst, result, x.wantsInput, false)
 	if x.wantsEvents {
 		report := x.Report()
@@ -238,10 +253,15 @@ func appendStep(dst []byte, x *exchange) []byte {
 		return append(append(dst, `,"env":`...), value.Strings(e.EnvNames()).JSON()...)
 	}
 	dst = strconv.AppendInt(append(dst, `,"timeout_ms":`...), e.Timeout().Milliseconds(), 10)
-	if e.Need() == eval.NeedPolicy {
+	if e.Need() == eval.NeedAnnotator {
+		dst = value.AppendString(append(dst, `,"name":`...), e.Annotation().Name)
+		dst = append(append(dst, `,"config":`...), e.Annotation().Config.JSON()...)
+	}
+	switch {
+	case x.plan.API04:
+		return x.appendQuestion04(dst)
+	case e.Need() == eval.NeedPolicy:
 		return append(append(dst, `,"invocation":`...), e.Invocation().JSON()...)
 	}
-	dst = value.AppendString(append(dst, `,"name":`...), e.Annotation().Name)
-	dst = append(append(dst, `,"config":`...), e.Annotation().Config.JSON()...)
-	return e.Input().AppendJSON(append(dst, `,"input":`...))
+	return e.AnnotatorInput().AppendJSON(append(dst, `,"input":`...))
 }

@@ -46,7 +46,9 @@ func (r *Runtime) Flow(ctx context.Context, dst, text []byte) (answer []byte, re
 func (r *Runtime) flow(ctx context.Context, dst, text []byte, waits bool) ([]byte, *wire.Result, error) {
 	x := &exchange{policies: &undescribed}
 	if r != nil {
-		x.policies = r.current.Load()
+		if x.policies = r.current.Load(); x.plan.API04 {
+			return nil, nil, invalid("a runtime of the 0.4 SDK gives verdicts that the host must apply, so it runs no flow")
+		}
 	}
 	limits := &x.description.Limits
 	arguments, err := eval.ParseLimited(text, value.MaxDepth, max(maxArgumentBytes, 4*limits.MaxSnapshotBytes, 2*limits.MaxStreamBytes))

@@ -14,6 +14,7 @@ import (
 
 	"github.com/libacs/libacs/core"
 	"github.com/libacs/libacs/enforce"
+	"github.com/libacs/libacs/internal/api04"
 	"github.com/libacs/libacs/internal/eval"
 	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/sealed"
@@ -71,6 +72,7 @@ type config struct {
 	HostPolicies   bool              `json:"host_policies"`
 	PerfTelemetry  int               `json:"perf_telemetry"`
 	Env            map[string]string `json:"env"`
+	API04          value.Value       `json:"api_0_4"`
 
 	SessionStore    *string           `json:"session_store"`
 	AuditLog        *string           `json:"audit_log"`
@@ -96,6 +98,13 @@ func New(ctx context.Context, configJSON []byte, host Host) (*Runtime, error) {
 	source := sealed.Config{
 		Source: c.Source, Options: c.Options, Captured: c.Captured, Getenv: host.Getenv,
 		HostAnnotators: c.HostAnnotators || host.Annotator != nil, HostPolicies: c.HostPolicies || host.Policy != nil,
+	}
+	if c.API04.IsSet() {
+		if source.API04, err = api04.ReadSettings(c.API04); err != nil {
+			return nil, err
+		} else if c.BundleVerification != nil && len(source.API04.Bundles) > 0 {
+			return nil, invalid("a bundle in memory has no signature for bundle_verification to check")
+		}
 	}
 	loaded, err := core.Load(ctx, source)
 	if err != nil {

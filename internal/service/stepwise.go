@@ -141,7 +141,7 @@ func answerStep(c call, arguments value.Value) ([]byte, error) {
 		c.advance(ctx, x, c.answerEnv(arguments.Get("env")))
 	} else {
 		output, err := readAnswer(arguments)
-		x.Answer(ctx, output, err)
+		x.answer(ctx, output, err)
 		c.advance(ctx, x, nil)
 	}
 	return c.appendProgress(c.dst, x), nil

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/wire/value"
 )
 
 // The kinds of event.
@@ -64,6 +65,7 @@ type Report struct {
 	Mode                   wire.Mode
 	Result                 wire.Result
 	PolicyID, PolicyDigest string
+	PolicyType             string
 	Annotators             []string
 	Duration               time.Duration
 	Stages                 []Stage
@@ -72,9 +74,12 @@ type Report struct {
 // Stage is one call of an annotator, or of the policy if Annotator is empty.
 type Stage struct {
 	Annotator string
+	Needs     []string
 	Duration  time.Duration
 	// Failure is the reserved reason that the stage ended with, if any.
 	Failure string
+	// NeverRan is set if it failed before the call, and HasAnswered if the call itself did not fail.
+	NeverRan, HasAnswered bool
 }
 
 // Events returns an evaluation's events at a perf_telemetry level. Exactly one of
@@ -107,7 +112,9 @@ func (r *Report) stageEvents(stage Stage) []Event {
 		ran, failed, annotators = kindAnnotatorDispatch, kindAnnotatorFailed, []string{stage.Annotator}
 	}
 	event := r.event(ran, milliseconds(stage.Duration))
-	event.Annotators = annotators
+	if event.Annotators = annotators; len(stage.Needs) > 0 {
+		event.Metadata["annotation_needs"] = value.Strings(stage.Needs).JSON()
+	}
 	if stage.Failure == "" {
 		return []Event{event}
 	}

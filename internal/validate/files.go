@@ -85,7 +85,7 @@ func (r *Report) addCedarWarnings(loaded *eval.Plan) {
 	for _, id := range slices.Sorted(maps.Keys(points)) {
 		first := points[id][0]
 		// The runtime hides its own copy behind a timeout.
-		policy, err := cedar.Compile(loaded.Package.Cedar[first], loaded.Manifest.Points[first].Policy, loaded.Manifest.Version04)
+		policy, err := cedar.Compile(loaded.Package.Cedar[first], loaded.Manifest.Points[first].Policy, cedar.Dialect{Version04: loaded.Manifest.Version04})
 		if err != nil {
 			continue
 		}

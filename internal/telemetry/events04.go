@@ -1,0 +1,36 @@
+package telemetry
+
+import "github.com/libacs/libacs/wire"
+
+// Events04 is Events for the 0.4 SDK. That reports failures and transforms at every level, and
+// has no mode, identity or digest.
+func Events04(report Report, level int) (events []Event) {
+	report.Mode, report.PolicyDigest = "", ""
+	for _, stage := range report.Stages {
+		for _, event := range report.stageEvents(stage) {
+			if stage.Annotator == "" {
+				event.Metadata["policy_type"] = report.PolicyType
+			} else {
+				event.PolicyID = nil
+			}
+			if event.Type == kindAnnotatorFailed || event.Type == kindPolicyFailed {
+				event.DurationMS = nil
+			} else if level < levelExternal || stage.NeverRan {
+				continue
+			} else if stage.HasAnswered {
+				event.ReasonCode, event.ErrorClass = nil, nil
+			}
+			events = append(events, event)
+		}
+	}
+	decision := report.Decision(milliseconds(report.Duration))
+	if events = append(events, decision); report.Result.Verdict.Decision == wire.Transform {
+		events = append(events, report.verdictEvent(kindTransformed, decision.DurationMS))
+	}
+	if level >= levelFull {
+		timing := report.event(kindEvaluationTiming, decision.DurationMS)
+		timing.Decision, timing.ReasonCode, timing.ErrorClass = decision.Decision, decision.ReasonCode, decision.ErrorClass
+		events = append(events, timing)
+	}
+	return events
+}
