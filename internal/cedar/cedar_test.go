@@ -48,7 +48,7 @@ func (s setup) compile() (*cedar.Policy, error) {
 	}
 	return cedar.Compile(&load.CedarSources{
 		Policies: []load.File{{Name: "p.cedar", Text: s.policy}}, Schema: file("schema", s.schema), Entities: file("entities.json", s.entities),
-	}, declared, false)
+	}, declared, cedar.Dialect{})
 }
 
 func (s setup) evaluate(ctx context.Context, t *testing.T) (value.Value, error) {

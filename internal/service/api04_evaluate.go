@@ -64,7 +64,7 @@ func (x *exchange) appendQuestion04(dst []byte) []byte {
 	return append(append(dst, `,"invocation":`...), invocation04(policy.Invocation, x.input04(), string(x.Input().AppendJSON(nil)))...)
 }
 
-const maxDetailBytes = 256
+const maxDetailBytes, maxDepth04 = 256, 128
 
 func worded(members api04.Members, reason, message *string) api04.Members {
 	for name, text := range map[string]*string{"reason": reason, "message": message} {
@@ -114,7 +114,7 @@ func (r *Runtime) appendResult04(dst []byte, x *exchange, result *wire.Result) [
 		Diagnostics []wire.Diagnostic `json:"diagnostics,omitzero"`
 		Events      []telemetry.Event `json:"events,omitzero"`
 	}
-	if told.Diagnostics = result.Diagnostics; x.wantsEvents && x.Request().Point.Valid() {
+	if told.Diagnostics = result.Diagnostics; x.wantsEvents && (x.Request().Point.Valid() || result.Verdict.ReasonText() != wire.PointUnknown) {
 		told.Events = telemetry.Events04(x.Report(), r.telemetryLevel)
 	}
 	if told.Diagnostics == nil && told.Events == nil {

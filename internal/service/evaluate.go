@@ -105,7 +105,12 @@ const envelopeBytes = 1024
 
 func (r *Runtime) start(ctx context.Context, text []byte) exchange {
 	x := exchange{policies: r.current.Load()}
-	document, failure := parseRequest(text, &x.plan.Limits)
+	limits := &x.plan.Limits
+	if x.plan.API04 {
+		// Its events name the point even of a context that is far over a limit.
+		limits = &wire.Limits{MaxSnapshotBytes: max(limits.MaxSnapshotBytes, maxArgumentBytes), MaxPolicyInputDepth: max(limits.MaxPolicyInputDepth, maxDepth04)}
+	}
+	document, failure := parseRequest(text, limits)
 	if failure != nil {
 		// Whether events were wanted is unknown, and an audit must not miss a refusal.
 		x.Evaluation, x.wantsEvents = x.plan.Refuse(wire.Request{}, failure), true

@@ -1,10 +1,11 @@
 import { fileURLToPath } from "node:url";
 import { typeName } from "./convert.js";
-import { decode, encode, encodeMembers } from "./json.js";
+import { decode, encode } from "./json.js";
 import { type Addon, addon, errorIn, LibraryError, readAnswer, type RuntimeHandle } from "./native.js";
 import { LIBRARY_OPTIONS, readArguments, RUNTIME_OPTIONS, type RuntimeOptions } from "./options.js";
 import { encodeRequest, readResult, refusalFor, type WireResult } from "./results.js";
 import { shielded } from "./sinks.js";
+import { type DispatchStep, envAnswer, type IoStep, isPaused, openRuntime } from "./steps.js";
 import type {
   AnnotatorDispatcher,
   InterventionPointRequest,
@@ -25,15 +26,6 @@ type RuntimeArguments =
   | [options: RuntimeOptions]
   | [annotatorDispatcher?: AnnotatorDispatcher, policyDispatcher?: PolicyDispatcher, perfTelemetry?: PerfTelemetry];
 
-type DispatchStep =
-  | { need: "annotator"; id: number; timeout_ms: number; name: string; config: JsonObject; input: JsonObject }
-  | { need: "policy"; id: number; timeout_ms: number; invocation: JsonObject };
-interface IoStep {
-  need: "io";
-  id: number;
-  env: string[];
-}
-
 /** The key of a method for this package alone. */
 export const callRuntime = Symbol("callRuntime");
 
@@ -41,8 +33,6 @@ const PLACES = ["sessionStore", "auditLog", "record"] as const;
 
 const pathOf = (place: unknown): unknown =>
   place instanceof URL && place.protocol === "file:" ? fileURLToPath(place) : place;
-
-const isPaused = (answer: string): boolean => answer.startsWith('{"need":');
 
 /** The members of a configuration that say where the manifest is. */
 class Source {
@@ -71,19 +61,14 @@ export class NativeRuntimeClient implements RuntimeClient {
     this.#policies = withMethod(options.policyDispatcher, "policyDispatcher", "evaluate");
     this.#auditSink = typeof options.auditLog === "function" ? options.auditLog : undefined;
     this.#addon = addon();
-    const opened = this.#addon.open(
-      encodeMembers({
-        ...(manifest instanceof Source ? manifest.members : { manifest: manifestText(manifest) }),
-        ...Object.fromEntries(LIBRARY_OPTIONS.map((name) => [snakeCase(name), options[name]])),
-        ...Object.fromEntries(PLACES.map((name) => [snakeCase(name), pathOf(options[name])])),
-        ...(this.#auditSink && { audit_log: undefined, host_audit: true }),
-        host_annotators: this.#annotators !== undefined,
-        host_policies: this.#policies !== undefined,
-        // A worker's process.env is not the C environment.
-        env: { ACS_OPA_TIMEOUT_MS: process.env.ACS_OPA_TIMEOUT_MS ?? "" },
-      }),
-    );
-    this.#handle = typeof opened === "string" ? (readAnswer(opened) as never) : opened;
+    this.#handle = openRuntime({
+      ...(manifest instanceof Source ? manifest.members : { manifest: manifestText(manifest) }),
+      ...Object.fromEntries(LIBRARY_OPTIONS.map((name) => [snakeCase(name), options[name]])),
+      ...Object.fromEntries(PLACES.map((name) => [snakeCase(name), pathOf(options[name])])),
+      ...(this.#auditSink && { audit_log: undefined, host_audit: true }),
+      host_annotators: this.#annotators !== undefined,
+      host_policies: this.#policies !== undefined,
+    });
     this.#description = deepFreeze(readAnswer(this.#call("describe", "{}"))) as RuntimeDescription;
     this.#maxSnapshotBytes = this.#description.limits.max_snapshot_bytes;
   }
@@ -164,7 +149,10 @@ export class NativeRuntimeClient implements RuntimeClient {
   async #advance(paused: string, signal: AbortSignal | undefined): Promise<string> {
     const step = decode(paused) as DispatchStep | IoStep;
     try {
-      const answer = step.need === "io" ? await this.#runIo(step, signal) : await this.#dispatch(step, signal);
+      const answer =
+        step.need === "io"
+          ? await this.#callInBackground("answer", envAnswer(step), signal)
+          : await this.#dispatch(step, signal);
       const error = errorIn(answer);
       if (error) throw error;
       return answer;
@@ -172,11 +160,6 @@ export class NativeRuntimeClient implements RuntimeClient {
       this.#call("cancel", `{"id":${step.id}}`);
       throw error;
     }
-  }
-
-  #runIo(step: IoStep, signal: AbortSignal | undefined): Promise<string> {
-    const env = Object.fromEntries(step.env.map((name) => [name, process.env[name]]));
-    return this.#callInBackground("answer", encode({ id: step.id, env }), signal);
   }
 
   async #dispatch(step: DispatchStep, signal: AbortSignal | undefined): Promise<string> {

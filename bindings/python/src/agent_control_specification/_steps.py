@@ -30,8 +30,7 @@ async def answer_steps(handle: Handle, answer: bytes, callbacks: Callbacks) -> b
         step = decode(answer)
         try:
             if step["need"] == "io":
-                env = {name: os.environ[name] for name in step["env"] if name in os.environ}
-                reply = _encode_env(step["id"], env)
+                reply = answer_with_env(step)
                 answer = await in_background(handle.library, handle.id, b"answer", reply)
             else:
                 outcome = await _ask(
@@ -48,10 +47,11 @@ def _hold(handle: Handle, step_id: int, held: bool) -> None:
     handle.call(b"hold", encode({"id": step_id, "held": held}))
 
 
-def _encode_env(step_id: int, env: Mapping[str, str]) -> bytes:
-    # A variable's bytes need not be UTF-8.
-    readable = {name: text.encode(errors="replace") for name, text in env.items()}
-    return encode({"id": step_id, "env": readable})
+def answer_with_env(step: JsonObject) -> bytes:
+    """Returns the answer to an `io` step. A variable's bytes need not be UTF-8."""
+    names = [name for name in step["env"] if name in os.environ]
+    readable = {name: os.environ[name].encode(errors="replace") for name in names}
+    return encode({"id": step["id"], "env": readable})
 
 
 async def _ask(
