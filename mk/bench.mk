@@ -6,7 +6,7 @@ PEER_031 := $(PEERS)/0.3.1/bin/python
 RELEASE_PYTHON := $(PEERS)/$(RELEASE)/bin/python
 BENCH_ROUNDS ?= 5
 
-.PHONY: differential bench-sessions bench-streams
+.PHONY: differential differential-0.3.1 differential-0.4 bench-sessions bench-streams
 
 $(PEER_04): PEER := agent-control-spec==0.4.0b1
 $(PEER_031): PEER := agent-control-specification==0.3.1b1
@@ -39,5 +39,10 @@ bench-sessions: $(LIBRARY) redis
 bench-streams: $(LIBRARY)
 	$(WITH_PYTHON_SDK) $(PYTHON) bench/python/streams.py
 
-differential: $(LIBRARY) $(PEER_031)
-	$(WITH_PYTHON_SDK) $(PYTHON) tests/differential/run.py $(PEER_031) $(DIFFERENTIAL_ARGS)
+differential: differential-0.3.1 differential-0.4
+differential-0.3.1: $(LIBRARY) $(PEER_031)
+	$(WITH_PYTHON_SDK) $(PYTHON) tests/differential/run.py 0.3.1 $(PEER_031) $(DIFFERENTIAL_ARGS)
+
+# Our side needs agent-hooks-sdk, which the adapters' environment has.
+differential-0.4: $(LIBRARY) $(PEER_04) $(TOOLS)/python-adapters/installed
+	$(WITH_PYTHON_SDK) $(TOOLS)/python-adapters/bin/python tests/differential/run.py 0.4 $(PEER_04) $(DIFFERENTIAL_ARGS)

@@ -97,13 +97,16 @@ func ManifestJSON(root *document.Node) string {
 		parents = append(parents, parent.JSON())
 	}
 	top := Members{
-		versionKey: whole.Get(versionKey).JSON(), "metadata": cmp.Or(whole.Get("metadata"), nothing).JSON(),
+		versionKey: whole.Get(versionKey).JSON(), "metadata": cmp.Or(unlessNull(whole.Get("metadata")), nothing).JSON(),
 		"extends":  "[" + strings.Join(parents, ",") + "]",
 		"policies": section(whole, "policies", settings("type", "query", "bundle", "bundle_url", "adapter", "policy_set", "policy_path", "entities_path", "schema_path")),
 		pointsKey:  section(whole, pointsKey, point, points...), "tools": section(whole, "tools", settings()),
 		"annotators": section(whole, "annotators", settings("type")),
 	}
 	if approval := whole.Get("approval"); approval.IsSet() {
+		if approval.Get("resolvers") == nothing {
+			approval = approval.With("resolvers", value.Value{})
+		}
 		top["approval"] = settings("default_resolver", "timeout_seconds", "on_timeout", "fatigue_threshold", "fatigue_window_seconds", "resolvers")(approval)
 	}
 	return top.JSON(versionKey, "metadata", "extends", "policies", pointsKey, "tools", "annotators")

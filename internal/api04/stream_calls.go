@@ -3,10 +3,11 @@ package api04
 import (
 	"errors"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
-	"github.com/libacs/libacs/internal/jsonpath"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -104,7 +105,7 @@ func (s *StreamSession) recordVerdict(at span, given value.Value) error {
 		problem = "only a deny can have an approval, or a reason that starts with " + HostPrefix
 	case (verdict.Transform != nil) != (verdict.Decision == wire.Transform):
 		problem = "the member transform goes with the decision transform"
-	case verdict.Transform != nil && !isInTarget(verdict.Transform.Path):
+	case verdict.Transform != nil && !IsInTarget(verdict.Transform.Path):
 		problem = "a transform's path must lead into " + TargetRoot
 	case slices.ContainsFunc(verdict.Warnings, func(warning wire.Warning) bool { return IsReserved(warning.Reason) }):
 		problem = "a warning has a reserved reason"
@@ -116,10 +117,13 @@ func (s *StreamSession) recordVerdict(at span, given value.Value) error {
 	return s.fail(verdictInvalid, "the verdict is not valid: %s", problem)
 }
 
-func isInTarget(text string) bool {
-	path, err := jsonpath.Parse(text, true)
-	return err == nil && path.Root == jsonpath.PolicyTarget
-}
+// agent-hooks has fewer characters in a path than a manifest does.
+var targetPath = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\$(?:policy_)?target(?:\.[\w-]+|\[\d+\]|\["[\w-]*"\])*$`)
+})
+
+// IsInTarget reports whether a host could follow a transform's path.
+func IsInTarget(path string) bool { return targetPath().MatchString(path) }
 
 // IsReserved reports whether a reason is one that only the runtime or the host may give.
 func IsReserved(reason *string) bool {

@@ -92,7 +92,7 @@ func (e *Evaluation) readHostAnnotation(output []byte, err error) (value.Value, 
 func (e *Evaluation) annotate(output value.Value, err error) *wire.Error {
 	annotation := e.Annotation()
 	failure := checkAnnotation(output, err, &e.plan.Limits)
-	e.endStage(annotation, telemetry.Stage{}, failure)
+	e.endStage(annotation, telemetry.Stage{HasAnswered: hasAnswered(err)}, failure)
 	if failure != nil {
 		failure = located(failure, annotation.Position)
 		for i := range failure.Diagnostics {
@@ -109,7 +109,7 @@ func (e *Evaluation) annotate(output value.Value, err error) *wire.Error {
 
 func checkAnnotation(output value.Value, err error, limits *wire.Limits) *wire.Error {
 	switch {
-	case errors.Is(err, value.ErrTooLarge), output.Size() > limits.MaxAnnotatorOutputBytes:
+	case errors.Is(err, value.ErrTooLarge), output.Exists() && output.Size() > limits.MaxAnnotatorOutputBytes:
 		return fault.New(wire.AnnotationFailed, "its output is over max_annotator_output_bytes (%d)", limits.MaxAnnotatorOutputBytes)
 	case errors.Is(err, value.ErrTooDeep), output.Depth() > limits.MaxPolicyInputDepth:
 		return fault.New(wire.AnnotationFailed, "its output is nested past max_policy_input_depth (%d)", limits.MaxPolicyInputDepth)

@@ -46,7 +46,7 @@ func (e *Evaluation) conclude(ctx context.Context, output value.Value, err error
 		err = fault.Cancelled
 	}
 	failure := e.decide(output, err)
-	e.endStage(nil, telemetry.Stage{HasAnswered: err == nil}, failure)
+	e.endStage(nil, telemetry.Stage{HasAnswered: hasAnswered(err)}, failure)
 	if failure != nil {
 		return located(failure, e.point.Policy.Position)
 	}
@@ -83,7 +83,7 @@ func (e *Evaluation) decide(output value.Value, err error) *wire.Error {
 
 func checkOutput(output value.Value, err error, limits *wire.Limits) *wire.Error {
 	switch {
-	case errors.Is(err, value.ErrTooLarge), output.Size() > limits.MaxPolicyOutputBytes:
+	case errors.Is(err, value.ErrTooLarge), output.Exists() && output.Size() > limits.MaxPolicyOutputBytes:
 		return fault.New(wire.ResourceLimitExceeded, "the policy's output is over max_policy_output_bytes (%d)", limits.MaxPolicyOutputBytes)
 	case errors.Is(err, value.ErrTooDeep), output.Depth() > limits.MaxPolicyInputDepth:
 		return fault.New(wire.ResourceLimitExceeded, "the policy's output is nested past max_policy_input_depth (%d)", limits.MaxPolicyInputDepth)

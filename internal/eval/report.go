@@ -1,11 +1,13 @@
 package eval
 
 import (
+	"errors"
 	"time"
 
 	"github.com/libacs/libacs/internal/manifest"
 	"github.com/libacs/libacs/internal/telemetry"
 	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/wire/value"
 )
 
 func (e *Evaluation) beginStage(step string) {
@@ -13,6 +15,11 @@ func (e *Evaluation) beginStage(step string) {
 	if e.recordStages {
 		e.stageStarted = time.Now()
 	}
+}
+
+// hasAnswered tells an output that is over a limit from a call that failed.
+func hasAnswered(err error) bool {
+	return err == nil || errors.Is(err, value.ErrTooLarge) || errors.Is(err, value.ErrTooDeep)
 }
 
 // endStage records an annotator, or the policy if annotation is nil.

@@ -64,13 +64,13 @@ func checkTransform04(replacement *wire.Replacement) *wire.Error {
 	if end := strings.IndexAny(root, ".["); end >= 0 {
 		root = root[:end]
 	}
-	switch _, err := jsonpath.Parse(replacement.Path, true); {
+	switch {
 	case root == string(jsonpath.PolicyTarget):
 		return fault.New(wire.TransformInvalid, "transform.path starts at %s, which the 0.4 SDK spells %s", jsonpath.PolicyTarget, api04.TargetRoot)
 	case root != api04.TargetRoot:
 		return fault.New(wire.TransformTargetForbidden, "transform.path must start at %s", api04.TargetRoot)
-	case err != nil:
-		return fault.New(wire.TransformInvalid, "transform.path does not parse: %v", err)
+	case !api04.IsInTarget(replacement.Path):
+		return fault.New(wire.TransformInvalid, `transform.path must go on with .name, [index] or ["name"], and a name has only ASCII letters, digits, _ and -`)
 	case !replacement.Value.Exists():
 		return fault.New(wire.PolicyOutputInvalid, "transform has no value")
 	}

@@ -1,6 +1,9 @@
 package telemetry
 
-import "github.com/libacs/libacs/wire"
+import (
+	"github.com/libacs/libacs/internal/api04"
+	"github.com/libacs/libacs/wire"
+)
 
 // Events04 is Events for the 0.4 SDK. That reports failures and transforms at every level, and
 // has no mode, identity or digest.
@@ -15,7 +18,7 @@ func Events04(report Report, level int) (events []Event) {
 			}
 			if event.Type == kindAnnotatorFailed || event.Type == kindPolicyFailed {
 				event.DurationMS = nil
-			} else if level < levelExternal || stage.NeverRan {
+			} else if level < levelExternal || stage.NeverRan || stage.Annotator != "" && stage.HasAnswered && stage.Failure != "" {
 				continue
 			} else if stage.HasAnswered {
 				event.ReasonCode, event.ErrorClass = nil, nil
@@ -24,8 +27,15 @@ func Events04(report Report, level int) (events []Event) {
 		}
 	}
 	decision := report.Decision(milliseconds(report.Duration))
+	for _, warning := range report.Result.Verdict.Warnings {
+		if warning.Reason != nil && *warning.Reason == api04.EvidenceTruncated {
+			decision.Metadata[api04.EvidenceTruncated] = "true"
+		}
+	}
 	if events = append(events, decision); report.Result.Verdict.Decision == wire.Transform {
-		events = append(events, report.verdictEvent(kindTransformed, decision.DurationMS))
+		transformed := decision
+		transformed.Type = kindTransformed
+		events = append(events, transformed)
 	}
 	if level >= levelFull {
 		timing := report.event(kindEvaluationTiming, decision.DurationMS)
