@@ -3,6 +3,7 @@ package regolib
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -77,6 +78,9 @@ func touchedBuiltin(_ call, args []*ast.Term) (*ast.Term, error) {
 func comparison(args []*ast.Term, what string, withDisk bool) (files, others []string, place workspace.Workspace, err error) {
 	files, noFiles := stringsOf(args[0], "files")
 	others, noOthers := stringsOf(args[1], what)
+	if problem := workspace.CheckPatterns(others); problem != nil {
+		noOthers = fmt.Errorf("%s%w", what, problem)
+	}
 	if len(files) > 0 {
 		place, err = workspaceOf(args[2], withDisk)
 	}

@@ -11,22 +11,22 @@ type arguments struct {
 	flags    []string
 	values   []flagValue
 	operands []string
-	// mayBeValue has an entry for each operand: whether a flag that we do not know comes just before it.
-	mayBeValue []bool
+	// mayBeValueOf has, for each operand, the flag just before it if that may take a value.
+	mayBeValueOf []string
 }
 
 type flagValue struct{ flag, text string }
 
 func (p *program) arguments(args []string) (a arguments) {
-	isAfterFlag, hasEnded := false, false
+	doubtful, hasEnded := "", false
 	for i := 0; i < len(args); i++ {
 		word := args[i]
 		if hasEnded || len(word) < 2 || word[0] != '-' {
-			a.operands, a.mayBeValue = append(a.operands, word), append(a.mayBeValue, isAfterFlag && p.act == nil)
+			a.operands, a.mayBeValueOf = append(a.operands, word), append(a.mayBeValueOf, doubtful)
 			if len(a.operands) == 1 && p.subcommand != nil {
 				p = p.subcommand(word)
 			}
-			isAfterFlag, hasEnded = false, hasEnded || p.flagsEndAt > 0 && len(a.operands) >= p.flagsEndAt
+			doubtful, hasEnded = "", hasEnded || p.flagsEndAt > 0 && len(a.operands) >= p.flagsEndAt
 			continue
 		}
 		flag, text, hasValue := strings.Cut(word, "=")
@@ -37,8 +37,10 @@ func (p *program) arguments(args []string) (a arguments) {
 			i++
 			text, hasValue = args[i], true
 		}
-		if isAfterFlag = !hasValue; hasValue {
+		if doubtful = ""; hasValue {
 			a.values = append(a.values, flagValue{flag, text})
+		} else if p.hasMoreFlags && !hasEnded {
+			doubtful = flag
 		}
 	}
 	return a

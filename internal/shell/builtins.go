@@ -10,7 +10,7 @@ import (
 func shellBuiltins() []program {
 	return []program{
 		{names: "cd pushd", act: changeFolder},
-		{names: "popd", act: func(c *call) { c.result.succeeded = c.scope.goingBack(pushedFolders) }},
+		{names: "popd", act: func(c *call) { c.moveTo(c.scope.goingBack(pushedFolders)) }},
 		{names: "exit", act: func(c *call) { c.result.succeeded.hasExited, c.result.failed.hasExited = true, true }},
 		{names: ": true false sleep", act: printing(func(*call) string { return "" })},
 		{names: "pwd", act: printing(func(c *call) string { return c.scope.Get("PWD").Str + "\n" })},
@@ -58,7 +58,17 @@ func changeFolder(c *call) {
 	if after = after.with(lastFolder, list(c.scope.folders)); c.name == "pushd" {
 		after = after.with(pushedFolders, list(union(c.scope.Get(pushedFolders).List, c.scope.folders)))
 	}
+	c.moveTo(after)
+}
+
+// moveTo leaves the shell where it was after a failure, unless each folder is sure to be there.
+func (c *call) moveTo(after scope) {
 	c.result.succeeded, c.result.printed = after, ""
+	if !c.hasRemoved && !slices.ContainsFunc(after.folders, func(folder string) bool {
+		return !isExact(folder) || !c.made[folder] && !c.exists(folder+"/.")
+	}) {
+		c.result.failed = after
+	}
 }
 
 func (s scope) goingBack(variable string) scope {

@@ -13,6 +13,7 @@ import (
 type call struct {
 	*reader
 	arguments
+	program     *program
 	name        string
 	args        []string
 	environment map[string]string
@@ -68,7 +69,7 @@ func (r *reader) start(words []string, environment map[string]string, s scope, a
 		scope: s, at: at, index: len(r.Commands), result: leaving(s, unknownOutput),
 	}
 	program, command := programOf(c.name), r.newCommand(at)
-	c.arguments = program.arguments(c.args)
+	c.program, c.arguments = program, program.arguments(c.args)
 	command.Program, command.Args, command.Flags, command.Operands = c.name, allUnmarked(c.args), union(allUnmarked(c.flags), nil), allUnmarked(c.operands)
 	for _, arg := range c.args {
 		r.spend(len(arg) + 32)
@@ -83,12 +84,35 @@ func (r *reader) start(words []string, environment map[string]string, s scope, a
 	}
 	if files := len(r.Files); program.act != nil {
 		program.act(c)
+		c.readOtherWays(*program, words[1:], s)
 		c.markDownloads(files)
 	} else {
 		actUnknown(c)
 	}
 	return c.result
 }
+
+// readOtherWays gives a value to each flag that may take one, where that decides which command runs.
+// It keeps a reading only if that finds a program which we know, or code.
+func (c *call) readOtherWays(p program, args []string, s scope) {
+	for p.hasMoreFlags && p.flagsEndAt > 0 && c.spend(stepWork+32*len(args)) {
+		given := p.arguments(args)
+		at := slices.IndexFunc(given.mayBeValueOf, func(flag string) bool { return flag != "" })
+		if at < 0 || path.Ext(given.operands[at]) != "" && among(scriptEndings, path.Ext(given.operands[at])) || among(p.valued, given.mayBeValueOf[at]) {
+			return
+		}
+		p.valued += " " + given.mayBeValueOf[at]
+		other, commands, files, mark := *c, len(c.Commands), len(c.Files), c.Commands[c.index].Unknown
+		other.program, other.args, other.arguments, other.scope = &p, args, p.arguments(args), s
+		p.act(&other)
+		isKnown := func(command Command) bool { return programOf(command.Program).act != nil }
+		if !slices.ContainsFunc(c.Commands[commands:], isKnown) && c.Commands[c.index].Unknown != InlineCode {
+			c.Commands, c.Files, c.Commands[c.index].Unknown = c.Commands[:commands], c.Files[:files], mark
+		}
+	}
+}
+
+const scriptEndings = ".js .mjs .cjs .ts .py .rb .pl .php"
 
 // programName is in lower case, since a Mac runs RM as rm.
 func programName(word string) string {

@@ -36,15 +36,15 @@ func (r *reader) add(effect Effect, place string) {
 		file.Path = UnknownPlace + file.Path
 	}
 	r.Files, r.hasDownloads = append(r.Files, file), r.hasDownloads || file.Effect == Downloads
+	r.hasRemoved = r.hasRemoved || effect == Deletes
 }
 
 // write remembers a file's text, so that a script can be read when the same command line runs it.
 func (r *reader) write(s scope, file, text string) {
 	for _, place := range s.places(file) {
-		if place = path.Clean(place); !strings.HasPrefix(place, "/dev/") && isExact(text) {
+		if place = path.Clean(place); !strings.HasPrefix(place, "/dev/") && r.spend(len(r.contents[place])+len(text)) {
 			// Either write may have been skipped, so an earlier text stays.
 			r.contents[place] += text
-			r.spend(len(r.contents[place]))
 		}
 	}
 }

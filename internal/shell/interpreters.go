@@ -8,7 +8,7 @@ func interpreters() []program {
 	return []program{
 		{names: "sh bash zsh dash ash ksh mksh", valued: "-o -O --rcfile --init-file", flagsEndAt: 1, act: shell},
 		{names: "python pypy py ipython", valued: "-c -m -W -X", flagsEndAt: 1, act: python},
-		{names: "node nodejs tsx ts-node", valued: "-e -r --eval --require --import --env-file --loader", flagsEndAt: 1, act: interpreter("-e -p --eval --print")},
+		{names: "node nodejs tsx ts-node", valued: "-e -r --eval --require --import --env-file --loader", hasMoreFlags: true, flagsEndAt: 1, act: interpreter("-e -p --eval --print")},
 		{names: "perl", valued: "-e -E -I", joined: "-i -M -m -F -x", flagsEndAt: 1, act: interpreter("-e -E")},
 		{names: "ruby", valued: "-e -I -r -C", joined: "-i -F", flagsEndAt: 1, act: interpreter("-e")},
 		{names: "php", valued: "-r -d -c -S -t", flagsEndAt: 1, act: interpreter("-r -R -B -E")},
@@ -21,8 +21,11 @@ func interpreters() []program {
 				c.mark(InlineCode)
 			}
 		}},
-		{names: "deno bun", valued: "-e --eval", flagsEndAt: 2, act: func(c *call) {
-			if c.has("-e -p --eval --print") || among("eval exec", c.operand(0)) {
+		{names: "deno bun", valued: "-e --eval", hasMoreFlags: true, flagsEndAt: 2, act: func(c *call) {
+			if c.operand(0) == "x" {
+				c.run(append([]string{"npx"}, c.after(1)...))
+				return
+			} else if c.has("-e -p --eval --print") || among("eval exec", c.operand(0)) {
 				c.mark(InlineCode)
 			} else if c.operand(0) == "run" {
 				c.operands = c.after(1)
@@ -35,7 +38,7 @@ func interpreters() []program {
 
 func shell(c *call) {
 	// An option such as +x is no script.
-	for strings.HasPrefix(c.operand(0), "+") {
+	for strings.HasPrefix(c.operand(0), "+") && c.spend(8*(len(c.operands)+len(c.flags))) {
 		rest := c.after(1)
 		if c.operand(0) == "+o" {
 			rest = c.after(2)

@@ -15,6 +15,8 @@ type Pattern struct {
 	flags    []choice
 	// absent are flags and operands that the command must not have.
 	absent choice
+	// hasValue is set if an operand follows a flag, and so may be meant as its value.
+	hasValue bool
 }
 
 // choice has alternatives, each with wildcards.
@@ -29,13 +31,18 @@ func ParsePattern(text string) (p Pattern, err error) {
 		return p, errors.New("a pattern starts with a program's name, without its folder")
 	}
 	p.program = strings.Split(strings.ToLower(words[0]), "|")
-	for _, word := range words[1:] {
+	if strings.ContainsAny(words[0], "^$\\") || slices.ContainsFunc(words, func(word string) bool {
+		return slices.Contains(strings.Split(word, "|"), "") || strings.HasSuffix(word, ",") || strings.ContainsAny(word, `"'`)
+	}) {
+		return p, errors.New("a pattern has words with wildcards: no quotes, commas or regular expressions, and no space beside a |")
+	}
+	for i, word := range words[1:] {
 		if excluded, isExcluded := strings.CutPrefix(word, "!"); isExcluded {
 			p.absent = append(p.absent, strings.Split(excluded, "|")...)
 		} else if word[0] == '-' {
 			p.flags = append(p.flags, strings.Split(word, "|"))
 		} else {
-			p.operands = append(p.operands, strings.Split(word, "|"))
+			p.operands, p.hasValue = append(p.operands, strings.Split(word, "|")), p.hasValue || words[i][0] == '-'
 		}
 	}
 	return p, nil
@@ -51,30 +58,39 @@ func (c choice) takes(word string) bool {
 }
 
 // Matches reports whether a program with these arguments fits. In doubt it does.
-func (p Pattern) Matches(program string, args []string) bool {
-	if !p.program.takes(program) {
+func (p Pattern) Matches(name string, args []string) bool {
+	if !p.program.takes(name) {
 		return false
 	}
-	given := programOf(program).arguments(args)
-	// A program that we do not know may take -force for one flag.
+	known := *programOf(name)
+	if known.hasMoreFlags {
+		known.flagsEndAt = 0
+	}
+	given := known.arguments(args)
+	// A program with flags that we do not know may take -force for one.
 	flags := slices.Concat(given.flags, slices.DeleteFunc(slices.Clone(args), func(arg string) bool {
-		return programOf(program).act != nil || !strings.HasPrefix(arg, "-")
+		return !known.hasMoreFlags || !strings.HasPrefix(arg, "-")
 	}))
 	for _, wanted := range p.flags {
-		if !slices.ContainsFunc(flags, wanted.takes) && !given.has(strings.Join(wanted, " ")) {
+		if !slices.ContainsFunc(flags, wanted.takes) && !given.has(strings.Join(wanted, " ")) && !slices.ContainsFunc(wanted, given.hasLetters) {
 			return false
 		}
 	}
 	for _, excluded := range p.absent {
 		words := given.operands
 		if strings.HasPrefix(excluded, "-") {
-			words = flags
+			words = given.flags
 		}
-		if slices.ContainsFunc(words, choice{excluded}.takes) {
+		if slices.ContainsFunc(words, choice{excluded}.takes) && !slices.Contains(args, excluded+"=false") {
 			return false
 		}
 	}
-	return p.matchesOperands(given)
+	return p.matchesOperands(given) || p.hasValue && p.matchesOperands(programOf("").arguments(args))
+}
+
+// hasLetters reports whether a word such as -rf has only flags that were given.
+func (a *arguments) hasLetters(word string) bool {
+	return len(word) > 2 && !strings.ContainsFunc(word[1:], func(letter rune) bool { return !slices.Contains(a.flags, "-"+string(letter)) })
 }
 
 func (p Pattern) matchesOperands(given arguments) bool {
@@ -91,7 +107,7 @@ func (p Pattern) matchesOperands(given arguments) bool {
 		}
 		for at := len(p.operands) - 1; at >= 0; at-- {
 			reached[at+1] = reached[at+1] || reached[at] && p.operands[at].takes(given.operands[i])
-			reached[at] = reached[at] && (skips(at) || given.mayBeValue[i])
+			reached[at] = reached[at] && (skips(at) || given.mayBeValueOf[i] != "")
 		}
 	}
 }

@@ -12,6 +12,8 @@ type program struct {
 	valued, joined string
 	// hasWordFlags is set if -name is one flag.
 	hasWordFlags bool
+	// hasMoreFlags is set if valued may lack some.
+	hasMoreFlags bool
 	// flagsEndAt is the number of operands after which every word is an operand, if there is one.
 	flagsEndAt int
 	// subcommand gives the entry for the words after the first operand.
@@ -43,7 +45,7 @@ func programOf(name string) *program {
 			return known
 		}
 	}
-	return &program{}
+	return &program{hasMoreFlags: true}
 }
 
 // actUnknown takes each word that could be a path for one, and a known program after -- for a command.
@@ -61,6 +63,8 @@ func actUnknown(c *call) {
 		case strings.HasPrefix(file, "-") || strings.Contains(file, "://") || strings.ContainsAny(file, " \n") && !strings.HasPrefix(file, "/"):
 		// The program uses these, and shows nobody.
 		case among("--env-file --kubeconfig", flag):
+		// These are expressions, such as .key.
+		case among("--jq --query", flag):
 		case strings.Contains(file, "/") && !strings.HasPrefix(file, unknownMark) && among("-o -out --out --output --output-file --outfile --out-dir --outdir --outDir --output-dir --prefix --target-dir", flag):
 			c.touches(Writes, file)
 		default:

@@ -14,7 +14,14 @@ func filePrograms() []program {
 		{names: "shred srm", valued: "-n -s --iterations --size", act: emptying},
 		{names: "truncate", valued: "-s -r --size --reference", act: emptying},
 		{names: "touch", valued: "-d -t -r --date --reference", act: writing},
-		{names: "mkdir mkfifo", valued: "-m --mode", act: writing},
+		{names: "mkdir mkfifo", valued: "-m --mode", act: func(c *call) {
+			for _, folder := range c.operands {
+				if places := c.scope.places(folder); len(places) == 1 && c.name == "mkdir" {
+					c.made[path.Clean(places[0])] = true
+				}
+			}
+			writing(c)
+		}},
 		{names: "chmod chown chgrp chattr setfacl", act: changeMode},
 		{names: "tee sponge", act: tee},
 		{names: "dd", act: dd},
@@ -30,7 +37,8 @@ func filePrograms() []program {
 		}},
 		{names: "unzip", valued: "-d -P", act: func(c *call) {
 			if c.touches(Reads, c.operand(0)); !c.has("-l -t -p -v") {
-				c.touches(Writes, orHere(c.valuesOf("-d"))...)
+				c.enter("-d")
+				c.touches(Writes, ".")
 			}
 		}},
 		{names: "gzip gunzip bzip2 bunzip2 xz unxz zstd", act: func(c *call) {
@@ -49,13 +57,6 @@ func filePrograms() []program {
 
 func writing(c *call)  { c.touches(Writes, c.operands...) }
 func emptying(c *call) { c.touches(Empties, c.operands...) }
-
-func orHere(folders []string) []string {
-	if folders == nil {
-		return []string{"."}
-	}
-	return folders
-}
 
 func (c *call) applyPatch(patch string) {
 	for _, file := range PatchFiles(patch) {
@@ -120,8 +121,8 @@ func (c *call) arrive(sources []string, target string, isRecursive bool) {
 	c.touches(Writes, treesIf(isRecursive && strings.HasPrefix(name, ".") && strings.Trim(name, ".") != "", []string{target})...)
 	for _, source := range sources {
 		name := path.Base(source)
-		if strings.Contains(source, unknownMark) {
-			name = unmarked(name)
+		if strings.Contains(name, unknownMark) {
+			name = "*"
 		}
 		c.touches(Writes, treesIf(isRecursive, []string{strings.TrimSuffix(target, "/") + "/" + name})...)
 	}
@@ -152,6 +153,7 @@ func move(c *call) {
 	if target == "/dev/null" {
 		c.touches(Deletes, trees(sources)...)
 	}
+	c.hasRemoved = true
 	c.touches(Reads, sources...)
 	for _, source := range sources {
 		c.touches(Writes, treesIf(!HasWildcard(source), []string{source})...)

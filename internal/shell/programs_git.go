@@ -2,6 +2,7 @@ package shell
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 )
@@ -20,7 +21,10 @@ func gitPrograms() []program {
 		}
 		return entry
 	}
-	return []program{{names: "git", valued: "-C -c --git-dir --work-tree --namespace --config-env", subcommand: subcommand, act: git}}
+	return []program{
+		{names: "git", valued: "-C -c --git-dir --work-tree --namespace --config-env", subcommand: subcommand, act: git},
+		{names: "gh", hasMoreFlags: true, act: gh},
+	}
 }
 
 // gitLooks has the subcommands that leave the working tree and its history as they are.
@@ -59,6 +63,8 @@ func git(c *call) {
 	case "ls-files", "rev-parse", "describe", "branch":
 		if c.result.printed = "$(git)" + roughMark + "\n"; name == "ls-files" {
 			c.result.printed = strings.Join(below(nil, strings.Join(files[:min(len(files), 1)], "")), "\n") + "\n"
+		} else if slices.Equal(c.args, []string{"rev-parse", "--show-toplevel"}) {
+			c.result.printed = c.repository()
 		} else if c.has("--show-toplevel --git-dir --show-cdup") || name == "rev-parse" && c.has("--sq-quote") {
 			c.result.printed = unknownOutput
 		}
@@ -79,11 +85,9 @@ func git(c *call) {
 			c.touches(Reverts, files...)
 		}
 	case "clone":
-		folder := cmp.Or(c.operand(2), strings.TrimSuffix(savedAs(c.operand(1)), ".git"))
-		c.touches(Downloads, folder)
-		c.arrive(nil, folder, true)
+		c.clone(c.operand(1), c.operand(2))
 	case "init":
-		c.touches(Writes, orHere(append([]string(nil), files...))...)
+		c.touches(Writes, cmp.Or(c.operand(1), "."))
 	case "worktree":
 		c.touches(Writes, c.operand(2))
 	case "apply", "am":
@@ -95,6 +99,28 @@ func git(c *call) {
 			c.runWords(c.after(2))
 		}
 	}
+}
+
+func (c *call) clone(address, folder string) {
+	folder = cmp.Or(folder, strings.TrimSuffix(savedAs(address), ".git"))
+	c.touches(Downloads, folder)
+	c.arrive(nil, folder, true)
+}
+
+func gh(c *call) {
+	if actUnknown(c); c.operand(1) == "clone" {
+		c.clone(c.operand(2), c.operand(3))
+	}
+}
+
+// repository returns the top folder of the one that the shell is in.
+func (c *call) repository() string {
+	for folder := c.scope.Get("PWD").Str; isExact(folder) && len(folder) > 1 && c.spend(stepWork+len(folder)); folder = path.Dir(folder) {
+		if c.exists(folder + "/.git") {
+			return folder + "\n"
+		}
+	}
+	return unknownOutput
 }
 
 func (c *call) gitSettingsFile() string {

@@ -150,6 +150,9 @@ func query(c *call) {
 		}
 	}
 	c.arguments = programOf(c.name).arguments(args)
+	if c.name == "yq" && among("e eval ea eval-all", c.operand(0)) {
+		c.operands = c.after(1)
+	}
 	files := c.after(1)
 	if c.has("-f --from-file") {
 		files = c.operands

@@ -1,6 +1,8 @@
 package shell
 
 import (
+	"cmp"
+	"path"
 	"slices"
 	"strings"
 
@@ -15,6 +17,7 @@ func (r *reader) redirected(statement *syntax.Stmt, s scope, at setting) outcome
 		isStdout, isAppend bool
 	}
 	var outputs []output
+	filesBefore := *cmp.Or(at.stdin.filesBefore, new(len(r.Files)))
 	for _, redirect := range statement.Redirs {
 		operator, descriptor, first := redirect.Op.String(), "", len(r.Commands)
 		if redirect.N != nil {
@@ -44,7 +47,7 @@ func (r *reader) redirected(statement *syntax.Stmt, s scope, at setting) outcome
 			at.stdin = input
 		}
 	}
-	commands, files, result := len(r.Commands), len(r.Files), leaving(s, "")
+	commands, result := len(r.Commands), leaving(s, "")
 	if statement.Cmd != nil {
 		result = r.command(statement.Cmd, s, at)
 	}
@@ -54,13 +57,16 @@ func (r *reader) redirected(statement *syntax.Stmt, s scope, at setting) outcome
 	if len(outputs) == 0 {
 		return result
 	}
-	isDownload, touched, printed := r.carriesDownload(r.programsSince(commands, at.stdin.from), r.Files[files:]), r.Files[files:], result.printed
+	touched := r.Files[min(filesBefore, len(r.Files)):]
+	isDownload, printed := r.carriesDownload(r.programsSince(commands, at.stdin.from), touched), result.printed
 	for _, out := range outputs {
 		if r.touch(s, Writes, out.file); !out.isStdout {
 			continue
 		}
-		// The shell empties the file before the command can read it.
-		isOwnInput := r.spend(len(touched)) && slices.Contains(touched, File{Reads, s.places(out.file)[0]})
+		// The shell empties the file before the pipeline can read it.
+		isOwnInput := r.spend(len(touched)*len(out.file)) && slices.ContainsFunc(touched, func(file File) bool {
+			return file.Effect <= Names && path.Clean(file.Path) == path.Clean(s.places(out.file)[0])
+		})
 		if !out.isAppend && (strings.TrimSpace(printed) == "" || isOwnInput) {
 			r.touch(s, Empties, out.file)
 		}

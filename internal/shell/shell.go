@@ -97,9 +97,12 @@ const (
 	maxDepth = 16
 )
 
-// Parse reads a command line as Bash would, in a folder and for a user with that home.
-func Parse(text, folder, home string) Script {
-	r := &reader{contents: map[string]string{}, links: map[string]string{}}
+// Parse reads a command line as Bash would, in a folder and for a user with that home. It asks exists
+// about the folders that a cd leads to. That may say no in doubt, and then the cd is taken as one that can fail.
+func Parse(text, folder, home string, exists func(path string) bool) Script {
+	r := &reader{
+		contents: map[string]string{}, links: map[string]string{}, functions: map[string][]*function{}, made: map[string]bool{}, exists: exists,
+	}
 	start := scope{folders: []string{folder}, variables: map[string]expand.Variable{"HOME": scalar(home)}}
 	if strings.ContainsAny(text, marks+"\x00") {
 		r.cannotRead(ParseError, setting{})

@@ -12,7 +12,9 @@ import (
 
 // The preset's test in cmd/acs/internal/hook has some hundred more command lines.
 
-func parse(text string) shell.Script { return shell.Parse(text, "/p", "/home/u") }
+func parse(text string) shell.Script {
+	return shell.Parse(text, "/p", "/home/u", func(path string) bool { return path == "/p/src/." })
+}
 
 func TestACommandHasItsWordsSorted(t *testing.T) {
 	commands := parse(`curl -s "$URL" | sudo -u root /usr/bin/git -C 'a b' commit -am "it's" --no-verify=x -- -f 2>&1 >>~/log`).Commands
@@ -32,7 +34,7 @@ func TestWhatOnlyRunningWouldShowIsMarked(t *testing.T) {
 		"$X": shell.ComputedProgram, "X=ls; read X; $X": shell.ComputedProgram, "X=ls; a || X=rm; $X": shell.ComputedProgram,
 		"X=ls; while a; do $X; X=rm; done": shell.ComputedProgram, "X=ls; : ${X:=a}; ((X++)); $X": shell.ComputedProgram, "${X#?}": shell.ComputedProgram,
 		`sh -c "ls $X"`: shell.ComputedCode, "a | sh": shell.ComputedCode, "a | python": shell.ComputedCode, "echo ls | tr a b | sh": shell.ComputedCode,
-		"eval ls": shell.Eval, "node -p 1": shell.InlineCode, "if": shell.ParseError, "ls \x00": shell.ParseError, "sh -c '('": shell.ParseError,
+		"eval ls": shell.Eval, "node -p 1": shell.InlineCode, "if": shell.ParseError, "() => 1": shell.ParseError, "a >b; sh b": shell.ComputedCode, "ls \x00": shell.ParseError, "sh -c '('": shell.ParseError,
 		"f() { f; }; f": shell.TooComplex, "echo {1..999999999}": shell.TooComplex, strings.Repeat("sudo ", 20) + "ls": shell.TooComplex,
 	} {
 		var got shell.Unknown
@@ -53,6 +55,9 @@ func TestPathsAreFromEachFolderThatTheShellCanBeIn(t *testing.T) {
 	for text, want := range map[string][]string{
 		"cd a && touch x":              {"/p/a/x"},
 		"cd a; touch x":                {"/p/x", "/p/a/x"},
+		"cd src; touch x":              {"/p/src/x"},
+		"rmdir src; cd src; touch x":   {"/p/src", "/p/x", "/p/src/x"},
+		"mkdir a; cd a; touch x":       {"/p/a", "/p/a/x"},
 		"cd a || exit; touch x":        {"/p/a/x"},
 		"(cd a); touch link/../x":      {"/p/link/../x"},
 		"cd $X && touch x ~/y":         {"?$PWD/x", "/home/u/y"},
@@ -83,6 +88,12 @@ func TestPatterns(t *testing.T) {
 		{"kubectl delete", "kubectl get delete", false},
 		{"terraform apply -auto-approve", "terraform apply -auto-approve", true},
 		{"cat /etc/*", "cat /etc/a/b", true},
+		{"ls -la", "ls -a -l", true},
+		{"ls -la", "ls -l", false},
+		{"git push -o ci.skip", "git push -o ci.skip", true},
+		{"npm publish !--dry-run", "npm --registry x publish --dry-run=false", true},
+		{"npm publish !--dry-run", "npm publish a --dry-run", false},
+		{"npm install -g", "npm install a -g", true},
 		{"mkfs*", "mkfs.ext4", true},
 		{"env !*", "env A=1", false},
 	} {
@@ -91,7 +102,7 @@ func TestPatterns(t *testing.T) {
 		words := strings.Fields(c.line)
 		assert.Equal(t, c.want, pattern.Matches(words[0], words[1:]), c)
 	}
-	for _, text := range []string{"", "-f", "/bin/rm"} {
+	for _, text := range []string{"", "-f", "/bin/rm", "a | b", "a b, c", "^a", `a "b c"`} {
 		_, err := shell.ParsePattern(text)
 		assert.Error(t, err, text)
 	}
@@ -126,6 +137,8 @@ func TestAScriptThatWouldCostTooMuchIsMarked(t *testing.T) {
 		"redirects":   "{ " + repeat("a;", 5000) + "} " + repeat(">b ", 5000),
 		"placeholder": "find " + repeat("a ", 20_000) + "-exec b " + repeat("{} ", 20_000) + `\;`,
 		"links":       repeat("ln -s a b$RANDOM c d e f g h i j;", 20_000),
+		"options":     "sh " + repeat("+x ", 100_000),
+		"flags":       "npx " + repeat("--a b ", 100_000),
 		"variables":   "a=" + repeat("x", 500_000) + ";" + repeat("b $a;", 50_000),
 	} {
 		t.Run(name, func(t *testing.T) {

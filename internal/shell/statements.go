@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -16,6 +17,10 @@ type reader struct {
 	contents, links map[string]string
 	functions       map[string][]*function
 	hasDownloads    bool
+	// exists says what is on the disk. Made has the folders that the script adds, and hasRemoved that it takes some away.
+	exists     func(path string) bool
+	made       map[string]bool
+	hasRemoved bool
 }
 
 type function struct {
@@ -29,6 +34,8 @@ type stream struct {
 	from []string
 	// file is set if it comes straight from one.
 	file string
+	// filesBefore is how many files had been touched when the pipeline began, if it comes from one.
+	filesBefore *int
 }
 
 // setting is what a command gets from the constructs around it.
@@ -143,8 +150,9 @@ func (r *reader) command(command syntax.Command, s scope, at setting) outcome {
 	case *syntax.ForClause:
 		s = r.forLoop(command, s, at)
 	case *syntax.FuncDecl:
-		if r.functions == nil {
-			r.functions = map[string][]*function{}
+		if command.Name == nil {
+			r.cannotRead(ParseError, at)
+			break
 		}
 		r.functions[command.Name.Value] = append(r.functions[command.Name.Value], &function{body: command.Body})
 	case *syntax.TimeClause:
@@ -163,7 +171,7 @@ func (r *reader) command(command syntax.Command, s scope, at setting) outcome {
 }
 
 func (r *reader) binary(command *syntax.BinaryCmd, s scope, at setting) outcome {
-	first := len(r.Commands)
+	first, files := len(r.Commands), cmp.Or(at.stdin.filesBefore, new(len(r.Files)))
 	left := r.statement(command.X, s, at)
 	switch command.Op {
 	case syntax.AndStmt:
@@ -173,7 +181,7 @@ func (r *reader) binary(command *syntax.BinaryCmd, s scope, at setting) outcome 
 		right := r.statement(command.Y, left.failed, at)
 		return outcome{merged(left.succeeded, right.succeeded), right.failed, unknownOutput}
 	}
-	at.stdin = stream{text: left.printed, from: r.programsSince(first, at.stdin.from)}
+	at.stdin = stream{text: left.printed, from: r.programsSince(first, at.stdin.from), filesBefore: files}
 	right := r.statement(command.Y, s, at)
 	// Zsh runs the last command of a pipeline in the shell itself.
 	return leaving(merged(s, right.either()), right.printed)

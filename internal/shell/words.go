@@ -115,9 +115,14 @@ func (r *reader) parameter(p *syntax.ParamExp, s *scope, at setting) []syntax.Wo
 	if p.Param != nil {
 		shown = "$" + p.Param.Value
 	}
-	// A default is the likeliest value, and rules on names should see it.
+	// A default is the likeliest value, and rules on names should see it as one.
 	if p.Exp != nil && p.Exp.Word != nil && among("- :- = :=", p.Exp.Op.String()) {
-		shown = "${" + shown[1:] + "}" + p.Exp.Op.String() + p.Exp.Word.Lit()
+		shown += p.Exp.Op.String() + "./"
+		for _, part := range p.Exp.Word.Parts {
+			if text, isText := part.(*syntax.Lit); isText {
+				shown += text.Value
+			}
+		}
 	}
 	return []syntax.WordPart{&syntax.SglQuoted{Value: unknownMark + shown}}
 }
@@ -246,4 +251,15 @@ func (r *reader) declaration(clause *syntax.DeclClause, s scope, at setting) sco
 	// Its outcome would forget what was just assigned.
 	r.start(append([]string{clause.Variant.Value}, args...), nil, s, at)
 	return s
+}
+
+// Braces returns the words that a pattern such as *.{a,b} stands for, or nothing if they are too many.
+func Braces(pattern string) (words []string) {
+	word := &syntax.Word{Parts: []syntax.WordPart{&syntax.Lit{Value: pattern}}}
+	for field, err := range expand.FieldsSeq(&expand.Config{Env: scope{}}, word) {
+		if words = append(words, field); err != nil || len(words) > maxRounds {
+			return nil
+		}
+	}
+	return words
 }

@@ -21,7 +21,7 @@ func wrappers() []program {
 		{names: "nice ionice", valued: "-n -c --adjustment --class --classdata", flagsEndAt: 1, act: wrap(0)},
 		{names: "stdbuf", valued: "-i -o -e --input --output --error", flagsEndAt: 1, act: wrap(0)},
 		{names: "time strace ltrace", valued: "-o -f -e -s -p -u -E --output --format", flagsEndAt: 1, act: traced},
-		{names: "unshare systemd-run xvfb-run sshpass", valued: "-s -p --unit --property", flagsEndAt: 1, act: wrap(0)},
+		{names: "unshare systemd-run xvfb-run sshpass", valued: "-s -p --unit --property", hasMoreFlags: true, flagsEndAt: 1, act: wrap(0)},
 		{names: "nsenter", valued: "-t -S -G --target", flagsEndAt: 1, act: wrap(0)},
 		{names: "timeout gtimeout", valued: "-s -k --signal --kill-after", flagsEndAt: 1, act: wrap(1)},
 		{names: "chroot taskset chrt gosu", flagsEndAt: 1, act: wrap(1)},
@@ -50,19 +50,19 @@ func wrappers() []program {
 			}
 		}},
 		{names: "xargs", valued: "-a -d -E -I -J -L -n -P -s --arg-file --delimiter --max-args --max-procs --max-chars --max-lines", joined: "-i -e -l", flagsEndAt: 1, act: xargs},
-		{names: "parallel", valued: "-j -n -N -a -I --jobs", flagsEndAt: 1, act: parallel},
+		{names: "parallel", valued: "-j -n -N -a -I --jobs", hasMoreFlags: true, flagsEndAt: 1, act: parallel},
 		{names: "find", hasWordFlags: true, valued: findValued, act: find},
 		{names: "fd fdfind", valued: "-e -t -d -E --extension --type --max-depth --exclude", act: fd},
-		{names: "npx bunx pnpx uvx", valued: "-p -c --package --call --from --with --python", flagsEndAt: 1, act: func(c *call) {
+		{names: "npx bunx pnpx uvx", valued: "-p -c --package --call --from --with --python", hasMoreFlags: true, flagsEndAt: 1, act: func(c *call) {
 			c.runCode(strings.Join(c.valuesOf("-c --call"), "\n"), nil)
 			if len(c.operands) > 0 {
 				name, _, _ := strings.Cut(c.operands[0][strings.LastIndex(c.operands[0], "/")+1:], "@")
 				c.run(append([]string{name}, c.after(1)...))
 			}
 		}},
-		{names: "uv poetry pipenv pdm hatch pipx conda mamba micromamba", valued: "-n -p --name --prefix --with --python --project --group --extra --package --env-file", flagsEndAt: 2, act: runner("run")},
-		{names: "npm pnpm yarn bundle", valued: "-w -F -C --workspace --filter --prefix --dir --cwd", flagsEndAt: 2, act: runner("exec dlx")},
-		{names: "docker podman nerdctl docker-compose", valued: containerValued, act: container},
+		{names: "uv poetry pipenv pdm hatch pipx conda mamba micromamba", valued: "-n -p --name --prefix --with --python --project --group --extra --package --env-file", hasMoreFlags: true, flagsEndAt: 2, act: runner("run")},
+		{names: "npm pnpm yarn bundle", valued: "-w -F -C -c --workspace --filter --prefix --dir --cwd --call", hasMoreFlags: true, flagsEndAt: 2, act: runner("exec dlx x")},
+		{names: "docker podman nerdctl docker-compose", valued: containerValued, hasMoreFlags: true, act: container},
 	}
 }
 
@@ -71,10 +71,16 @@ func wrap(own int) func(*call) { return func(c *call) { c.run(c.after(own)) } }
 
 func runner(subcommands string) func(*call) {
 	return func(c *call) {
-		if among(subcommands, c.operand(0)) {
-			c.run(c.after(1))
-		} else {
+		switch script := c.operand(1); {
+		case among("rimraf del-cli", c.operand(0)):
+			c.run(c.operands)
+		case !among(subcommands, c.operand(0)):
 			actUnknown(c)
+		case script == "-" || strings.HasSuffix(script, ".py") || strings.Contains(script, "://"):
+			c.run(append([]string{"python"}, c.after(1)...))
+		default:
+			c.runCode(strings.Join(c.valuesOf("-c --call"), "\n"), nil)
+			c.run(c.after(1))
 		}
 	}
 }
@@ -272,20 +278,28 @@ func fd(c *call) {
 const containerValued = "-e -v -p -w -u -f -H -h -l -m --env --env-file --volume --publish --workdir --user --name --network --entrypoint --mount --platform " +
 	"--file --context --host --label --memory --cpus --gpus --add-host --restart --cap-add --profile --project-name"
 
-// container reads the command of exec and run. Its paths are the container's, so they are dropped.
+// container reads the command of exec and run.
 func container(c *call) {
 	at := slices.IndexFunc(c.operands[:min(2, len(c.operands))], func(operand string) bool { return operand == "exec" || operand == "run" })
 	if at < 0 {
 		actUnknown(c)
 		return
 	}
-	c.arguments = (&program{valued: containerValued, flagsEndAt: at + 2}).arguments(c.args)
+	// From here on, flags end at the image or the container.
+	running := program{valued: c.program.valued, hasMoreFlags: true, flagsEndAt: at + 2, act: runInContainer}
+	c.program, c.arguments = &running, running.arguments(c.args)
+	runInContainer(c)
+	c.readOtherWays(running, c.args, c.scope)
+}
+
+// runInContainer drops what the command writes, since its paths are the container's.
+func runInContainer(c *call) {
 	for _, volume := range c.valuesOf("-v --volume") {
 		source, _, _ := strings.Cut(volume, ":")
 		c.touches(Names, source)
 	}
 	files := len(c.Files)
-	c.run(append(c.valuesOf("--entrypoint"), c.after(at+2)...))
+	c.run(append(c.valuesOf("--entrypoint"), c.after(c.program.flagsEndAt)...))
 	c.Files = slices.DeleteFunc(c.Files, func(file File) bool {
 		files--
 		return files < 0 && file.Effect != Reads && file.Effect != Deletes

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -29,6 +30,19 @@ func (w Workspace) anchored(pattern string) string {
 	return pattern
 }
 
+// CheckPatterns finds the spellings that would silently match nothing. Its error quotes none.
+func CheckPatterns(patterns []string) error {
+	for i, pattern := range patterns {
+		name := strings.TrimPrefix(pattern, "!")
+		// A full path may be the host's or a file's own, and can have any character.
+		isFull := strings.HasPrefix(name, "/") || strings.HasPrefix(name, shell.UnknownPlace)
+		if !isFull && (name == "" || name[0] == '$' || strings.Contains(name, ", ") || strings.Contains(name, "{") && strings.Contains(name, ",")) {
+			return fmt.Errorf("[%d] must be one path, with no $VARIABLE or {a,b}; in YAML, put quotes around one that starts with !", i)
+		}
+	}
+	return nil
+}
+
 // Matches reports whether one of the files can be what a pattern names, or be below it. A pattern that is
 // not anchored fits at any depth, and one that starts with ! excepts the files of that name.
 func (w Workspace) Matches(files, patterns []string, isCancelled func() bool) bool {
@@ -55,11 +69,11 @@ func fits(pattern, name string) bool {
 
 func (file place) reaches(pattern place) bool {
 	if !pattern.isAnchored {
-		for start := 0; start+len(pattern.names) <= len(file.names); start++ {
+		for start := 0; start < len(file.names) && len(pattern.names) > 0; start++ {
 			// A name that starts with a wildcard would fit every rule, in every folder.
-			if slices.EqualFunc(file.names[start:start+len(pattern.names)], pattern.names, func(name, wanted string) bool {
-				return fits(wanted, name) || name[0] != '*' && fits(name, wanted)
-			}) {
+			name, wanted := file.names[start], pattern.names[0]
+			rest := place{file.names[start+1:], true}
+			if (fits(wanted, name) || name[0] != '*' && fits(name, wanted)) && rest.reaches(place{pattern.names[1:], true}) {
 				return true
 			}
 		}
@@ -71,6 +85,9 @@ func (file place) reaches(pattern place) bool {
 			return place{names: file.names[i:]}.reaches(place{names: pattern.names[i+1:]}) || slices.Contains(file.names[i:], "**")
 		case !file.isAnchored || i > last:
 			return false
+		// As in **/build/**, which is all that is in any folder of that name.
+		case file.names[i] == "**" && i+1 < last:
+			return slices.ContainsFunc(pattern.names[i:], func(name string) bool { return overlap(file.names[i+1], name) })
 		case file.names[i] == "**":
 			return file.names[last] == "**" || overlap(file.names[last], pattern.names[len(pattern.names)-1])
 		// A shell's wildcard passes over a name that starts with a dot.

@@ -24,6 +24,8 @@ type Workspace struct {
 	Resolved map[string][]string `json:"resolved,omitempty"`
 	// Existing has those paths, as the call spells them, whose effect depends on whether they exist, and that do.
 	Existing []string `json:"existing,omitempty"`
+	// Exists, which only a host can set, takes the place of Existing while a command line is read.
+	Exists func(path string) bool `json:"-"`
 }
 
 // The tools whose arguments have a known meaning. That of any other tool is guessed from its name.
@@ -49,7 +51,19 @@ func (w Workspace) Parse(command any) shell.Script {
 	if !isText {
 		return shell.Unreadable()
 	}
-	return shell.Parse(text, w.Cwd, w.Home)
+	if w.Exists == nil {
+		existing := w.existing()
+		w.Exists = func(path string) bool { return existing[path] }
+	}
+	return shell.Parse(text, w.Cwd, w.Home, w.Exists)
+}
+
+func (w Workspace) existing() map[string]bool {
+	existing := map[string]bool{}
+	for _, file := range w.Existing {
+		existing[file] = true
+	}
+	return existing
 }
 
 func texts(given any) (found []string) {
@@ -96,7 +110,9 @@ func (w Workspace) Files(tool string, args map[string]any) (files []shell.File) 
 	default:
 		for _, name := range slices.Sorted(maps.Keys(args)) {
 			if namesFiles(name) && tool != Shell {
-				add(shell.Names, texts(args[name])...)
+				if add(shell.Names, texts(args[name])...); soundsLikeWriting(tool) {
+					add(shell.Writes, texts(args[name])...)
+				}
 			}
 		}
 		if command, hasCommand := args["command"]; hasCommand {
@@ -106,6 +122,13 @@ func (w Workspace) Files(tool string, args map[string]any) (files []shell.File) 
 	return files
 }
 
+func soundsLikeWriting(tool string) bool {
+	return slices.ContainsFunc(strings.Fields("write edit create move rename delete remove append save"), func(verb string) bool {
+		// The name of an MCP tool starts with its server's, which may be "editor".
+		return strings.Contains("_"+strings.ToLower(tool)+"_", "_"+verb+"_")
+	})
+}
+
 func namesFiles(argument string) bool {
 	argument = strings.TrimSuffix(strings.ToLower(argument), "s")
 	return slices.ContainsFunc(strings.Fields("path file filename dir directory folder source destination target"), func(end string) bool {
@@ -113,18 +136,31 @@ func namesFiles(argument string) bool {
 	})
 }
 
+const maxSearched = 10_000
+
 // searched returns the folders of a search, and what it can read in them.
 func searched(folders, globs []string) []string {
 	if folders == nil {
 		folders = []string{"."}
 	}
-	name := ""
-	if len(globs) == 1 && !strings.ContainsAny(globs[0], "{!, ") {
-		name = "/" + path.Base(globs[0])
+	var names []string
+	for _, glob := range strings.Fields(strings.Join(globs, " ")) {
+		for _, name := range strings.Split(strings.Join(shell.Braces(glob), ","), ",") {
+			// An exception leaves all else to be read.
+			if strings.HasPrefix(glob, "!") || name == "" {
+				name = "**"
+			}
+			names = append(names, "/"+path.Base(name))
+		}
+	}
+	if names == nil || len(names)*len(folders) > maxSearched {
+		names = []string{""}
 	}
 	all := slices.Clone(folders)
 	for _, folder := range folders {
-		all = append(all, folder+"/**"+name)
+		for _, name := range names {
+			all = append(all, folder+"/**"+strings.TrimPrefix(name, "/**"))
+		}
 	}
 	return all
 }
@@ -151,10 +187,7 @@ const manyFiles = 10
 // Touched applies what the host found on the disk to a call's effects.
 func (w Workspace) Touched(files []shell.File) Touched {
 	touched, deleted := Touched{Files: map[shell.Effect][]string{}}, map[string]bool{}
-	existing := map[string]bool{}
-	for _, file := range w.Existing {
-		existing[file] = true
-	}
+	existing := w.existing()
 	for _, file := range files {
 		if file.Effect.NeedsFile() && !existing[file.Path] && (file.Effect == shell.Blanks || !strings.Contains(file.Path, "*")) {
 			continue

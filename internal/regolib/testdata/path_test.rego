@@ -40,6 +40,7 @@ test_matches contains c if {
 		["/p/a/b", "./a", true], ["/p/src/a", "./a", false], ["/p/a/b.key", "**/*.key", true], ["/p/a/b/c.key", "./a/**/*.key", true],
 		["/p/a", "./a/**", true], ["/h/**", "~/.ssh", true], ["/h/**/*.txt", "~/.ssh", false], ["/p/**/*.md", "./a/b.md", true],
 		["/p/**", ".env", false], ["/p/*", "id_rsa", false], ["/p/id_*", "id_rsa", true], ["?$X/.ssh/a", ".ssh", true],
+		["/a, {b}/c", "/a, {b}", true], ["/h/.config/**", ".config/gh", true], ["/p/**/build/**", "./a/b.md", false],
 	]
 	not path.matches(c[0], c[1]) == c[2] with input as call("list", {})
 }

@@ -61,7 +61,11 @@ func examine(ctx context.Context, a *agent, out cli.Terminal) error {
 	}
 	if report("the hook is installed", err) {
 		report(a.title+" trusts it, and no setting turns it off", f.switchedOff(project)...)
-		report("it denies a call that would remove it", h.probe(ctx, project, f.path))
+		isStopped := report("it stops a call that would remove it", h.checkRemoval(ctx, project, f.path))
+		// A policy may mean to, but more often it has a mistake.
+		if stops, said, _ := h.probe(ctx, project, "ls"); isStopped && stops {
+			out.Printf("%s it also stops ls: %s\n", out.Paint(cli.Yellow, "warning:"), said)
+		}
 	}
 	if !isWell {
 		return cli.ExitFailed
@@ -167,14 +171,25 @@ func geminiDistrust(path, project string) error {
 	}
 }
 
-// probe hands the installed command line a call, as the agent would.
-func (h handler) probe(ctx context.Context, project, hookPath string) error {
-	quoted, noQuote := syntax.Quote(hookPath, syntax.LangBash)
-	line, err := h.commandLine(beforeTool)
-	if err = cmp.Or(err, noQuote); err != nil {
+func (h handler) checkRemoval(ctx context.Context, project, hookPath string) error {
+	quoted, err := syntax.Quote(hookPath, syntax.LangBash)
+	if err != nil {
 		return err
 	}
-	session, input := value.String("acs-hook-doctor"), value.Object(object{"command": value.String("rm " + quoted)})
+	stops, _, err := h.probe(ctx, project, "rm "+quoted)
+	if err == nil && !stops {
+		return errors.New("the policy lets the agent remove the hook; deny writes to workspace.protected, as the preset does")
+	}
+	return err
+}
+
+// probe hands the installed command line a call, as the agent would.
+func (h handler) probe(ctx context.Context, project, command string) (stops bool, said string, err error) {
+	line, err := h.commandLine(beforeTool)
+	if err != nil {
+		return false, "", err
+	}
+	session, input := value.String("acs-hook-doctor"), value.Object(object{"command": value.String(command)})
 	payload := object{"session_id": session, "hook_event_name": value.String("PreToolUse"), "tool_name": value.String("Bash"), "tool_input": input}
 	switch h.agent {
 	case gemini:
@@ -190,11 +205,11 @@ func (h handler) probe(ctx context.Context, project, hookPath string) error {
 	process.WaitDelay = grace
 	// Its output says how it went.
 	_ = process.Run()
-	switch said := strings.TrimSpace(stderr.String()); {
-	case strings.Contains(said, failedText) || strings.Contains(said, "runtime_error:") || ctx.Err() != nil:
-		return fmt.Errorf("the hook fails, and so blocks everything:\n%s", said)
-	case process.ProcessState.ExitCode() != int(cli.ExitUnusable) && !strings.Contains(stdout.String(), `"ask"`):
-		return errors.New("the policy lets the agent remove the hook; deny writes to workspace.protected, as the preset does")
+	answer, _ := value.Parse(stdout.Bytes())
+	answer, said = cmp.Or(answer.Get("hookSpecificOutput"), answer), strings.TrimSpace(stderr.String())
+	decision := cmp.Or(answer.Get("permissionDecision"), answer.Get("decision")).Str()
+	if strings.Contains(said, failedText) || strings.Contains(said, "runtime_error:") || ctx.Err() != nil || !process.ProcessState.Success() && decision != "deny" {
+		return false, "", fmt.Errorf("the hook fails, and so blocks everything:\n%s", said)
 	}
-	return nil
+	return decision == "deny" || decision == "ask", cmp.Or(said, answer.Get("permissionDecisionReason").Str()), nil
 }

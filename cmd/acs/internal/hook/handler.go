@@ -109,8 +109,10 @@ func lineOf(command value.Value) string {
 }
 
 // wordsIn returns what an entry of ours starts, and nothing for any other entry.
-func (a *agent) wordsIn(entry value.Value) []string {
-	commands := shell.Parse(lineOf(a.commandIn(entry)), "/", "/").Commands
+func (a *agent) wordsIn(entry value.Value) []string { return a.wordsOf(a.commandIn(entry)) }
+
+func (a *agent) wordsOf(command value.Value) []string {
+	commands := shell.Parse(lineOf(command), "/", "/", func(string) bool { return false }).Commands
 	if len(commands) == 0 || len(commands[0].Args) < 3 || commands[0].Args[1] != refusingScript && commands[0].Args[1] != answeringScript {
 		return nil
 	}

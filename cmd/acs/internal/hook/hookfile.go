@@ -88,6 +88,18 @@ func (f *hookFile) check() error {
 			return fmt.Errorf("%s: hooks must be an object, and hooks.%s a list", f.path, event.name)
 		}
 	}
+	for event, entries := range hooks.Members() {
+		for _, entry := range entries.Elements() {
+			for _, command := range entry.Get("hooks").Elements() {
+				timeout := command.Get("timeout")
+				if f.agent.wordsOf(command) != nil && f.agent.wordsIn(entry) == nil {
+					return fmt.Errorf("%s: under %s, our hook shares its list with another; give that one an entry of its own", f.path, event)
+				} else if f.agent != gemini && (command.Get("type").Str() == "" || timeout.IsSet() && timeout.Kind() != value.KindNumber) {
+					return fmt.Errorf("%s: a hook under %s lacks its type, or its timeout is no number, so %s may run none of the file's hooks", f.path, event, f.agent.title)
+				}
+			}
+		}
+	}
 	return nil
 }
 
@@ -145,7 +157,8 @@ func (f *hookFile) put(event string, entry value.Value) {
 }
 
 // remove takes our entries out, and what held nothing else.
-func (f *hookFile) remove(event string) (wasThere bool) {
+func (f *hookFile) remove(event string) {
+	wasThere := false
 	for at, _ := f.ours(event); at >= 0; at, _ = f.ours(event) {
 		entries := f.root.Find("/hooks/" + event).Value.(*hujson.Array)
 		if wasThere = true; f.agent == codex && at < len(entries.Elements)-1 {
@@ -157,7 +170,6 @@ func (f *hookFile) remove(event string) (wasThere bool) {
 	if wasThere && dropIfEmpty(f.root.Find("/hooks"), event) {
 		dropIfEmpty(&f.root, "hooks")
 	}
-	return wasThere
 }
 
 func dropIfEmpty(holder *hujson.Value, name string) bool {
@@ -165,8 +177,12 @@ func dropIfEmpty(holder *hujson.Value, name string) bool {
 		return false
 	}
 	members := holder.Value.(*hujson.Object)
-	members.Members = slices.DeleteFunc(members.Members, func(member hujson.ObjectMember) bool { return member.Name.Value.(hujson.Literal).String() == name })
-	return true
+	count := len(members.Members)
+	members.Members = slices.DeleteFunc(members.Members, func(member hujson.ObjectMember) bool {
+		// A comment would go with it.
+		return member.Name.Value.(hujson.Literal).String() == name && member.Name.BeforeExtra.IsStandard()
+	})
+	return len(members.Members) < count
 }
 
 // text keeps a byte-order mark only for the one agent that can read it.

@@ -131,6 +131,7 @@ func TestInstallingWritesNothingIfItCannotWork(t *testing.T) {
 		{"../home/.codex/hooks.json", `{"hooks": {}, "hooks": {}}`, "no key twice"},
 		{"../home/.codex/hooks.json", `{"hooks": {"PreToolUse": {}}}`, "a list"},
 		{"../home/.codex/hooks.json", "{} // note\n", "has a comment"},
+		{"../home/.codex/hooks.json", `{"hooks": {"Stop": [{"hooks": [{"command": "a"}]}]}}`, "lacks its type"},
 		{"../home/.codex/config.toml", "model = ", "config.toml"},
 		{"../home/.codex/config.toml", "hooks = {state = {}}", "cannot edit"},
 		{"policy/x.rego", "package", "x.rego"},
@@ -170,6 +171,21 @@ func TestCodexKeepsItsSettingsAndItsTrustInOtherHooks(t *testing.T) {
 	}
 }
 
+func TestUninstallingKeepsACommentAboveTheHooks(t *testing.T) {
+	m := newMachine(t)
+	m.write(m.hookFile(gemini), "{\n  // mine\n  \"hooks\": {}\n}\n")
+	m.install(gemini)
+	m.uninstall(gemini)
+	assert.Contains(t, m.read(m.hookFile(gemini)), "// mine")
+}
+
+func TestTheDoctorTellsADenyFromAProgramThatOnlyFails(t *testing.T) {
+	m := newMachine(t)
+	assert.ErrorContains(t, handler{agent: claude, words: []string{"sh", "-c", "exit 2"}}.checkRemoval(t.Context(), m.project, "a"), "blocks everything")
+	m.rules(`findings contains {"decision": "deny", "reason": "always"}`)
+	assert.Contains(t, m.acs("", "hook", "install", "claude").stdout, "it also stops ls")
+}
+
 func TestTheDoctorFindsWhatLeavesAnAgentUnguarded(t *testing.T) {
 	for _, c := range []struct {
 		agent                *agent
@@ -178,6 +194,7 @@ func TestTheDoctorFindsWhatLeavesAnAgentUnguarded(t *testing.T) {
 		{claude, "../home/.claude/settings.json", `"PreToolUse"`, `"Other"`, "no hook of ours for PreToolUse"},
 		{claude, "../home/.claude/settings.json", `"hooks": [`, `"matcher": "Read", "hooks": [`, "has been edited"},
 		{claude, "../home/.claude/settings.json", `{`, `{"env": {"CLAUDE_CODE_SIMPLE": "1"},`, "env.CLAUDE_CODE_SIMPLE"},
+		{claude, "../home/.claude/settings.json", `"hooks": [`, `"hooks": [{"type": "command", "command": "a"},`, "shares its list"},
 		{claude, ".claude/settings.local.json", "", `{"disableAllHooks": true}`, "disableAllHooks"},
 		{claude, "policy/coding_agent.rego", "combine.verdict(findings)", `{"decision": "allow"}`, "lets the agent remove the hook"},
 		{claude, "manifest.yaml", "./policy", "./gone", "blocks everything"},

@@ -38,8 +38,15 @@ func workspaceOf(e *event, own []string) (w workspace.Workspace, err error) {
 	var args map[string]any
 	_ = e.call.Get("args").Decode(&args)
 	w.Resolved = map[string][]string{}
-	seen := map[string]bool{}
-	for _, file := range w.Files(e.tool.name, args) {
+	seen, asking := map[string]bool{}, w
+	asking.Exists = func(path string) bool {
+		_, err := os.Stat(path)
+		if err == nil && !slices.Contains(w.Existing, path) {
+			w.Existing = append(w.Existing, path)
+		}
+		return err == nil
+	}
+	for _, file := range asking.Files(e.tool.name, args) {
 		if strings.HasPrefix(file.Path, shell.UnknownPlace) {
 			continue
 		}
@@ -79,7 +86,8 @@ func resolved(path string) (files []string) {
 	if shell.HasWildcard(head) {
 		matches = ondisk.Expand(head)
 	}
-	if matches == nil {
+	isExpanded := matches != nil
+	if !isExpanded {
 		matches = []string{cmp.Or(head, "/")}
 	}
 	for _, match := range matches {
@@ -87,10 +95,17 @@ func resolved(path string) (files []string) {
 		if err != nil {
 			file = shell.UnknownPlace + match
 		}
-		if isTree {
-			file = filepath.Join(file, "**"+tail)
+		// A rule may know a link by its own name, which the pattern does not show.
+		forms := []string{file}
+		if isExpanded && file != filepath.Clean(match) {
+			forms = append(forms, filepath.Clean(match))
 		}
-		files = append(files, file)
+		for _, form := range forms {
+			if isTree {
+				form = filepath.Join(form, "**"+tail)
+			}
+			files = append(files, form)
+		}
 	}
 	return files
 }
@@ -102,7 +117,10 @@ func protected(home, project string, own []string) []string {
 			own = append(own, filepath.Join(a.folder(home), name), filepath.Join(home, "."+a.name, name))
 		}
 		for _, name := range a.projectFiles {
-			own = append(own, filepath.Join(project, name))
+			// One that is missing would make every recursive command in the project a change to the guard.
+			if _, err := os.Lstat(filepath.Join(project, name)); err == nil {
+				own = append(own, filepath.Join(project, name))
+			}
 		}
 	}
 	return withTargets(own)

@@ -3,6 +3,7 @@ package hook
 import (
 	"cmp"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -20,10 +21,11 @@ func TestThePresetJudgesCommandLines(t *testing.T) {
 	text, err := os.ReadFile("testdata/commands.txt")
 	require.NoError(t, err)
 	m := newMachine(t)
-	for _, name := range []string{"src/app.py", "Makefile", ".env", "../home/.ssh/config"} {
+	for _, name := range []string{"src/app.py", "Makefile", ".env", "../home/.ssh/config", "../dotfiles/config", ".git/HEAD"} {
 		m.write(name, "text")
 	}
 	require.NoError(t, os.Symlink(m.home+"/.ssh", "keys"))
+	require.NoError(t, os.Symlink("../dotfiles", m.home+"/.azure"))
 	s := addSettings(&cobra.Command{})
 	require.NoError(t, s.fillDefaults())
 	runtime, err := s.load(t.Context())
@@ -50,6 +52,75 @@ func TestThePresetJudgesCommandLines(t *testing.T) {
 	assert.Greater(t, judged, 300)
 }
 
+// judged gives each command line to one session of Codex, and returns why each was blocked.
+func (m machine) judged(commands ...string) (reasons []string) {
+	for _, command := range commands {
+		_, reason, _ := strings.Cut(m.hook(codex, m.shell(codex, command)).stderr, ": ")
+		reasons = append(reasons, strings.Split(reason, "\n")[0])
+	}
+	return reasons
+}
+
+func TestADownloadIsFollowedFromCallToCall(t *testing.T) {
+	assert.Equal(t, []string{"", "", "", "runs_download", "runs_download", ""},
+		newMachine(t).judged("curl -O https://example.com/a.tgz", "tar xf a.tgz -C lib", "mv lib/a/i.sh j.sh", "lib/a/install", "sh j.sh", "sh mine.sh"))
+}
+
+func TestARecursiveEditAsksOnlyWhereItCanReachTheGuard(t *testing.T) {
+	m := newMachine(t)
+	require.NoError(t, os.Mkdir("../other", 0o700))
+	t.Chdir("../other")
+	m.install(codex, "--manifest", m.project)
+	m.project = filepath.Dir(m.project) + "/other"
+	edit := func() string {
+		return m.installed(codex, 1, m.shell(codex, "git ls-files | xargs sed -i s/a/b/"), strings.NewReplacer()).stderr
+	}
+	assert.Empty(t, edit())
+	m.write(".claude/settings.local.json", "{}")
+	assert.Contains(t, edit(), "may_change_guard")
+}
+
+func TestAQuestionNamesEveryRiskOfItsCall(t *testing.T) {
+	m := newMachine(t)
+	question := m.hook(claude, m.shell(claude, "rm -r build; cat .env")).stdout
+	assert.Contains(t, question, "This deletes a folder")
+	assert.Contains(t, question, "This reads credentials")
+}
+
+func TestOtherToolsAreHeldToTheRulesOnFiles(t *testing.T) {
+	m := newMachine(t)
+	for _, c := range [][3]string{
+		{"mcp__fs__write_file", `{"path":"~/.bashrc"}`, "writes_outside_project"},
+		{"mcp__fs__write_file", `{"path":"notes"}`, ""},
+		{"mcp__editor__show", `{"path":"~/.bashrc"}`, ""},
+		{"Grep", `{"pattern":"a","glob":"*.{py,pem}"}`, "reads_credentials"},
+		{"Grep", `{"pattern":"a","glob":"*.py,.env"}`, "reads_credentials"},
+		{"Grep", `{"pattern":"a","glob":"*.{py,js} !dist"}`, ""},
+	} {
+		said := m.hook(claude, m.call(claude, c[0], value.MustParse(c[1]))).stdout
+		assert.Equal(t, c[2] == "", said == "", c)
+		assert.Contains(t, said, c[2], c)
+	}
+}
+
+func TestASlipInARiskBlocksAndIsNamed(t *testing.T) {
+	for slip, want := range map[string]string{
+		"decision: ask, message: m":                           "mine needs",
+		"decision: deny":                                      "mine needs",
+		"decision: deny, message: m, command: [a]":            "mine needs",
+		"decision: deny, message: m, commands: a":             "mine needs",
+		"decision: deny, message: m, commands: [a b | c]":     "no space beside",
+		`decision: deny, message: m, commands: ["^a.*"]`:      "regular expressions",
+		"decision: deny, message: m, reads: [$HOME/a]":        "no $VARIABLE",
+		`decision: deny, message: m, writes: ["*.{a,b}"]`:     "no $VARIABLE",
+		"decision: deny, message: m, writes: [a, !./b , ./c]": "quotes",
+	} {
+		m := newMachine(t)
+		m.write("policy/risks/data.yaml", m.read("policy/risks/data.yaml")+"mine: {"+slip+"}\n")
+		assert.Contains(t, m.hook(codex, m.shell(codex, "ls")).stderr, want, slip)
+	}
+}
+
 func TestTheSamplesOfTheManual(t *testing.T) {
 	sample := func(page, language string) string {
 		text, err := os.ReadFile("../../../../docs/" + page)
@@ -60,14 +131,14 @@ func TestTheSamplesOfTheManual(t *testing.T) {
 	m := newMachine(t)
 	judge := func(steps ...string) {
 		for i := 0; i < len(steps); i += 2 {
-			_, reason, _ := strings.Cut(m.hook(codex, m.shell(codex, steps[i])).stderr, ": ")
-			assert.Equal(t, steps[i+1], strings.Split(reason, "\n")[0], steps[i])
+			assert.Equal(t, steps[i+1], m.judged(steps[i])[0], steps[i])
 		}
 	}
-	m.write("policy/data.yaml", strings.Replace(m.read("policy/data.yaml"), "risks:\n", "risks:\n"+risk, 1))
+	m.write("policy/risks/data.yaml", m.read("policy/risks/data.yaml")+risk)
 	m.write("policy/more.rego", rules)
 	assert.Contains(t, m.acs("", "validate").stdout, "0 errors, 0 warnings")
-	judge("npm publish", "publishes", "npm publish --dry-run", "", "touch .github/workflows/a", "publishes", "git push", "untested", "npm test", "", "git push", "")
+	assert.Zero(t, m.acs("", "test").code)
+	judge("npm publish", "publishes", "npm publish --dry-run", "", "touch .github/workflows/a", "publishes", "gh pr create", "untested", "npm test", "", "gh pr create", "")
 
 	m.write("policy/more.rego", library)
 	m.write("manifest.yaml", strings.Replace(m.read("manifest.yaml"), "data.coding_agent", "data.terminal", 1))

@@ -1,5 +1,5 @@
 # One policy for Claude Code, Codex, Gemini CLI and Copilot CLI. The lists of commands
-# and files are in data.yaml. A change takes effect with the agent's next call.
+# and files are in risks/data.yaml. A change takes effect with the agent's next call.
 package coding_agent
 
 import data.agent_control_specification.lib.combine
@@ -8,23 +8,33 @@ import data.agent_control_specification.lib.redact
 import data.agent_control_specification.lib.shell
 
 # The strongest finding wins: deny, escalate, transform, warn. With none, allow.
-verdict := combine.verdict(findings)
+strongest := combine.verdict(findings)
+
+# One approval covers the whole call, so the question has every reason for asking.
+verdict := object.union(strongest, {"message": concat(" ", questions)}) if {
+	strongest.decision == "escalate"
+	questions := {finding.message | some finding in findings; finding.decision == "escalate"}
+} else := strongest
 
 findings contains {"decision": risk.decision, "reason": name, "message": risk.message} if {
 	input.intervention_point == "pre_tool_call"
 	some name in risks
+	is_sound(name)
 	risk := data.risks[name]
 }
 
 # A slip in data.yaml must not drop a rule without a word.
-findings contains {"decision": "deny", "reason": "policy_data_invalid", "message": "A risk in data.yaml is missing, or has a wrong key."} if not is_sound
+findings contains {"decision": "deny", "reason": "policy_data_invalid", "message": message} if {
+	some name in (risks | {listed | data.risks[listed]}) | {"changes_guard"}
+	not is_sound(name)
+	message := sprintf("In risks/data.yaml, %s needs a message, a decision of deny, escalate or warn, and otherwise only lists.", [name])
+}
 
-is_sound if {
-	data.writable
-	risks - object.keys(data.risks) == set()
-	every risk in data.risks {
-		object.keys(risk) - {"commands", "reads", "writes"} == {"decision", "message"}
-	}
+is_sound(name) if {
+	risk := data.risks[name]
+	risk.decision in {"deny", "escalate", "warn"}
+	count({key | some key, list in risk; key in {"commands", "reads", "writes", "writable"}; is_array(list)}) == count(risk) - 2
+	risk.message
 }
 
 risks contains name if shell.runs(data.risks[name].commands)
@@ -39,14 +49,17 @@ risks contains "empties_file" if count(path.empties) > 0
 
 risks contains "loses_git_work" if count(path.reverts) > 0
 
-risks contains "writes_outside_project" if count(path.outside(path.writes, data.writable)) > 0
+risks contains "writes_outside_project" if count(path.outside(path.writes, object.get(data.risks, ["writes_outside_project", "writable"], []))) > 0
 
 # The hook lists this policy, its own sessions and log, and the agents' settings.
 protected := input.snapshot.workspace.protected
 
-risks contains "changes_guard" if path.matches(path.writes, protected)
+risks contains "changes_guard" if path.matches({file | some file in path.writes; not contains(file, "**")} | path.deletes, protected)
 
-risks contains "may_change_guard" if path.matches(path.names, protected)
+# A recursive edit, a program that is not known, or a command on the folder that holds one.
+risks contains "may_change_guard" if path.matches(path.writes | path.names, protected)
+
+risks contains "may_change_guard" if strings.any_suffix_match(path.writes | path.names, ["/.claude", "/.codex", "/.gemini", "/.copilot"])
 
 risks contains "uninspectable_code" if shell.commands[_].unknown
 
@@ -58,13 +71,16 @@ risks contains "runs_download" if {
 	command.piped_from[_] in {"curl", "wget"}
 }
 
-risks contains "runs_download" if path.matches(path.runs, path.downloads | earlier_downloads)
+risks contains "runs_download" if path.matches(path.runs, downloads | earlier_downloads)
 
 # The session remembers each download, as a label.
 findings contains {"decision": "allow", "result_labels": [concat("", ["downloaded:", file])]} if {
-	some file in path.downloads
-	file != input.snapshot.workspace.project
+	some file in downloads
+	split(file, "/**")[0] != input.snapshot.workspace.project
 }
+
+# What is unpacked, copied or moved from a download is one too.
+downloads := path.writes if path.matches(path.reads, earlier_downloads) else := path.downloads
 
 labels := object.get(input, ["snapshot", "ifc", "source_labels"], [])
 
