@@ -11,7 +11,17 @@ func interpreters() []program {
 		{names: "node nodejs tsx ts-node", valued: "-e -r --eval --require --import --env-file --loader", hasMoreFlags: true, flagsEndAt: 1, act: interpreter("-e -p --eval --print")},
 		{names: "perl", valued: "-e -E -I", joined: "-i -M -m -F -x", flagsEndAt: 1, act: interpreter("-e -E")},
 		{names: "ruby", valued: "-e -I -r -C", joined: "-i -F", flagsEndAt: 1, act: interpreter("-e")},
-		{names: "php", valued: "-r -d -c -S -t", flagsEndAt: 1, act: interpreter("-r -R -B -E")},
+		{names: "php", valued: "-r -d -c -S -t", flagsEndAt: 1, act: func(c *call) {
+			// What follows -- is for the code on its input.
+			if c.has("--") {
+				c.operands = nil
+			}
+			interpreter("-r -R -B -E")(c)
+		}},
+		{names: "java", valued: "-jar -cp -classpath", hasWordFlags: true, flagsEndAt: 1, act: func(c *call) {
+			c.touches(Runs, c.valuesOf("-jar")...)
+			actUnknown(c)
+		}},
 		{names: "lua luajit rscript r julia osascript groovy swift elixir tclsh", valued: "-e", flagsEndAt: 1, act: interpreter("-e -E --eval")},
 		{names: "fish csh tcsh nu xonsh expect", valued: "-c", flagsEndAt: 1, act: interpreter("-c --command")},
 		{names: "pwsh powershell cmd", hasWordFlags: true, flagsEndAt: 1, act: func(c *call) {

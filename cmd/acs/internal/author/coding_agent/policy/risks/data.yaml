@@ -76,6 +76,7 @@ loses_git_work:
     - git prune|filter-branch|filter-repo
     - git-filter-repo|bfg
     - gh repo delete
+    - gh repo sync --force
   writes: [.git, "!*.lock", "!exclude"]
 
 runs_download:
