@@ -77,16 +77,27 @@ func Compile(ctx context.Context, sources *load.RegoSources, queries []string, o
 
 // rewrite makes compiled rules safe to run. Their indexes, which exist by now, stay valid.
 func (p *Program) rewrite() {
-	u := &unifier{compiler: p.compiler, indexOf: p.compiler.ComprehensionIndex}
-	p.written = map[*ast.Rule]*ast.Rule{}
+	var rules []*ast.Rule
 	for _, module := range p.compiler.Modules {
-		for _, rule := range module.Rules {
-			for branch, written := rule, rule.Copy(); branch != nil; branch, written = branch.Else, written.Else {
-				p.written[branch] = written
+		rules = append(rules, module.Rules...)
+	}
+	copies := make([]*ast.Rule, len(rules))
+	everyOther := func(first int) {
+		u := &unifier{compiler: p.compiler, indexOf: p.compiler.ComprehensionIndex}
+		for i := first; i < len(rules); i += 2 {
+			copies[i] = rules[i].Copy()
+			for branch := rules[i]; branch != nil; branch = branch.Else {
 				u.rewriteRule(branch)
 			}
+			p.redirect(rules[i])
 		}
-		p.redirect(module)
+	}
+	together.Run(func() { everyOther(0) }, func() { everyOther(1) })
+	p.written = map[*ast.Rule]*ast.Rule{}
+	for i, rule := range rules {
+		for branch, written := rule, copies[i]; branch != nil; branch, written = branch.Else, written.Else {
+			p.written[branch] = written
+		}
 	}
 }
 

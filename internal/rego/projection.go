@@ -1,6 +1,8 @@
 package rego
 
 import (
+	"sync"
+
 	"github.com/open-policy-agent/opa/v1/ast"
 )
 
@@ -46,7 +48,10 @@ type variableUse struct {
 // that names part of the input and is only ever indexed, as in
 // `s := input.snapshot; s.user`, keeps just what is indexed.
 func (p *projection) add(node any, objectGetIsMocked bool) {
-	uses, aliases := scanVariables(node, objectGetIsMocked)
+	// Most rules do not name the input, and need no scan.
+	scanned := sync.OnceValues(func() (map[ast.Var]*variableUse, map[*ast.Term]ast.Var) {
+		return scanVariables(node, objectGetIsMocked)
+	})
 	ast.NewGenericVisitor(func(node any) bool {
 		if !isKnownNode(node) {
 			p.whole = true
@@ -64,6 +69,7 @@ func (p *projection) add(node any, objectGetIsMocked bool) {
 			return false
 		}
 		place, constant := p.descend(ref[1:])
+		uses, aliases := scanned()
 		use := uses[aliases[term]]
 		if !constant || use == nil || use.occurrences != len(use.paths)+1 {
 			place.whole = true

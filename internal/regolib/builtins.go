@@ -48,7 +48,7 @@ var builtins = []builtin{
 	{"acs.path.touched", 2, types.A, touchedBuiltin},
 	{"acs.path.matches", 3, types.B, matchesPathBuiltin},
 	{"acs.path.outside", 3, types.A, outsideBuiltin},
-	{"acs.combine.transforms", 2, types.A, mergeBuiltin},
+	{"acs.combine.verdict", 3, types.A, combineBuiltin},
 }
 
 func init() {

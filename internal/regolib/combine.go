@@ -1,86 +1,105 @@
 package regolib
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/open-policy-agent/opa/v1/ast"
-
-	"github.com/libacs/libacs/internal/jsonpath"
 )
 
-// mergeBuiltin applies transforms to a target. It gives {"value": new target},
-// or {} if two of them overlap.
-func mergeBuiltin(_ call, args []*ast.Term) (*ast.Term, error) {
-	target, tree := args[0], &places[*ast.Term]{}
-	_, err := parseList(args[1], "transforms", func(transform *ast.Term) (struct{}, error) {
-		return struct{}{}, addTransform(tree, target, transform)
+// The ranks of findings, strongest first. Under a 0.4 manifest a deny with
+// an approval is an escalation, and an allow with warnings a warning.
+const (
+	rankDeny = iota
+	rankApproval
+	rankEscalate
+	rankTransform
+	rankWarn
+	rankWarnings
+	rankAllow
+	notAVerdict
+)
+
+var ranks = map[ast.Value]int{
+	ast.String("deny"): rankDeny, ast.String("escalate"): rankEscalate, ast.String("transform"): rankTransform,
+	ast.String("warn"): rankWarn, ast.String("allow"): rankAllow,
+}
+
+func kindOf(term *ast.Term) string {
+	if term == nil {
+		return "null"
+	}
+	return ast.ValueName(term.Value)
+}
+
+func rankOf(finding *ast.Term) int {
+	object, isObject := finding.Value.(ast.Object)
+	if !isObject || kindOf(member(object, "decision")) != "string" {
+		return notAVerdict
+	}
+	rank, isKnown := ranks[member(object, "decision").Value]
+	labels, transform, warnings := kindOf(member(object, "result_labels")), kindOf(member(object, "transform")), member(object, "warnings")
+	switch {
+	case !isKnown, labels != "array" && labels != "null":
+		return notAVerdict
+	case rank == rankTransform && transform != "object", rank != rankTransform && transform != "null":
+		return notAVerdict
+	case rank == rankDeny && kindOf(member(object, "approval")) == "object":
+		return rankApproval
+	case rank == rankAllow && kindOf(warnings) == "array" && warnings.Value.(*ast.Array).Len() > 0:
+		return rankWarnings
+	}
+	return rank
+}
+
+func denial(reason, message string) *ast.Term {
+	return ast.ObjectTerm(item("decision", ast.InternedTerm("deny")), item("reason", ast.StringTerm(reason)), item("message", ast.StringTerm(message)))
+}
+
+// with returns a copy of an object with one member set.
+func with(object *ast.Term, name string, term *ast.Term) *ast.Term {
+	members := [][2]*ast.Term{item(name, term)}
+	object.Value.(ast.Object).Foreach(func(key, other *ast.Term) {
+		if !key.Equal(members[0][0]) {
+			members = append(members, ast.Item(key, other))
+		}
 	})
-	if err != nil {
-		return nil, err
-	}
-	merged, separate := applyTransforms(tree, target)
-	if !separate {
-		return ast.ObjectTerm(), nil
-	}
-	return ast.ObjectTerm(ast.Item(ast.InternedTerm("value"), merged)), nil
+	return ast.ObjectTerm(members...)
 }
 
-func addTransform(tree *places[*ast.Term], target, transform *ast.Term) error {
-	pathTerm, replacement := child(transform, "path"), child(transform, "value")
-	if pathTerm == nil || replacement == nil {
-		return errors.New("a transform needs a path and a value")
+// combineBuiltin takes findings, the root of a transform's path, and the target.
+func combineBuiltin(_ call, args []*ast.Term) (*ast.Term, error) {
+	findings, noList := asList(args[0], "findings")
+	if noList != nil || slices.ContainsFunc(findings, func(finding *ast.Term) bool { return rankOf(finding) == notAVerdict }) {
+		return denial("finding_invalid", "Findings must be a set or an array of verdicts."), nil //nolint:nilerr // This is a deny with a reason of its own.
+	} else if len(findings) == 0 {
+		return ast.ObjectTerm(item("decision", ast.InternedTerm("allow"))), nil
 	}
-	text, err := asString(pathTerm, "path")
-	if err != nil {
-		return err
+	// Of equals, this is the first.
+	chosen := slices.MinFunc(findings, func(a, b *ast.Term) int { return rankOf(a) - rankOf(b) })
+	if rankOf(chosen) == rankDeny {
+		return chosen, nil
 	}
-	path, err := jsonpath.Parse(text, true)
-	if err != nil {
-		return err
-	}
-	if path.Root != jsonpath.PolicyTarget {
-		return errors.New("the path must start with $policy_target")
-	}
-	steps := make([]any, len(path.Steps))
-	for i, step := range path.Steps {
-		if steps[i] = step.Name; step.IsIndex {
-			steps[i] = step.Index
+	transforms, labels := ast.NewSet(), ast.NewSet()
+	for _, finding := range findings {
+		if rankOf(finding) == rankTransform {
+			transforms.Add(child(finding, "transform"))
+		}
+		if given := child(finding, "result_labels"); kindOf(given) == "array" {
+			given.Value.(*ast.Array).Foreach(labels.Add)
 		}
 	}
-	place, _ := tree.at(target, steps)
-	if place == nil {
-		return errors.New("the path names no place in the target")
-	}
-	place.edits = append(place.edits, replacement)
-	return nil
-}
-
-func applyTransforms(tree *places[*ast.Term], value *ast.Term) (merged *ast.Term, separate bool) {
-	if tree == nil {
-		return value, true
-	}
-	if len(tree.edits) > 0 {
-		differs := func(other *ast.Term) bool { return !other.Equal(tree.edits[0]) }
-		return tree.edits[0], len(tree.below) == 0 && !slices.ContainsFunc(tree.edits[1:], differs)
-	}
-	separate = true
-	descend := func(step any, child *ast.Term) *ast.Term {
-		changed, ok := applyTransforms(tree.step(step), child)
-		separate = separate && ok
-		return changed
-	}
-	switch container := value.Value.(type) {
-	case ast.Object:
-		members := make([][2]*ast.Term, 0, container.Len())
-		container.Foreach(func(key, child *ast.Term) { members = append(members, ast.Item(key, descend(stepOf(key), child))) })
-		value = ast.ObjectTerm(members...)
-	case *ast.Array:
-		elements := make([]*ast.Term, container.Len())
-		for i := range elements {
-			elements[i] = descend(i, container.Elem(i))
+	if transforms.Len() > 0 && rankOf(chosen) != rankTransform {
+		return denial("transform_with_escalation", "Approval would release the value without its transform."), nil
+	} else if transforms.Len() > 1 {
+		merged, isSeparate, err := mergeTransforms(args[2], ast.NewTerm(transforms))
+		if err != nil || !isSeparate {
+			return denial("transform_conflict", "Two transforms change the same place."), err
 		}
-		value = ast.ArrayTerm(elements...)
+		chosen = with(chosen, "transform", ast.ObjectTerm(item("path", args[1]), item("value", merged)))
 	}
-	return value, separate
+	// Labels are kept whichever finding wins, or a warning would declassify a result.
+	if labels.Len() > 0 {
+		chosen = with(chosen, "result_labels", ast.NewTerm(labels.Sorted()))
+	}
+	return chosen, nil
 }

@@ -46,6 +46,9 @@ func CheckPatterns(patterns []string) error {
 // Matches reports whether one of the files can be what a pattern names, or be below it. A pattern that is
 // not anchored fits at any depth, and one that starts with ! excepts the files of that name.
 func (w Workspace) Matches(files, patterns []string, isCancelled func() bool) bool {
+	if len(files) == 0 {
+		return false
+	}
 	var wanted []place
 	var excepted []string
 	for _, pattern := range patterns {
