@@ -103,6 +103,8 @@ var (
 		"upper":  func(name any) string { return strings.ToUpper(separator.ReplaceAllString(fmt.Sprint(name), "_")) },
 		"pascal": pascal,
 		"camel":  func(name any) string { return fmt.Sprint(name)[:1] + pascal(name)[1:] },
+		// Rust spells an acronym as a word.
+		"variant": func(name any) string { return strings.Replace(pascal(name), "Openai", "OpenAi", 1) },
 	}
 )
 
