@@ -10,8 +10,8 @@ use libacs::{
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::support::{Log, Source, golden, outcome_of, unless};
-use crate::{cases, check, items, members, mode, read, text};
+use crate::support::{Log, Source, unless};
+use crate::{cases, check, golden, items, members, mode, outcome_of, read, text};
 
 #[tokio::test]
 async fn on_the_library() {

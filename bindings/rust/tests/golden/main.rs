@@ -8,15 +8,20 @@ mod streams;
 mod support;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use libacs::{Error, Mode};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
+
+fn golden(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/golden").join(path)
+}
 
 /// Returns each case in a folder, with a name that starts with its file's.
 fn cases(folder: &str) -> Vec<(String, Value)> {
     let mut cases = Vec::new();
-    for entry in fs::read_dir(support::golden(folder)).unwrap() {
+    for entry in fs::read_dir(golden(folder)).unwrap() {
         let path = entry.unwrap().path();
         let file = path.file_name().unwrap().to_str().unwrap();
         if file.ends_with(".json") && file != "manifest.json" {
@@ -49,8 +54,18 @@ fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
     object.as_object().into_iter().flatten()
 }
 
-fn mode(call: &Value) -> libacs::Mode {
-    call.get("mode").map_or(libacs::Mode::Enforce, typed)
+fn mode(call: &Value) -> Mode {
+    call.get("mode").map_or(Mode::Enforce, typed)
+}
+
+/// Spells an error as the corpus's `outcome`.
+fn outcome_of(error: &Error) -> Value {
+    match error {
+        Error::Blocked(blocked) => json!({"blocked": blocked.point, "reason": blocked.evaluation.verdict.reason}),
+        Error::Suspended(suspended) => json!({"suspended": suspended.point}),
+        Error::Action(_) => json!({"failed": true}),
+        other => panic!("unknown error {other}"),
+    }
 }
 
 /// Compares each member of `expect`, apart from those that the caller checks in its own way.

@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 use libacs::{BoxError, Error, Guard, Note, Resolution, Runtime, Session};
 use serde_json::{Value, json};
 
-use crate::support::{Folder, Log, golden, outcome_of};
-use crate::{cases, check, items, members, text};
+use crate::support::{Folder, Log};
+use crate::{cases, check, golden, items, members, outcome_of, text};
 
 const VARYING: [&str; 5] = ["audit_version", "time", "input_identity", "action_identity", "policy_digest"];
 

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering;
 use libacs::{Resolution, Runtime, StreamOptions};
 use serde_json::{Value, json};
 
-use crate::support::{Log, Source, golden, outcome_of};
-use crate::{cases, check, items, mode, text, typed};
+use crate::support::{Log, Source};
+use crate::{cases, check, golden, items, mode, outcome_of, text, typed};
 
 #[tokio::test]
 async fn every_case() {

@@ -9,12 +9,7 @@ use std::task::{Context, Poll};
 use std::{fs, io, mem, process};
 
 use futures_core::Stream;
-use libacs::Error;
-use serde_json::{Value, json};
-
-pub fn golden(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/golden").join(path)
-}
+use serde_json::Value;
 
 /// A new folder, which is removed with this value.
 pub struct Folder(pub PathBuf);
@@ -22,9 +17,10 @@ pub struct Folder(pub PathBuf);
 impl Folder {
     pub fn new() -> Self {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
-        let name = format!("libacs-rust-{}-{}", process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
-        let path = std::env::temp_dir().join(name);
-        fs::create_dir(&path).unwrap();
+        let name = format!("{}-{}", process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
+        let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+        let _ = fs::remove_dir_all(&path);
+        fs::create_dir_all(&path).unwrap();
         Self(path)
     }
 
@@ -47,7 +43,8 @@ impl Folder {
 
 impl Drop for Folder {
     fn drop(&mut self) {
-        fs::remove_dir_all(&self.0).unwrap();
+        // This fails if a dropped flow is still writing its session.
+        let _ = fs::remove_dir_all(&self.0);
     }
 }
 
@@ -66,16 +63,6 @@ impl Log {
 
     pub fn take(&self) -> Value {
         mem::take(&mut *self.0.lock().unwrap()).into()
-    }
-}
-
-/// Spells an error as the corpus's `outcome`.
-pub fn outcome_of(error: &Error) -> Value {
-    match error {
-        Error::Blocked(blocked) => json!({"blocked": blocked.point, "reason": blocked.evaluation.verdict.reason}),
-        Error::Suspended(suspended) => json!({"suspended": suspended.point}),
-        Error::Action(_) => json!({"failed": true}),
-        other => panic!("unknown error {other}"),
     }
 }
 
