@@ -54,7 +54,8 @@ def release_row(title: str, ours: Figures, released: Figures) -> list[str]:
 
 def tables(cases: list[Workload], stock: list[Workload], results: Results) -> str:
     small = results["small"]
-    bindings = {"Python": small["python"]} | {n: small[n] for n in ["Node", ".NET"] if n in small}
+    others = {name: small[name] for name in ["Node", ".NET", "Rust"] if name in small}
+    bindings = {"Python": small["python"]} | others
     return "\n".join(
         [
             table(

@@ -30,7 +30,7 @@ bench: $(RELEASE_PYTHON) $(PEER_04) $(PEER_031) $(PEERS)/opa dist-python node
 	build/bench/env/bin/pip install --quiet --disable-pip-version-check dist/libacs-$(VERSION)-*.whl
 	PATH="$(PEERS):$$PATH" $(PYTHON) bench/run.py --rounds $(BENCH_ROUNDS) --folder build/bench \
 		--go build/bench/core --python build/bench/env/bin/python --peer-04 $(PEER_04) --peer-031 $(PEER_031) \
-		--release $(RELEASE_PYTHON) --binding Node "node bench/node/bench.mjs" $(BENCH_DOTNET)
+		--release $(RELEASE_PYTHON) --binding Node "node bench/node/bench.mjs" $(BENCH_DOTNET) $(BENCH_RUST)
 
 bench: bench-sessions bench-streams
 bench-sessions: $(LIBRARY) redis

@@ -1,8 +1,8 @@
 """Usage: gather_release.py PLATFORMS OUT
 
 Gathers the dist/ folder of each platform, given as folders under PLATFORMS. Wheels
-and C tarballs have the platform in their names. The npm and NuGet packages do not,
-so each becomes one package with every platform's native files.
+and C tarballs have the platform in their names. The npm and NuGet packages and the
+crate do not, so each becomes one package with every platform's native files.
 """
 
 import hashlib
@@ -16,7 +16,7 @@ from xml.etree import ElementTree
 CONTENT_TYPES = "[Content_Types].xml"
 
 
-def merge_npm(packages: list[Path], merged: Path) -> None:
+def merge_tar(packages: list[Path], merged: Path) -> None:
     written: set[str] = set()
     with tarfile.open(merged, "w:gz") as out:
         for package in packages:
@@ -48,8 +48,8 @@ def gather(platforms: Path, out: Path) -> None:
     sums = []
     for name in sorted({path.name for path in platforms.glob("*/*")}):
         packages = sorted(platforms.glob(f"*/{name}"))
-        if name.endswith(".tgz"):
-            merge_npm(packages, out / name)
+        if name.endswith((".tgz", ".crate")):
+            merge_tar(packages, out / name)
         elif name.endswith(".nupkg"):
             merge_nuget(packages, out / name)
         elif len(packages) == 1:

@@ -1,4 +1,4 @@
-# Builds every package on each platform, and runs the C example against the tarball.
+# Builds every package on each platform, and runs the C and Rust examples against theirs.
 name: Packages
 
 on:
@@ -50,6 +50,9 @@ jobs:
           "$home/bin/c-host" > "$home/output.txt"
           test "$(tr -d '\r' < "$home/output.txt")" = "$(cat expected.txt)"
           "$home/bin/acs" --version
+      - name: Run the Rust example against the crate
+        if: runner.os != 'Windows'
+        run: sh bindings/rust/tests/new_project.sh dist/libacs-*.crate
       - uses: actions/upload-artifact@v5
         with:
           name: ${{ matrix.platform }}

@@ -15,6 +15,9 @@ def make_dist(folder, extension):
     with tarfile.open(folder / "libacs-1.tgz", "w:gz") as npm:
         for name in ("package/package.json", f"package/prebuilds/{folder.name}/acs.node"):
             npm.addfile(tarfile.TarInfo(name), io.BytesIO())
+    with tarfile.open(folder / "libacs-1.crate", "w:gz") as crate:
+        for name in ("Cargo.toml", f"native/{folder.name}/libacs.a"):
+            crate.addfile(tarfile.TarInfo(name), io.BytesIO())
     with zipfile.ZipFile(folder / "LibAcs.1.nupkg", "w") as nuget:
         types = f'<Default Extension="xml"/><Default Extension="{extension}"/>'
         nuget.writestr("[Content_Types].xml", f'<Types xmlns="urn:types">{types}</Types>')
@@ -32,6 +35,7 @@ def test_packages_of_one_name_are_merged(run, tmp_path):
         "LibAcs.1.nupkg",
         "libacs-1-linux.tar.gz",
         "libacs-1-osx.tar.gz",
+        "libacs-1.crate",
         "libacs-1.tgz",
     ]
     with tarfile.open(out / "libacs-1.tgz") as npm:
@@ -40,6 +44,8 @@ def test_packages_of_one_name_are_merged(run, tmp_path):
             "package/prebuilds/linux/acs.node",
             "package/prebuilds/osx/acs.node",
         ]
+    with tarfile.open(out / "libacs-1.crate") as crate:
+        assert crate.getnames() == ["Cargo.toml", "native/linux/libacs.a", "native/osx/libacs.a"]
     with zipfile.ZipFile(out / "LibAcs.1.nupkg") as nuget:
         assert nuget.read("runtimes/linux/native/libacs.so") == b"linux"
         assert nuget.read("runtimes/osx/native/libacs.dylib") == b"osx"

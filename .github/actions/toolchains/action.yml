@@ -17,6 +17,8 @@ runs:
     - uses: actions/setup-dotnet@v5
       with:
         dotnet-version: "8.0.x"
+    - run: rustup toolchain install 1.95.0 --profile minimal --component clippy,rustfmt --no-self-update && rustup default 1.95.0
+      shell: bash
     - if: runner.os == 'Windows'
       uses: msys2/setup-msys2@v2
       with:
