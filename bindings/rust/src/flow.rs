@@ -130,8 +130,6 @@ impl Flow {
         held: Option<A>,
         act: impl FnOnce(A) -> F,
     ) -> Result<R, Error> {
-        // A decision can end within one poll. This lets a caller that gave up meanwhile drop the flow.
-        yield_once().await;
         let argument = self.value_before(Some(work), held)?;
         let error = match act(argument).await {
             Ok(result) => return Ok(result),
@@ -202,6 +200,11 @@ impl Flow {
                 evaluation = Some(self.observe(result).map_err(|refusal| self.refuse(refusal))?);
             }
             self.released = answer.stream.take().map(|released| released.sse);
+            if answer.action == Action::Proceed && answer.next_work.is_some() {
+                // A decision can end within one poll. This lets a caller that gave up meanwhile drop the flow.
+                yield_once().await;
+                waited = true;
+            }
             let must_be_unchanged = waited && self.guard.mode == Mode::Enforce && !answer.skipped;
             event = match answer.action {
                 Action::Edit => {

@@ -57,7 +57,11 @@ impl Runtime {
     /// Reads the manifest and its policies again, for every clone, and keeps the old ones if that fails.
     /// It blocks on files and the network.
     pub fn reload(&self) -> Result<(), LoadError> {
-        LoadError::read(&self.handle.call(c"reload", "{}")).map_or(Ok(()), Err)
+        let answer = self.handle.call(c"reload", "{}");
+        match serde_json::from_str::<Value>(&answer) {
+            Ok(description) if description["policy_digest"].is_string() => Ok(()),
+            _ => Err(load_error(&answer)),
+        }
     }
 }
 
@@ -124,12 +128,8 @@ impl RuntimeBuilder {
         if ffi::abi_version() != ABI_VERSION {
             return Err(LoadError::new("the linked library has another ABI version than this crate"));
         }
-        match Handle::load(&json::message(&self.config)) {
-            Ok(handle) => Ok(Runtime { handle: Arc::new(handle), annotator: self.annotator, policy: self.policy }),
-            Err(answer) => {
-                Err(LoadError::read(&answer).unwrap_or_else(|| LoadError::new("the library gave no reason")))
-            }
-        }
+        let handle = Handle::load(&json::message(&self.config)).map_err(|answer| load_error(&answer))?;
+        Ok(Runtime { handle: Arc::new(handle), annotator: self.annotator, policy: self.policy })
     }
 }
 
@@ -137,6 +137,10 @@ impl fmt::Debug for RuntimeBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("RuntimeBuilder").finish_non_exhaustive()
     }
+}
+
+fn load_error(answer: &str) -> LoadError {
+    LoadError::read(answer).unwrap_or_else(|| LoadError::new("the library gave no reason"))
 }
 
 fn with_json_output<Q, F, T>(callback: impl Fn(Q) -> F + Send + Sync + 'static) -> Callback<Q, Json>

@@ -120,7 +120,7 @@ async fn a_type_that_changes_another_member_as_it_is_read_blocks() {
 }
 
 #[tokio::test]
-async fn a_shared_value_that_changes_during_an_annotation_blocks() {
+async fn a_shared_value_that_changes_before_the_action_blocks() {
     static AMOUNT: AtomicU32 = AtomicU32::new(1);
     #[derive(Deserialize)]
     struct Shared;
@@ -133,6 +133,12 @@ async fn a_shared_value_that_changes_during_an_annotation_blocks() {
     let guard = load(builder, annotated("pre_tool_call", json!({"type": "classifier"}))).guard();
     blocked(guard.tool("send", Shared, forbidden).await, APPROVAL_ACTION_MISMATCH);
     assert_eq!(guard.tool("send", Shared, |_| echo(2)).await.unwrap(), 2);
+
+    // Other code runs while the flow yields.
+    let guard = crate::guard(allow());
+    let (ended, ()) =
+        tokio::join!(biased; guard.tool("send", Shared, forbidden), async { AMOUNT.store(901, Ordering::SeqCst) });
+    blocked(ended, APPROVAL_ACTION_MISMATCH);
 }
 
 #[tokio::test]
