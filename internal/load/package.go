@@ -90,7 +90,7 @@ type RegoSources struct {
 	Data []File
 	// Inline has the objects written under data.
 	Inline []value.Value
-	// API04 makes the library spell its transforms as the 0.4 SDK does.
+	// API04 selects the 0.4 SDK's spelling of transforms, and its checks.
 	API04 bool
 }
 

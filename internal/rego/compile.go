@@ -55,6 +55,11 @@ func Compile(ctx context.Context, sources *load.RegoSources, queries []string, o
 	if program.txn, err = program.store.NewTransaction(ctx); err != nil {
 		return nil, err
 	}
+	for _, module := range modules {
+		if sources.API04 {
+			requireCollections(module)
+		}
+	}
 	if err := addLibrary(modules, queries, sources.API04); err != nil {
 		return nil, err
 	}

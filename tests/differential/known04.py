@@ -44,14 +44,12 @@ def listed_difference(case, ours, theirs):
         return in_manifest(ours, theirs)
     if "load" in ours or "load" in theirs:
         return in_load(ours.get("load"), theirs.get("load"))
-    our_reason, their_reason = ours["verdict"].get("reason"), theirs["verdict"].get("reason")
+    our_reason = ours["verdict"].get("reason")
     source = json.dumps(case["bundles"])
     if "must be {path, value}" in theirs["verdict"].get("explanation", ""):
         return "value" not in ours["verdict"]["transform"] and "a transform to null is returned"
     if our_reason == FAILED and "startswith" in source:
         return "a Rego built-in that fails denies"
-    if their_reason == FAILED and "some name" in source and not is_collection(case["context"]["a"]):
-        return "some over a scalar is undefined"
     if case["engine"] == "cedar" and our_reason == "runtime_error:policy_output_invalid":
         is_listed = case["manifest"].count("$target") > 1
         return is_listed and "two transforms of Cedar advice that differ deny"
@@ -61,10 +59,6 @@ def listed_difference(case, ours, theirs):
 
 
 FAILED = "runtime_error:policy_invocation_failed"
-
-
-def is_collection(given):
-    return isinstance(given, list | dict)
 
 
 def as_floats(answer):

@@ -21,7 +21,7 @@ pub struct AnnotatorRequest {
     pub name: String,
     /// Its declaration, with the binding's keys over it.
     pub config: Value,
-    /// The policy input, without annotations.
+    /// The policy input, with only the annotations that this annotator needs.
     pub input: Json,
 }
 
