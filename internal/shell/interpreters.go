@@ -32,12 +32,13 @@ func interpreters() []program {
 			}
 		}},
 		{names: "deno bun", valued: "-e --eval", hasMoreFlags: true, flagsEndAt: 2, act: func(c *call) {
-			if c.operand(0) == "x" {
+			switch {
+			case c.operand(0) == "x":
 				c.run(append([]string{"npx"}, c.after(1)...))
 				return
-			} else if c.has("-e -p --eval --print") || among("eval exec", c.operand(0)) {
+			case c.has("-e -p --eval --print") || among("eval exec", c.operand(0)):
 				c.mark(InlineCode)
-			} else if c.operand(0) == "run" {
+			case c.operand(0) == "run":
 				c.operands = c.after(1)
 			}
 			interpreter("")(c)

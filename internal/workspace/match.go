@@ -37,7 +37,7 @@ func CheckPatterns(patterns []string) error {
 		// A full path may be the host's or a file's own, and can have any character.
 		isFull := strings.HasPrefix(name, "/") || strings.HasPrefix(name, shell.UnknownPlace)
 		if !isFull && (name == "" || name[0] == '$' || strings.Contains(name, ", ") || strings.Contains(name, "{") && strings.Contains(name, ",")) {
-			return fmt.Errorf("[%d] must be one path, with no $VARIABLE or {a,b}; in YAML, put quotes around one that starts with !", i)
+			return fmt.Errorf("[%d] must be one path, with no $VARIABLE or {a,b}; in YAML, one that starts with ! needs quotes", i)
 		}
 	}
 	return nil
