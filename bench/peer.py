@@ -1,4 +1,4 @@
-"""Times one of Microsoft's packages on one request, in that package's own environment."""
+"""Times one request through one of Microsoft's APIs, with whichever package provides it."""
 
 import asyncio
 import json

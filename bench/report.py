@@ -64,6 +64,11 @@ def tables(cases: list[Workload], stock: list[Workload], results: Results) -> st
                 (python_row(case.title, results[case.name]) for case in cases),
             ),
             table(
+                "The 0.4 API, on the small tool call",
+                "Call | libacs | Rust 0.4 | Speed-up",
+                [release_row("`ActivatedPolicy.evaluate`", small["spec"], small["0.4"])],
+            ),
+            table(
                 "An allowed `run_tool`, from Python",
                 "Workload | libacs | The last release | Speed-up",
                 (

@@ -39,6 +39,7 @@ def one_round(workload: Workload, tools: argparse.Namespace) -> dict[str, Figure
         sides["0.4"] = measure(tools.peer_04, HERE / "peer.py", "0.4", newer, request)
         sides["0.3.1"] = measure(tools.peer_031, HERE / "peer.py", "0.3.1", manifest, request)
     if workload.name == "small":
+        sides["spec"] = measure(tools.python, HERE / "peer.py", "0.4", newer, request)
         for name, command in tools.binding:
             sides[name] = measure(*shlex.split(command), manifest, request)
     if workload.name in report.GUARDED:

@@ -27,7 +27,7 @@ $(RELEASE_PYTHON): $(RELEASE_TREE)/VERSION
 bench: $(RELEASE_PYTHON) $(PEER_04) $(PEER_031) $(PEERS)/opa dist-python node
 	go build -o build/bench/core ./bench/go
 	$(PYTHON) -m venv --clear build/bench/env
-	build/bench/env/bin/pip install --quiet --disable-pip-version-check dist/libacs-$(VERSION)-*.whl
+	build/bench/env/bin/pip install --quiet --disable-pip-version-check "$$(echo dist/libacs-$(VERSION)-*.whl)[agent-hooks]"
 	PATH="$(PEERS):$$PATH" $(PYTHON) bench/run.py --rounds $(BENCH_ROUNDS) --folder build/bench \
 		--go build/bench/core --python build/bench/env/bin/python --peer-04 $(PEER_04) --peer-031 $(PEER_031) \
 		--release $(RELEASE_PYTHON) --binding Node "node bench/node/bench.mjs" $(BENCH_DOTNET) $(BENCH_RUST)

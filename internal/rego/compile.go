@@ -69,6 +69,7 @@ func Compile(ctx context.Context, sources *load.RegoSources, queries []string, o
 		WithBuiltins(ourDeclarations()).
 		WithUnsafeBuiltins(refusedBuiltins(options.AllowBuiltins)).
 		WithPathConflictsCheck(storage.NonEmpty(ctx, program.store, program.txn))
+	hideFromIndex(program.compiler)
 	if program.compiler.Compile(modules); program.compiler.Failed() {
 		return nil, &wire.Error{Reason: wire.ManifestInvalid, Diagnostics: compileProblems(program.compiler.Errors)}
 	}

@@ -47,7 +47,9 @@ def evaluation(case):
         "limits": case["limits"],
     }
     if case["bundles"] is not None:
-        policy = attempt(acs.ActivatedPolicy.from_memory, case["manifest"], case["bundles"], **options)
+        policy = attempt(
+            acs.ActivatedPolicy.from_memory, case["manifest"], case["bundles"], **options
+        )
     else:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "manifest.yaml")

@@ -43,7 +43,9 @@ class Generator04(Generator):
         if verdict["decision"] == "transform":
             verdict["transform"] = {"path": self.path("$target"), "value": self.value(2)}
         sizes = [1, 1, 1, 3000, 5100, 10_200, 10_226]
-        pointers = {name: "p" * self.choice(sizes) for name in self.sample(NAMES, self.randrange(4))}
+        pointers = {
+            name: "p" * self.choice(sizes) for name in self.sample(NAMES, self.randrange(4))
+        }
         optional = {
             "reason": self.choice(REASONS),
             "message": self.choice(TEXTS),
@@ -71,7 +73,10 @@ class Generator04(Generator):
     def cedar(self):
         statements = []
         for _ in range(self.randint(1, 3)):
-            advice = {"verdict": self.choice(["warn", "escalate", "transform"]), "reason": "advised"}
+            advice = {
+                "verdict": self.choice(["warn", "escalate", "transform"]),
+                "reason": "advised",
+            }
             if advice["verdict"] == "transform":
                 advice["transform"] = {"path": "$target", "value": self.randrange(2)}
             if self.rarely(0.05):
@@ -81,7 +86,9 @@ class Generator04(Generator):
             if effect == "permit" and self.rarely(0.5):
                 marks += f"@advice({json.dumps(json.dumps(advice, ensure_ascii=False), ensure_ascii=False)}) "
             condition = self.choice(CEDAR_CONDITIONS)
-            statements.append(f"{marks}{effect}(principal, action, resource) when {{ {condition} }};")
+            statements.append(
+                f"{marks}{effect}(principal, action, resource) when {{ {condition} }};"
+            )
         return "\n".join(statements)
 
     def bundle(self):
@@ -122,7 +129,11 @@ class Generator04(Generator):
 
     def evaluation(self):
         point, engine = self.choice(POINTS), self.choice(["host", "rego", "cedar"])
-        context = {"tool": self.choice(["a", "a", "é", "z"]), "b": self.value(2), "a": self.value(2)}
+        context = {
+            "tool": self.choice(["a", "a", "é", "z"]),
+            "b": self.value(2),
+            "a": self.value(2),
+        }
         for name in "agent", "envelope", "annotations":
             if self.rarely({"agent": 0.8, "envelope": 0.4, "annotations": 0.02}[name]):
                 agent = {"id": self.choice(["a", "a", "b", 1])}
@@ -134,7 +145,9 @@ class Generator04(Generator):
             "manifest": self.document(point, engine, slips=0.1 if engine == "host" else 0),
             "engine": engine,
             "bundles": None if from_file else {"p": self.bundle()} if engine == "rego" else {},
-            "limits": {self.choice(limits): self.choice([0, 3, 100])} if self.rarely(0.05) else None,
+            "limits": {self.choice(limits): self.choice([0, 3, 100])}
+            if self.rarely(0.05)
+            else None,
             "perf_telemetry": self.choice(["off", "external", "full"]),
             "point": self.choice([*POINTS, "other"]) if self.rarely(0.03) else point,
             "context": context,
@@ -148,14 +161,19 @@ class Generator04(Generator):
         first = self.document(self.choice(POINTS), engine, slips=0.3)
         version = json.loads(first).get("agent_control_specification_version")
         overlay = {"agent_control_specification_version": version}
-        overlay |= self.choice([{"tools": {"b": {}}}, {"tools": {"é": {"x": 1}}}, {"metadata": {"a": 1}}])
+        overlay |= self.choice(
+            [{"tools": {"b": {}}}, {"tools": {"é": {"x": 1}}}, {"metadata": {"a": 1}}]
+        )
         return {"sources": [first, *[json.dumps(overlay)] * self.randrange(2)]}
 
     def stream_call(self, ends):
         source = self.choice(["model_generated"] * 6 + ["user_request"])
         track = self.choice(["response"] * 6 + ["request"])
         task = "z" if self.rarely(0.01) else self.choice(["a", "b"])
-        span = self.choice([0, 0, 0, self.randint(0, ends[source])]), ends[source] + self.rarely(0.02)
+        span = (
+            self.choice([0, 0, 0, self.randint(0, ends[source])]),
+            ends[source] + self.rarely(0.02),
+        )
         match self.randrange(12):
             case 0 | 1:
                 text = "".join(self.choices(TEXTS, k=2))
@@ -184,7 +202,12 @@ class Generator04(Generator):
         return {
             "level": self.choice(["blocking", "complete", "deferred"]),
             "config": config,
-            "calls": [["observe", "model_generated", 3], *calls, ["finish"], ["watermark", "response"]],
+            "calls": [
+                ["observe", "model_generated", 3],
+                *calls,
+                ["finish"],
+                ["watermark", "response"],
+            ],
         }
 
     def case(self):

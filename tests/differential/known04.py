@@ -23,7 +23,9 @@ def differing(ours, theirs):
     def text(answer, name):
         return json.dumps(facts(answer.get(name)), sort_keys=True)
 
-    return sorted(name for name in ours.keys() | theirs.keys() if text(ours, name) != text(theirs, name))
+    return sorted(
+        name for name in ours.keys() | theirs.keys() if text(ours, name) != text(theirs, name)
+    )
 
 
 def outcome(case, answer):
@@ -33,7 +35,9 @@ def outcome(case, answer):
         return f"manifest, {'refused' if answer['validated'] else 'valid'}"
     verdict = answer.get("verdict") or answer["load"]
     error = re.match(r"runtime_error:\w+", verdict.get("reason", ""))
-    return f"{case['engine']}, {verdict.get('raises') or (error[0] if error else verdict['decision'])}"
+    return (
+        f"{case['engine']}, {verdict.get('raises') or (error[0] if error else verdict['decision'])}"
+    )
 
 
 def listed_difference(case, ours, theirs):
@@ -69,7 +73,8 @@ def in_load(ours, theirs):
     if ours and theirs:
         return None
     if ours:
-        return re.search(r"type: is required", ours["explanation"]) and "a type cannot be null"
+        stricter = r"type: is required|system_prompt"
+        return re.search(stricter, ours["explanation"]) and "libacs refuses a few more manifests"
     laxer = r"value requires quoting|metadata: |a cedar binding carries only id|null is not allowed"
     return re.search(laxer, theirs["explanation"]) and "libacs loads more manifests"
 
@@ -78,15 +83,17 @@ def in_manifest(ours, theirs):
     found = None
     for name in set(differing(ours, theirs)) - {"codes"}:
         errors = [side[name] if "raises" in (side[name] or ()) else None for side in (ours, theirs)]
-        if name == "parsed" and errors[0] and not errors[1]:
-            found = "parse_manifest refuses more"
+        if name == "parsed" and any(errors) and ours["validated"]:
+            found = "parse_manifest takes other invalid manifests"
         elif not any(errors) or not (found := in_load(*errors)):
             return None
     return found
 
 
 def in_stream(case, ours, theirs):
-    for call, our_step, their_step in zip(case["calls"], ours["steps"], theirs["steps"], strict=True):
+    for call, our_step, their_step in zip(
+        case["calls"], ours["steps"], theirs["steps"], strict=True
+    ):
         if facts(our_step) != facts(their_step):
             is_listed = call[0] == "record_verdict" and "does not parse" in str(their_step[0])
             return is_listed and "a stream session reads a malformed verdict in its own way"

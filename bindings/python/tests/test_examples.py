@@ -55,3 +55,5 @@ def test_the_wheel_works_alone_in_an_empty_environment(wheel, tmp_path):
     output = run([python, agent / "main.py"], cwd=tmp_path, env=bare)
     assert output == (agent / "expected.txt").read_text()
     assert version in run([shutil.which("acs", path=scripts), "--version"], env=bare)
+    without_extra = "try: import agent_control_spec\nexcept ImportError as error: print(error)"
+    assert 'pip install "agent-hooks-sdk' in run([python, "-c", without_extra], env=bare)
