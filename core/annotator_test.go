@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -50,4 +51,24 @@ intervention_points: {input: {policy_target: $.input, policy: {id: p}, annotatio
 		require.NoError(t, err)
 		require.Equal(t, tc.wantSchema, strings.Contains(<-bodies, `"textFormat"`), tc)
 	}
+}
+
+func TestAnEarlierAnnotationIsUsedAgainOnlyIfWhatItNeedsIsTheSame(t *testing.T) {
+	var asked []string
+	annotate := func(_ context.Context, name string, _ value.Value, input wire.PolicyInput) ([]byte, error) {
+		asked = append(asked, name+input.Annotations.JSON())
+		return []byte(input.Snapshot.Get("score").JSON()), nil
+	}
+	runtime, err := core.New(t.Context(), wire.Source{Text: `
+agent_control_specification_version: 0.5.0-alpha.1
+annotators: {a: {type: llm}, b: {type: llm}}
+policies: {p: {type: test, verdict: {decision: allow}}}
+intervention_points: {input: {policy_target: $, policy: {id: p}, annotations: {a: {from: $.same, needs: [b]}, b: {from: $.text}}}}
+`}, core.Options{Annotator: annotate})
+	require.NoError(t, err)
+	var earlier *wire.PolicyInput
+	for _, snapshot := range []string{`{"same":0,"text":"x","score":1}`, `{"same":0,"text":"xy","score":1}`, `{"same":0,"text":"xyz","score":2}`} {
+		earlier = runtime.Evaluate(t.Context(), wire.Request{Point: wire.Input, Snapshot: value.MustParse(snapshot), Earlier: earlier}).PolicyInput
+	}
+	require.Equal(t, []string{`b{}`, `a{"b":1}`, `b{}`, `b{}`, `a{"b":2}`}, asked)
 }

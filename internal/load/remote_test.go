@@ -216,3 +216,20 @@ func TestAnUnpinnedBindingCannotRedirectAnInlineCredential(t *testing.T) {
 		}
 	}
 }
+
+func TestAFetchedManifestChainsOnlyFetchedAnnotators(t *testing.T) {
+	const head = "agent_control_specification_version: 0.5.0-alpha.1\n"
+	const chain = "intervention_points: {input: {annotations: {first: {from: $.input}, second: {from: $.input, needs: [first]}}}}\n"
+	declare := func(names string) string {
+		return "annotators: {" + strings.NewReplacer("first", "first: {type: llm}", "second", "second: {type: llm}").Replace(names) + "}\n"
+	}
+	for fetched, local := range map[string]string{"first, second": "", "first": "second", "second": "first"} {
+		s := serve(t, files{"/chain": head + chain + declare(fetched)})
+		_, err := s.fromFile(t, head+"extends: ["+s.URL+"/chain]\npolicies: {p: {type: test}}\n"+point+declare(local))
+		if local == "" {
+			require.NoError(t, err)
+		} else {
+			require.ErrorContains(t, err, "may chain only the annotators that fetched manifests declare")
+		}
+	}
+}

@@ -61,3 +61,12 @@ func TestAFlowGoesOnAtAnotherRuntimeFromItsThirdLine(t *testing.T) {
 	assert.Equal(t, "proceed", answer.Get("action").Str())
 	assert.Equal(t, `"state":null`, state)
 }
+
+func TestARuntimeOfThe04SDKRunsNoFlow(t *testing.T) {
+	const manifest = `{agent_control_specification_version: 0.4.0-alpha.1, policies: {p: {type: test, verdict: {decision: allow}}},
+		intervention_points: {input: {policy_target: $.input, policy: {id: p}}}}`
+	runtime, err := service.New(t.Context(), []byte(`{"api_0_4":{},"manifest":`+value.String(manifest).JSON()+`}`), service.Host{Getenv: os.Getenv})
+	require.NoError(t, err)
+	answer := runtime.Call(t.Context(), nil, "flow", []byte(`{"flow":{"kind":"input"},"event":"value","value":1}`))
+	assert.Contains(t, value.MustParse(string(answer)).Get("error").Get("message").Str(), "runs no flow")
+}

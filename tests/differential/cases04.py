@@ -84,7 +84,7 @@ class Generator04(Generator):
             effect = self.choice(["permit", "permit", "forbid"])
             marks = f'@id("s{len(statements)}") ' * self.rarely(0.5)
             if effect == "permit" and self.rarely(0.5):
-                marks += f"@advice({json.dumps(json.dumps(advice, ensure_ascii=False), ensure_ascii=False)}) "
+                marks += f"@advice({json.dumps(json.dumps(advice))}) "
             condition = self.choice(CEDAR_CONDITIONS)
             statements.append(
                 f"{marks}{effect}(principal, action, resource) when {{ {condition} }};"

@@ -1,4 +1,4 @@
-"""The agent-hooks conformance kit, with each scripted interceptor as a policy behind the 0.4 API."""
+"""The agent-hooks conformance kit, with each scripted interceptor as a policy of the 0.4 API."""
 
 import dataclasses
 import json
@@ -16,7 +16,7 @@ MANIFEST = {
     "policies": {"p": {"type": "custom", "adapter": "script"}},
     "intervention_points": {point.value: BINDING for point in InterceptionPoint},
 }
-# The 0.4 runtime settles these before the host sees them: it refuses the older root, and cuts evidence to fit.
+# The 0.4 runtime settles these first: it refuses the older root, and cuts evidence to fit.
 SETTLED = {
     "AH-CTK-021": {"verdict.decision": "deny", "verdict.reason": "runtime_error:transform_invalid"},
     "AH-CTK-092": {"verdict.decision": "allow"},
