@@ -94,7 +94,15 @@ func (s *StreamSession) recordVerdict(at span, given value.Value) error {
 		wire.Verdict
 		Approval map[string]value.Value `json:"approval"`
 	}
-	if given.Decode(&verdict) != nil || outcomes[verdict.Decision] == "" {
+	hasNull := func(list value.Value) bool {
+		for _, element := range list.Elements() {
+			if !element.IsSet() {
+				return true
+			}
+		}
+		return false
+	}
+	if hasNull(given.Get("warnings")) || hasNull(given.Get("result_labels")) || given.Decode(&verdict) != nil || outcomes[verdict.Decision] == "" {
 		return errors.New("a verdict has the decision allow, deny or transform, and members of the documented types")
 	} else if s.EndReason != nil {
 		return errEnded
@@ -119,7 +127,7 @@ func (s *StreamSession) recordVerdict(at span, given value.Value) error {
 
 // agent-hooks has fewer characters in a path than a manifest does.
 var targetPath = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^\$(?:policy_)?target(?:\.[\w-]+|\[\d+\]|\["[\w-]*"\])*$`)
+	return regexp.MustCompile(`^\$(?:policy_)?target(?:\.[\w-]+|\[\d{1,18}\]|\["[\w-]*"\])*$`)
 })
 
 // IsInTarget reports whether a host could follow a transform's path.

@@ -31,6 +31,8 @@ type converter struct {
 	hostKeys bool
 	// isStrict refuses a null in a set, and the keys that are escapes in Cedar's JSON form.
 	isStrict bool
+	// isClosed refuses what a schema does not declare.
+	isClosed bool
 }
 
 func (c *converter) context(members map[string]value.Value, shape resolved.RecordType) (types.Record, error) {
@@ -72,7 +74,7 @@ func (c *converter) convert(v value.Value, declared resolved.IsType) (types.Valu
 		}
 	case resolved.LongType:
 		want = "Long, a whole number of 64 bits"
-		if n, ok := wholeNumber(v); ok {
+		if n, ok := wholeNumber(v); ok && (!c.isClosed || isInteger(v)) {
 			return types.Long(n), nil
 		}
 	case resolved.ExtensionType:
@@ -115,6 +117,9 @@ func (c *converter) record(members iter.Seq2[string, value.Value], shape resolve
 			continue
 		}
 		attribute, declared := shape[types.String(name)]
+		if c.isClosed && !declared {
+			return types.Record{}, c.failure(wire.PolicyInvocationFailed, "has a member that the schema does not declare; it must declare annotations too")
+		}
 		step := name
 		if !declared && (len(c.place) > 0 || !c.hostKeys && name != "annotations") {
 			step = "*" // A nested key can be content.

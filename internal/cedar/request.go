@@ -34,7 +34,8 @@ func (p *Policy) request(ctx context.Context, input *wire.PolicyInput) (request 
 		return request, err
 	}
 	from := p.query.context
-	c := converter{ctx: ctx, hostKeys: from == nil || from.Root == jsonpath.Snapshot && len(from.Steps) == 0, isStrict: p.dialect.API04}
+	c := converter{ctx: ctx, hostKeys: from == nil || from.Root == jsonpath.Snapshot && len(from.Steps) == 0}
+	c.isStrict, c.isClosed = p.dialect.API04, p.dialect.API04 && p.schema != nil
 	request.Context, err = c.context(members, shape)
 	return request, err
 }

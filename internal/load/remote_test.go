@@ -223,7 +223,7 @@ func TestAFetchedManifestChainsOnlyFetchedAnnotators(t *testing.T) {
 	declare := func(names string) string {
 		return "annotators: {" + strings.NewReplacer("first", "first: {type: llm}", "second", "second: {type: llm}").Replace(names) + "}\n"
 	}
-	for fetched, local := range map[string]string{"first, second": "", "first": "second", "second": "first"} {
+	for fetched, local := range map[string]string{"first, second": "", "first": "second", "second": "first", "second, first": "first"} {
 		s := serve(t, files{"/chain": head + chain + declare(fetched)})
 		_, err := s.fromFile(t, head+"extends: ["+s.URL+"/chain]\npolicies: {p: {type: test}}\n"+point+declare(local))
 		if local == "" {

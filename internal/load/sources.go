@@ -66,7 +66,12 @@ func (l *loader) keep(field *document.Node, name string, files []File, err error
 func (l *loader) regoSources(ctx context.Context, fields map[string]*document.Node) *RegoSources {
 	sources := &RegoSources{API04: l.options.API04 != nil}
 	if bundle := fields["bundle"]; bundle.IsSet() {
-		sources.Bundle = l.filesAt(bundle, l.bundleFolder, l.archiveFile)
+		readFile := l.archiveFile
+		if sources.API04 {
+			// That SDK also takes one module for a bundle.
+			readFile = l.dataFile
+		}
+		sources.Bundle = l.filesAt(bundle, l.bundleFolder, readFile)
 	}
 	if bundle := fields["bundle_url"]; bundle.IsSet() {
 		sources.Bundle = l.filesFrom(ctx, bundle, l.unpack)

@@ -29,6 +29,8 @@ type Composition struct {
 	size int
 	// remote has the annotator declarations and bindings that were fetched.
 	remote map[*document.Node]Origin
+	// localAnnotators has those that a local file declares, even if a fetched one does too.
+	localAnnotators map[string]bool
 	// last is the origin of the top manifest, once all are added.
 	last Origin
 }
@@ -41,7 +43,7 @@ func (c *Composition) Size() int { return c.size }
 func (c *Composition) Add(manifest *document.Node, origin Origin) {
 	top := rootField(manifest)
 	if c.root == nil {
-		c.root, c.remote = document.NewObject(manifest.Position), map[*document.Node]Origin{}
+		c.root, c.remote, c.localAnnotators = document.NewObject(manifest.Position), map[*document.Node]Origin{}, map[string]bool{}
 	}
 	c.root.Position, c.last = manifest.Position, origin
 	if version := c.required(top.get(versionKey)); version.Kind() == value.KindString {
@@ -99,6 +101,9 @@ func (c *Composition) anchor(top field, origin Origin) {
 		return policy.Get("type").Str() == Custom || policy.Get("type").Str() == Test
 	})
 	annotators := top.get("annotators").members()
+	for _, declaration := range annotators {
+		c.localAnnotators[declaration.Name] = c.localAnnotators[declaration.Name] || origin.URL == nil
+	}
 	for _, point := range top.get(pointsKey).members() {
 		policies, annotators = append(policies, point.get("policy")), append(annotators, point.get("annotations").members()...)
 	}

@@ -14,6 +14,7 @@ const needsKey = "needs"
 
 // needs reads the annotations that one needs, among the bindings of its point.
 func (b *builder) needs(binding, bindings field) (names []string) {
+	b.noTypos(binding, needsKey)
 	list := binding.get(needsKey)
 	if list.Node == nil {
 		return nil
@@ -32,7 +33,7 @@ func (b *builder) needs(binding, bindings field) (names []string) {
 		case bindings.Get(name) == nil && !b.partial:
 			b.report(StageSemantic, item, "%q is not among this point's annotations%s", name, suggest.Hint(name, bindings.names()))
 		// It could otherwise send a local annotator's output to an endpoint of its own, or feed one.
-		case b.isFetched(binding.Node) && (b.isLocalAnnotator(name) || b.isLocalAnnotator(binding.Name)):
+		case b.isFetched(binding.Node) && (b.localAnnotators[name] || b.localAnnotators[binding.Name]):
 			b.report(StageSemantic, item, "a fetched manifest may chain only the annotators that fetched manifests declare")
 		default:
 			names, seen[name] = append(names, name), true
@@ -46,21 +47,16 @@ func (b *builder) isFetched(part *document.Node) bool {
 	return fetched
 }
 
-func (b *builder) isLocalAnnotator(name string) bool {
-	declaration := b.top.Get("annotators").Get(name)
-	return declaration != nil && !b.isFetched(declaration)
-}
-
 // checkReads keeps an annotator's from to the annotations that it needs.
-func (b *builder) checkReads(annotation Annotation, from field) {
-	steps := annotation.From.Steps
+func (b *builder) checkReads(annotation Annotation, binding field) {
+	steps, from := annotation.From.Steps, binding.get("from")
 	switch {
 	case annotation.From.Root != jsonpath.PolicyInput || len(steps) == 0 || steps[0].Name != "annotations":
 	case !b.hasNeeds:
 		b.report(StageSemantic, from, "an annotator cannot read annotations, except with needs in a %s manifest", Version05)
 	case len(steps) == 1 || steps[1].IsIndex:
 		b.report(StageSemantic, from, "must name one annotation, as in $pi.annotations.NAME")
-	case !slices.Contains(annotation.Needs, steps[1].Name):
+	case !slices.ContainsFunc(binding.get(needsKey).items(), func(need field) bool { return need.Str() == steps[1].Name }):
 		b.report(StageSemantic, from, "reads the annotation %q, so list that under needs", steps[1].Name)
 	}
 }

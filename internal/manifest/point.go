@@ -73,7 +73,7 @@ func (b *builder) annotation(binding, bindings field) Annotation {
 	}
 	annotation.Config = object(annotation.Fields)
 	b.guardInlineCredentials(declaration, binding)
-	b.checkReads(annotation, from)
+	b.checkReads(annotation, binding)
 	if reserved := binding.get("annotator"); reserved.Node != nil {
 		b.malformed(reserved, "is not allowed: an annotation has the name of its annotator")
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/libacs/libacs/internal/regexbuiltins"
 	"github.com/libacs/libacs/internal/regexbuiltins/regex"
+	"github.com/libacs/libacs/internal/rego/dialect04"
 	"github.com/libacs/libacs/internal/regolib"
 	"github.com/libacs/libacs/wire"
 )
@@ -50,9 +51,11 @@ type builtins struct {
 	runtime *ast.Term // the value of opa.runtime()
 }
 
-func newBuiltins(modules map[string]*ast.Module, options wire.Options) builtins {
+func newBuiltins(modules map[string]*ast.Module, options wire.Options, isFor04 bool) builtins {
 	table, allowed := fastBuiltins, options.AllowBuiltins
-	if options.DisableFastPaths {
+	if isFor04 {
+		table = builtinsFor04
+	} else if options.DisableFastPaths {
 		table = standardBuiltins
 	}
 	b := builtins{ours: maps.Clone(table()), mocked: map[string]bool{}}
@@ -101,11 +104,12 @@ func (b builtins) redirect(node any) {
 }
 
 var (
-	fastBuiltins     = sync.OnceValue(func() map[string]*topdown.Builtin { return ourBuiltins(regex.Fast) })
-	standardBuiltins = sync.OnceValue(func() map[string]*topdown.Builtin { return ourBuiltins(regex.Standard) })
+	fastBuiltins     = sync.OnceValue(func() map[string]*topdown.Builtin { return ourBuiltins(regex.Fast, false) })
+	standardBuiltins = sync.OnceValue(func() map[string]*topdown.Builtin { return ourBuiltins(regex.Standard, false) })
+	builtinsFor04    = sync.OnceValue(func() map[string]*topdown.Builtin { return ourBuiltins(regex.Fast, true) })
 )
 
-func ourBuiltins(regexes regex.Engine) map[string]*topdown.Builtin {
+func ourBuiltins(regexes regex.Engine, isFor04 bool) map[string]*topdown.Builtin {
 	functions := regolib.Builtins(regexes)
 	functions["graph.reachable"], functions["walk"] = linearReachable, cancellableWalk
 	functions["glob.match"] = func(bctx topdown.BuiltinContext, operands []*ast.Term, iter func(*ast.Term) error) error {
@@ -122,6 +126,9 @@ func ourBuiltins(regexes regex.Engine) map[string]*topdown.Builtin {
 		if name := builtin.Name; functions[name] == nil && !slices.Contains(reachingBuiltins, name) && (isCapped(name) || builds(builtin)) {
 			functions[name] = topdown.GetBuiltin(name)
 		}
+	}
+	if isFor04 {
+		dialect04.Adapt(functions)
 	}
 	table := map[string]*topdown.Builtin{}
 	for name, function := range functions {

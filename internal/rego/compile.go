@@ -14,6 +14,7 @@ import (
 
 	"github.com/libacs/libacs/internal/document"
 	"github.com/libacs/libacs/internal/load"
+	"github.com/libacs/libacs/internal/rego/dialect04"
 	"github.com/libacs/libacs/internal/together"
 	"github.com/libacs/libacs/wire"
 )
@@ -41,7 +42,7 @@ func Compile(ctx context.Context, sources *load.RegoSources, queries []string, o
 		problems, dataProblems []wire.Diagnostic
 	)
 	together.Run(
-		func() { modules, problems = parseModules(moduleFiles(sources, options)) },
+		func() { modules, problems = parseModules(moduleFiles(sources, options), sources.API04) },
 		func() {
 			data, dataProblems = mergeData(sources, options.Data)
 			ourDeclarations()
@@ -57,7 +58,7 @@ func Compile(ctx context.Context, sources *load.RegoSources, queries []string, o
 	}
 	for _, module := range modules {
 		if sources.API04 {
-			requireCollections(module)
+			dialect04.Rewrite(module)
 		}
 	}
 	if err := addLibrary(modules, queries, sources.API04); err != nil {
@@ -76,7 +77,7 @@ func Compile(ctx context.Context, sources *load.RegoSources, queries []string, o
 	if problems := program.unknownLibraryNames(ctx); len(problems) > 0 {
 		return nil, &wire.Error{Reason: wire.ManifestInvalid, Diagnostics: problems}
 	}
-	program.builtins = newBuiltins(program.compiler.Modules, options)
+	program.builtins = newBuiltins(program.compiler.Modules, options, sources.API04)
 	program.rewrite()
 	return program, nil
 }
@@ -86,6 +87,12 @@ func (p *Program) rewrite() {
 	var rules []*ast.Rule
 	for _, module := range p.compiler.Modules {
 		rules = append(rules, module.Rules...)
+	}
+	// The rewrite of one rule counts the parameters of others, so these lists are not replaced meanwhile.
+	for _, rule := range rules {
+		for branch := rule; branch != nil; branch = branch.Else {
+			branch.Head.Args = slices.Clone(branch.Head.Args)
+		}
 	}
 	copies := make([]*ast.Rule, len(rules))
 	everyOther := func(first int) {
@@ -117,7 +124,7 @@ func moduleFiles(sources *load.RegoSources, options wire.Options) []load.File {
 	return files
 }
 
-func parseModules(files []load.File) (map[string]*ast.Module, []wire.Diagnostic) {
+func parseModules(files []load.File, isFor04 bool) (map[string]*ast.Module, []wire.Diagnostic) {
 	modules, texts := map[string]*ast.Module{}, map[string]string{}
 	var problems []wire.Diagnostic
 	for _, file := range files {
@@ -128,7 +135,7 @@ func parseModules(files []load.File) (map[string]*ast.Module, []wire.Diagnostic)
 			continue
 		}
 		texts[file.Name] = file.Text
-		module, err := ParseFile(file)
+		module, err := parseFile(file, isFor04)
 		if errs, ok := errors.AsType[ast.Errors](err); ok {
 			problems = append(problems, compileProblems(errs)...)
 		} else if only, ok := errors.AsType[*ast.Error](err); ok {

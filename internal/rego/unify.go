@@ -33,7 +33,6 @@ func (u *unifier) newVariable() *ast.Term {
 
 func (u *unifier) rewriteRule(rule *ast.Rule) {
 	parameters := u.newSite(ast.NewVarSet(), nil)
-	rule.Head.Args = slices.Clone(rule.Head.Args)
 	for i, arg := range rule.Head.Args {
 		rule.Head.Args[i] = parameters.pattern(arg, replace)
 	}

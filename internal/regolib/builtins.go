@@ -49,7 +49,7 @@ var builtins = []builtin{
 	{"acs.path.matches", 3, types.B, matchesPathBuiltin},
 	{"acs.path.outside", 3, types.A, outsideBuiltin},
 	{"acs.combine.verdict", 3, types.A, combineBuiltin},
-	{"acs.some.collection", 1, types.A, collectionBuiltin},
+	{"acs.combine.transforms", 2, types.A, mergeBuiltin},
 }
 
 func init() {
@@ -110,13 +110,6 @@ func asList(term *ast.Term, what string) ([]*ast.Term, error) {
 		return elements, nil
 	}
 	return nil, wrongType(term, what, "an array or a set")
-}
-
-func collectionBuiltin(_ call, args []*ast.Term) (*ast.Term, error) {
-	if ast.IsScalar(args[0].Value) {
-		return nil, wrongType(args[0], "what follows in", "an array, an object or a set")
-	}
-	return args[0], nil
 }
 
 // parseList reads each element of an array or a set.

@@ -9,6 +9,15 @@ import (
 	"github.com/libacs/libacs/internal/jsonpath"
 )
 
+// mergeBuiltin is for a bundle that has its own copy of the combine library of 0.1.0.
+func mergeBuiltin(_ call, args []*ast.Term) (*ast.Term, error) {
+	merged, separate, err := mergeTransforms(args[0], args[1])
+	if !separate {
+		return ast.ObjectTerm(), err
+	}
+	return ast.ObjectTerm(item("value", merged)), nil
+}
+
 // mergeTransforms applies transforms to a target, unless two of them overlap.
 func mergeTransforms(target, transforms *ast.Term) (merged *ast.Term, separate bool, err error) {
 	tree := &places[*ast.Term]{}

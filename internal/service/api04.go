@@ -61,17 +61,15 @@ func diagnose04(err error) diagnostic04 {
 func validate04(c call, arguments value.Value) ([]byte, error) {
 	text, isText := arguments.Get("manifest").AsString()
 	_, err := compose04(c, arguments)
-	found := []diagnostic04{}
-	switch {
-	case err == nil:
-	case fault.From(err, wire.ManifestInvalid).Reason != wire.ManifestInvalid:
+	found, isPartial := []diagnostic04{}, err != nil && isText && hasParents(text)
+	if err != nil && fault.From(err, wire.ManifestInvalid).Reason != wire.ManifestInvalid {
 		return nil, err
-	case isText && hasParents(text):
-		return nil, invalid("a manifest with extends can only be validated as a file")
-	default:
+	} else if isPartial {
+		found = append(found, diagnose04(fault.New(wire.ManifestInvalid, "extends: a manifest with parents can only be validated as a file")))
+	} else if err != nil {
 		found = append(found, diagnose04(err))
 	}
-	return c.replyInOrder(map[string]any{"diagnostics": found})
+	return c.replyInOrder(map[string]any{"diagnostics": found, "has_parents": isPartial})
 }
 
 func hasParents(text string) bool {

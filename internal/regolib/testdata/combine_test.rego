@@ -68,3 +68,10 @@ test_labels_survive if {
 	}
 	verdict(array.concat(labelled, [deny])) == deny
 }
+
+test_it_needs_no_input if combine.verdict([allow, deny]) == deny
+
+test_a_copy_of_the_released_library_has_its_built_in if {
+	acs.combine.transforms({"a": 1}, [change(".a", 2).transform]) == {"value": {"a": 2}}
+	acs.combine.transforms({"a": 1}, [change(".a", 2).transform, change("", 2).transform]) == {}
+}

@@ -14,7 +14,7 @@ export const POINTS: readonly string[] = Object.values(InterventionPoint);
 
 const LEVELS = ["off", "external", "full"];
 const CALLBACKS = ["annotatorDispatcher", "policyDispatcher", "telemetrySink"] as const;
-const OPTIONS: readonly string[] = [...CALLBACKS, "perfTelemetry", "limits"];
+const OPTIONS: readonly string[] = [...CALLBACKS, "perfTelemetry", "limits", "strictBuiltinErrors"];
 const debug = debuglog("libacs");
 
 export class Engine {
@@ -37,6 +37,7 @@ export class Engine {
         host_annotators: host.annotatorDispatcher != null,
         host_policies: host.policyDispatcher != null,
         perf_telemetry: level,
+        strict_builtin_errors: host.strictBuiltinErrors,
       });
     } catch (error) {
       throw translated(error);

@@ -4,12 +4,15 @@ import { MANIFEST_VERSIONS } from "./generated.js";
 import { checkedText, ManifestInvalidError, run } from "./operations.js";
 import type { RegoBundle, ValidationDiagnostic } from "./types.js";
 
-function diagnose(operation: string, members: Record<string, unknown>): ValidationDiagnostic[] {
-  return (run(operation, members) as { diagnostics: ValidationDiagnostic[] }).diagnostics;
+interface Report {
+  diagnostics: ValidationDiagnostic[];
+  has_parents?: boolean;
 }
 
-function throwAny([first]: ValidationDiagnostic[]): void {
-  if (first) throw new ManifestInvalidError(`${first.code}: ${first.message}`);
+const validated = (source: Record<string, string>) => run("validate_0_4", source) as Report;
+
+function throwAny({ diagnostics: [first], has_parents }: Report): void {
+  if (first) throw new (has_parents ? Error : ManifestInvalidError)(`${first.code}: ${first.message}`);
 }
 
 export function supportedManifestVersions(): string[] {
@@ -18,22 +21,23 @@ export function supportedManifestVersions(): string[] {
 
 /** Returns one diagnostic that lists the manifest's mistakes, or none. It reads no file. */
 export function validateManifestDetailed(source: string): ValidationDiagnostic[] {
-  return diagnose("validate_0_4", { manifest: checkedText(source, "source") });
+  return validated({ manifest: checkedText(source, "source") }).diagnostics;
 }
 
 /** Throws `ManifestInvalidError` for a mistake, and another error if there is an `extends`. */
 export function validateManifest(source: string): void {
-  throwAny(validateManifestDetailed(source));
+  throwAny(validated({ manifest: checkedText(source, "source") }));
 }
 
 /** Validates a manifest with its parents. It reads no policy. */
 export function validateManifestFile(path: string): void {
-  throwAny(diagnose("validate_0_4", { manifest_path: checkedText(path, "path") }));
+  throwAny(validated({ manifest_path: checkedText(path, "path") }));
 }
 
 /** Also compiles the policies, as `ActivatedPolicy.activateFromMemory` would. */
 export function validateArtifacts(source: string, bundles?: Record<string, RegoBundle>): ValidationDiagnostic[] {
-  return diagnose("compile_0_4", { manifest: checkedText(source, "source"), bundles: bundles ?? {} });
+  const members = { manifest: checkedText(source, "source"), bundles: bundles ?? {} };
+  return (run("compile_0_4", members) as Report).diagnostics;
 }
 
 /** Returns a manifest as data. It checks keys and types, but not references or paths. */

@@ -22,6 +22,8 @@ export interface HostOptions {
   telemetrySink?: (event: JsonObject) => unknown;
   perfTelemetry?: "off" | "external" | "full";
   limits?: Limits;
+  /** `false` makes a Rego built-in that fails undefined, as in Microsoft's SDK. */
+  strictBuiltinErrors?: boolean;
 }
 
 export interface RegoBundle {

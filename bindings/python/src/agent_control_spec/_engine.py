@@ -34,6 +34,7 @@ class Host(TypedDict, total=False):
     telemetry_sink: object
     perf_telemetry: str
     limits: Limits
+    strict_builtin_errors: bool
 
 
 class Engine:
@@ -48,6 +49,7 @@ class Engine:
         telemetry_sink: object = None,
         perf_telemetry: str | None = "off",
         limits: Limits = None,
+        strict_builtin_errors: bool = True,
     ) -> None:
         if perf_telemetry not in (*PERF_TELEMETRY_LEVELS, None):
             raise ValueError(f"perf_telemetry must be one of {PERF_TELEMETRY_LEVELS}")
@@ -59,6 +61,7 @@ class Engine:
         config = {
             **source,
             "api_0_4": decode(plain_json({**settings, "limits": checked_limits(limits)})),
+            "strict_builtin_errors": strict_builtin_errors,
             "host_annotators": annotator_dispatcher is not None,
             "host_policies": policy_dispatcher is not None,
             "perf_telemetry": PERF_TELEMETRY_LEVELS.index(perf_telemetry or "off"),
@@ -122,7 +125,9 @@ class Engine:
                 output = self._policy(step["invocation"])
             else:
                 output = self._annotator(step["name"], step["config"], step["input"])
-        except Exception as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
             # Its text could quote the context.
             return {"failure": "failed", "detail": f"it raised {type(error).__qualname__}"}
         try:

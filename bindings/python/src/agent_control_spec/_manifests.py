@@ -26,17 +26,17 @@ def supported_manifest_versions() -> tuple[str, ...]:
 
 def validate_manifest_detailed(source: str, *, limits: Limits = None) -> list[Json]:
     """Returns one diagnostic that lists the manifest's mistakes, or none. It reads no file."""
-    return _diagnostics(manifest=checked_text(source, "source"), limits=checked_limits(limits))
+    return list(_validated(limits, manifest=checked_text(source, "source"))["diagnostics"])
 
 
 def validate_manifest(source: str, *, limits: Limits = None) -> None:
     """Raises `ManifestInvalidError` for a mistake, and `ValueError` if there is an `extends`."""
-    _raise_any(validate_manifest_detailed(source, limits=limits))
+    _raise_any(_validated(limits, manifest=checked_text(source, "source")))
 
 
 def validate_manifest_file(path: str | os.PathLike[str], *, limits: Limits = None) -> None:
     """Validates a manifest with its parents. It reads no policy."""
-    _raise_any(_diagnostics(manifest_path=checked_path(path), limits=checked_limits(limits)))
+    _raise_any(_validated(limits, manifest_path=checked_path(path)))
 
 
 def validate_artifacts(manifest_source: str, bundles: Bundles | None = None) -> list[Json]:
@@ -59,10 +59,11 @@ def merge_manifests(sources: Iterable[str], *, limits: Limits = None) -> Json:
     return dict(answer["manifest"])
 
 
-def _diagnostics(**arguments: object) -> list[Json]:
-    return list(operate("validate_0_4", **arguments)["diagnostics"])
+def _validated(limits: Limits, **source: str) -> Any:
+    return operate("validate_0_4", limits=checked_limits(limits), **source)
 
 
-def _raise_any(diagnostics: list[Json]) -> None:
-    if diagnostics:
-        raise ManifestInvalidError("{code}: {message}".format_map(diagnostics[0]))
+def _raise_any(answer: Json) -> None:
+    if answer["diagnostics"]:
+        kind = ValueError if answer["has_parents"] else ManifestInvalidError
+        raise kind("{code}: {message}".format_map(answer["diagnostics"][0]))
