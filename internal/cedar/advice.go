@@ -83,9 +83,16 @@ func advisedVerdict(permits []*rule) (value.Value, error) {
 // Microsoft's runtime drops the second, and so releases what that would have removed.
 func advisedVerdict04(permits []*rule) (value.Value, error) {
 	for _, permit := range permits {
-		if permit.advice != nil && permit.advice.failure != nil {
+		if permit.advice == nil {
+			continue
+		} else if permit.advice.failure != nil {
 			_, err := advisedVerdict([]*rule{permit})
 			return value.Value{}, &wire.Error{Reason: wire.PolicyInvocationFailed, Diagnostics: fault.From(err, "").Diagnostics}
+		}
+		for name := range permit.advice.verdict.Get("transform").Members() {
+			if name != "path" && name != "value" {
+				return value.Value{}, fault.At(wire.PolicyInvocationFailed, permit.position, "the transform of %q has the key %q; it takes path and value", permit.name, name)
+			}
 		}
 	}
 	for _, permit := range permits {

@@ -50,10 +50,11 @@ def listed_difference(case, ours, theirs):
         return in_load(ours.get("load"), theirs.get("load"))
     our_reason = ours["verdict"].get("reason")
     source = json.dumps(case["bundles"])
-    if "must be {path, value}" in theirs["verdict"].get("explanation", ""):
-        return "value" not in ours["verdict"]["transform"] and "a transform to null is returned"
-    if our_reason == FAILED and "startswith" in source:
+    if our_reason == FAILED and is_given_another_type(source, case["context"]):
         return "a Rego built-in that fails denies"
+    if "must be {path, value}" in theirs["verdict"].get("explanation", ""):
+        is_listed = list(ours["verdict"].get("transform", ())) == ["path"]
+        return is_listed and "a transform to null is returned"
     if case["engine"] == "cedar" and our_reason == "runtime_error:policy_output_invalid":
         is_listed = case["manifest"].count("$target") > 1
         return is_listed and "two transforms of Cedar advice that differ deny"
@@ -63,6 +64,14 @@ def listed_difference(case, ours, theirs):
 
 
 FAILED = "runtime_error:policy_invocation_failed"
+
+
+def is_given_another_type(source, context):
+    a, b = context["a"], context["b"]
+    if "startswith(" in source:
+        return isinstance(a, dict) and not isinstance(a.get("a", ""), str)
+    arguments = {"keys(input.snapshot.a)": a, "keys(input.snapshot.b)": b}
+    return any(call in source and not isinstance(arguments[call], dict) for call in arguments)
 
 
 def as_floats(answer):

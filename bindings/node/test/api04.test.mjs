@@ -77,6 +77,14 @@ test("a callback that throws or is async denies, without the context", () => {
   }
 });
 
+test("a host can let a built-in fail as Microsoft's package does", () => {
+  const manifest = MANIFEST.replace("custom, adapter: host", "rego, query: data.p.v");
+  const bundles = { p: { modules: { p: 'package p\nv := {"decision": "allow"} if not upper(input.snapshot.target)' } } };
+  const decide = (strictBuiltinErrors) =>
+    acs.ActivatedPolicy.activateFromMemory(manifest, bundles, { strictBuiltinErrors, annotatorDispatcher: () => 1 }).evaluate("input", { target: 1 }).decision;
+  assert.deepEqual([undefined, false].map(decide), ["deny", "allow"]);
+});
+
 test("an interceptor denies an unknown point, where a policy throws", () => {
   const path = join(folder({ "m.yaml": MANIFEST }), "m.yaml");
   const interceptor = acs.AcsInterceptor.fromPath(path, { name: "mine", policyDispatcher });
@@ -100,6 +108,9 @@ test("manifests are validated, parsed and merged", () => {
   assert.throws(() => acs.validateManifest(broken), acs.ManifestInvalidError);
   assert.throws(() => acs.validateManifestFile(join(folder(), "none")), /manifest_unreadable/);
   assert.throws(() => acs.validateManifest(1), TypeError);
+  const child = `${HEAD}extends: [parent.yaml]`;
+  assert.throws(() => acs.validateManifest(child), { name: "Error", message: /as a file/ });
+  assert.match(acs.validateManifestDetailed(child)[0].message, /as a file/);
   assert.equal(acs.validateManifestDetailed(broken)[0].field, "intervention_points.output.policy.id");
   assert.deepEqual(acs.validateArtifacts(MANIFEST), []);
   const merged = acs.mergeManifests([MANIFEST, `${HEAD}tools: {a: {}}`]);

@@ -89,6 +89,11 @@ impl Error {
     pub(crate) fn blocked(point: Point, evaluation: Evaluation) -> Self {
         Self::Blocked(Box::new(Blocked { point, evaluation }))
     }
+
+    /// A block or a suspension inside an action, as of a tool in a run, stays what it is.
+    pub(crate) fn of_action(error: BoxError) -> Self {
+        error.downcast().map_or_else(Self::Action, |nested| *nested)
+    }
 }
 
 impl fmt::Display for Error {

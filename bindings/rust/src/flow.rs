@@ -133,7 +133,7 @@ impl Flow {
         let argument = self.value_before(Some(work), held)?;
         let error = match act(argument).await {
             Ok(result) => return Ok(result),
-            Err(error) => Error::Action(error.into()),
+            Err(error) => Error::of_action(error.into()),
         };
         Err(self.failed(error).await)
     }
@@ -253,7 +253,7 @@ impl Flow {
 
     fn observe(&self, result: &Json) -> Result<Evaluation, Refusal> {
         let evaluation = result.parse().map_err(|_| Refusal::unknown_answer())?;
-        if let Some(observer) = &self.guard.observer {
+        for observer in &self.guard.observers {
             catch_unwind(AssertUnwindSafe(|| observer(self.point, &evaluation)))
                 .map_err(|_| Refusal::new(reason::POLICY_INVOCATION_FAILED, "the observer panicked"))?;
         }

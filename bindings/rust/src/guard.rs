@@ -32,7 +32,7 @@ pub struct Guard {
     pub(crate) labels: Option<LabelTracker>,
     pub(crate) resolver: Option<Resolver>,
     pub(crate) named_resolvers: BTreeMap<String, Resolver>,
-    pub(crate) observer: Option<Observer>,
+    pub(crate) observers: Vec<Observer>,
     session: Option<Session>,
     tool_call_id: Option<String>,
     skip_unbound: bool,
@@ -49,7 +49,7 @@ impl Guard {
             labels: None,
             resolver: None,
             named_resolvers: BTreeMap::new(),
-            observer: None,
+            observers: Vec::new(),
             session: None,
             tool_call_id: None,
             skip_unbound: false,
@@ -62,9 +62,13 @@ impl Guard {
         Self { mode, ..self }
     }
 
-    /// Puts the members of this object, as they are now, into each snapshot.
+    /// Puts the members of this object, as they are now, into each snapshot. Earlier ones stay, unless it has their names.
     pub fn snapshot(self, members: &(impl Serialize + ?Sized)) -> Self {
-        Self { snapshot: Some(Arc::new(Json::of(members))), ..self }
+        let members = match self.snapshot.as_deref() {
+            Some(earlier) => earlier.clone().and_then(|earlier| earlier.merged(&Json::of(members)?)),
+            None => Json::of(members),
+        };
+        Self { snapshot: Some(Arc::new(members)), ..self }
     }
 
     /// Makes the flows remember one conversation.
@@ -109,9 +113,10 @@ impl Guard {
         self
     }
 
-    /// Shows this function each verdict, such as a warning. A panic blocks the flow.
-    pub fn observer(self, observer: impl Fn(Point, &Evaluation) + Send + Sync + 'static) -> Self {
-        Self { observer: Some(Arc::new(observer)), ..self }
+    /// Shows this function each verdict, such as a warning, after any earlier observer. A panic blocks the flow.
+    pub fn observer(mut self, observer: impl Fn(Point, &Evaluation) + Send + Sync + 'static) -> Self {
+        self.observers.push(Arc::new(observer));
+        self
     }
 
     fn options(&self, kind: impl Serialize) -> Value {

@@ -1,6 +1,7 @@
 //! JSON as exact text. No error here repeats serde's message, which can quote a value.
 
 use std::any::type_name;
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::de::{DeserializeOwned, Error as _};
@@ -48,6 +49,17 @@ impl Json {
                 ),
             )),
         }
+    }
+
+    /// Returns the members of two objects. Where both have a name, the later one counts.
+    pub(crate) fn merged(&self, later: &Self) -> Result<Self, Refusal> {
+        let members = |object: &Self| {
+            let members = object.parse::<BTreeMap<String, Self>>();
+            members.map_err(|_| Refusal::new(reason::REQUEST_INVALID, "a snapshot must be an object"))
+        };
+        let mut all = members(self)?;
+        all.extend(members(later)?);
+        Self::of(&all)
     }
 }
 

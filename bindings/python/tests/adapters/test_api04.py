@@ -141,6 +141,35 @@ def test_a_failure_is_explained_without_the_context(caplog):
     assert "MARKER" not in f"{verdict} {events} {caplog.text}"
 
 
+def test_a_callback_that_exits_denies():
+    verdict = policy(policy_dispatcher=sys.exit).evaluate("input", {"target": 1})
+    assert verdict.reason == "runtime_error:policy_invocation_failed"
+
+
+def test_a_host_can_let_a_builtin_fail_as_microsofts_package_does():
+    text = MANIFEST.replace("custom, adapter: host", "rego, query: data.p.v")
+    rules = 'package p\nv := {"decision": "allow"} if not upper(input.snapshot.target)'
+    arguments = text, {"p": {"modules": {"p": rules}}}
+    for is_strict, decision in (True, "deny"), (False, "allow"):
+        active = acs.ActivatedPolicy.from_memory(*arguments, strict_builtin_errors=is_strict)
+        assert active.evaluate("input", {"target": 1}).decision == decision
+
+
+def test_a_cedar_schema_must_declare_the_whole_context(tmp_path):
+    (tmp_path / "s.cedarschema").write_text("""entity Agent, PolicyTarget;
+    action input, output appliesTo {principal: Agent, resource: PolicyTarget,
+        context: {agent: {id: String}, target: Long, annotations: {}}};""")
+    cedar = {"type": "cedar", "policy_set": "permit(principal, action, resource);"}
+    cedar["schema_path"] = str(tmp_path / "s.cedarschema")
+    text = MANIFEST.replace("{type: custom, adapter: host}", json.dumps(cedar))
+    active = acs.ActivatedPolicy.from_memory(text, {})
+    decisions = [
+        active.evaluate("input", {"agent": {"id": "a"}, "target": 1} | more).decision
+        for more in ({}, {"other": 1}, {"target": 1.0}, {"agent": {"id": "a", "name": "b"}})
+    ]
+    assert decisions == ["allow", "deny", "deny", "deny"]
+
+
 def test_a_sink_that_raises_changes_nothing(caplog):
     verdict = policy(telemetry_sink=lambda event: 1 / 0).evaluate("input", {"target": 1})
     assert (verdict.decision, "ZeroDivisionError" in caplog.text) == ("allow", True)
@@ -184,6 +213,7 @@ def test_manifests_are_validated_parsed_and_merged(tmp_path):
 
     child = HEAD + "extends: [parent.yaml]"
     (tmp_path / "child.yaml").write_text(child)
+    assert "as a file" in acs.validate_manifest_detailed(child)[0]["message"]
     for error, check, argument, says in [
         (ValueError, acs.validate_manifest, child, "as a file"),
         (ValueError, acs.validate_manifest_file, tmp_path / "parent.yaml", "manifest_unreadable"),

@@ -56,8 +56,15 @@ async fn an_actions_error_comes_back_as_it_was() {
 }
 
 #[tokio::test]
+async fn a_block_inside_an_action_stays_a_block() {
+    let inner = guard(json!({"decision": "deny", "reason": "closed"}));
+    blocked(guard(allow()).model(1, |request| inner.tool("send", request, forbidden)).await, "closed");
+}
+
+#[tokio::test]
 async fn a_snapshot_that_is_no_object_blocks() {
     blocked(guard(allow()).snapshot(&[1]).tool("send", 1, forbidden).await, REQUEST_INVALID);
+    blocked(guard(allow()).snapshot(&[1]).snapshot(&json!({})).tool("send", 1, forbidden).await, REQUEST_INVALID);
 }
 
 #[test]

@@ -86,6 +86,24 @@ fn the_types_and_their_futures_cross_threads() {
     spawnable(guard.stream(StreamOptions::whole(StreamFormat::OpenAiChat), 1, |_| echo(support::Source::new([]))));
 }
 
+#[tokio::test]
+async fn a_guard_keeps_its_earlier_snapshot_and_observers() {
+    let (sender, seen) = std::sync::mpsc::channel();
+    let observer = |name: &'static str| {
+        let sender = sender.clone();
+        move |_, _: &_| sender.send(name).unwrap()
+    };
+    let base = guard(escalate()).snapshot(&json!({"tenant": "acme", "user": "nobody"})).observer(observer("first"));
+    let derived = base.snapshot(&json!({"user": "kim"})).observer(observer("second"));
+    let asking = derived.resolver(|asked| ready(Ok(Resolution::suspend(asked.action_identity))));
+    let Err(Error::Suspended(suspended)) = asking.tool("send", 1, forbidden).await else { panic!("it went on") };
+    let record: Value = suspended.record.parse().unwrap();
+    let input: Value = serde_json::from_str(record["policy_input"].as_str().unwrap()).unwrap();
+    assert_eq!([&input["snapshot"]["tenant"], &input["snapshot"]["user"]], ["acme", "kim"]);
+    assert_eq!(input["snapshot"]["tool_call"]["name"], "send");
+    assert_eq!(Vec::from_iter(seen.try_iter())[..2], ["first", "second"]);
+}
+
 #[test]
 fn the_crate_has_the_version_of_the_library() {
     assert_eq!(env!("CARGO_PKG_VERSION"), include_str!("../../../../VERSION").trim());
