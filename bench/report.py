@@ -65,8 +65,11 @@ def tables(cases: list[Workload], stock: list[Workload], results: Results) -> st
             ),
             table(
                 "The 0.4 API, on the small tool call",
-                "Call | libacs | Rust 0.4 | Speed-up",
-                [release_row("`ActivatedPolicy.evaluate`", small["spec"], small["0.4"])],
+                "Verdict | libacs | Rust 0.4 | Speed-up",
+                [
+                    release_row("Allow", small["spec"], small["0.4"]),
+                    release_row("Deny", small["spec, denied"], small["0.4, denied"]),
+                ],
             ),
             table(
                 "An allowed `run_tool`, from Python",

@@ -40,6 +40,12 @@ def one_round(workload: Workload, tools: argparse.Namespace) -> dict[str, Figure
         sides["0.3.1"] = measure(tools.peer_031, HERE / "peer.py", "0.3.1", manifest, request)
     if workload.name == "small":
         sides["spec"] = measure(tools.python, HERE / "peer.py", "0.4", newer, request)
+        denied = folder / "denied.json"
+        denied.write_text(request.read_text().replace("@example.com", "@example.net"))
+        for side, python in [("spec, denied", tools.python), ("0.4, denied", tools.peer_04)]:
+            sides[side] = measure(python, HERE / "peer.py", "0.4", newer, denied)
+            if sides[side].pop("decision") != "deny":
+                sys.exit(f"{side} did not deny")
         for name, command in tools.binding:
             sides[name] = measure(*shlex.split(command), manifest, request)
     if workload.name in report.GUARDED:

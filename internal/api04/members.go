@@ -21,13 +21,23 @@ func MembersOf(object value.Value) Members {
 
 // JSON writes the named members first, and then the others in order.
 func (m Members) JSON(first ...string) string {
-	text := []byte{'{'}
-	for i, name := range slices.AppendSeq(slices.Clip(first), slices.Values(slices.Sorted(maps.Keys(m)))) {
-		if member, exists := m[name]; exists && (i < len(first) || !slices.Contains(first, name)) {
-			if len(text) > 1 {
-				text = append(text, ',')
+	text, written := append(make([]byte, 0, 128), '{'), 0
+	write := func(name, member string) {
+		if written++; written > 1 {
+			text = append(text, ',')
+		}
+		text = append(append(value.AppendString(text, name), ':'), member...)
+	}
+	for _, name := range first {
+		if member, exists := m[name]; exists {
+			write(name, member)
+		}
+	}
+	if written < len(m) {
+		for _, name := range slices.Sorted(maps.Keys(m)) {
+			if !slices.Contains(first, name) {
+				write(name, m[name])
 			}
-			text = append(append(value.AppendString(text, name), ':'), member...)
 		}
 	}
 	return string(append(text, '}'))

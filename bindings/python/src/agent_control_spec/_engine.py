@@ -24,6 +24,9 @@ _log = logging.getLogger("agent_control_spec")
 _REQUEST_STARTS = {
     point: b'{"intervention_point":"%s","snapshot":' % point.encode() for point in (*POINTS, "")
 }
+# The usual answer. A Verdict is frozen, and building one takes a fifth of a small call.
+_PLAIN_ALLOW_TEXT = b'{"verdict":{"decision":"allow"}}'
+_PLAIN_ALLOW = Verdict.from_wire(decode(_PLAIN_ALLOW_TEXT)["verdict"])
 
 
 class Host(TypedDict, total=False):
@@ -91,6 +94,8 @@ class Engine:
         text = handle.library.call(handle.id, b"evaluate", request)
         while text.startswith(PAUSED):
             text = self._answer(handle, decode(text))
+        if text == _PLAIN_ALLOW_TEXT:
+            return _PLAIN_ALLOW
         answer = decode(text)
         if len(answer) > 1:
             self._report(answer)
