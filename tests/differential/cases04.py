@@ -19,9 +19,9 @@ REGO_CONDITIONS = [
     "is_number(input.snapshot.a.a); input.snapshot.a.a > 0",
     'startswith(input.snapshot.a.a, "a")',
     'not input.snapshot.a.a in {"a", 1}',
-    'not is_string(input.snapshot.b.a)',
+    "not is_string(input.snapshot.b.a)",
     'some {"a": a} in input.snapshot; a != 0',
-    r'regex.match(`\b\w\b|\s\S`, json.marshal(object.keys(input.snapshot.a)))',
+    r"regex.match(`\b\w\b|\s\S`, json.marshal(object.keys(input.snapshot.a)))",
     'some name in object.keys(input.snapshot.b); glob.match("**/{a,b}*", ["/"], name)',
     'regex.match("^a", json.marshal(object.keys(input.snapshot)))',
 ]

@@ -79,9 +79,14 @@ test("a callback that throws or is async denies, without the context", () => {
 
 test("a host can let a built-in fail as Microsoft's package does", () => {
   const manifest = MANIFEST.replace("custom, adapter: host", "rego, query: data.p.v");
-  const bundles = { p: { modules: { p: 'package p\nv := {"decision": "allow"} if not upper(input.snapshot.target)' } } };
+  const bundles = {
+    p: { modules: { p: 'package p\nv := {"decision": "allow"} if not upper(input.snapshot.target)' } },
+  };
   const decide = (strictBuiltinErrors) =>
-    acs.ActivatedPolicy.activateFromMemory(manifest, bundles, { strictBuiltinErrors, annotatorDispatcher: () => 1 }).evaluate("input", { target: 1 }).decision;
+    acs.ActivatedPolicy.activateFromMemory(manifest, bundles, {
+      strictBuiltinErrors,
+      annotatorDispatcher: () => 1,
+    }).evaluate("input", { target: 1 }).decision;
   assert.deepEqual([undefined, false].map(decide), ["deny", "allow"]);
 });
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.metadata
-
 from .._errors import AdapterUnsupportedError
 
 
@@ -15,6 +13,9 @@ def require(package: str, owner: object, *hooks: str) -> None:
 
 
 def unsupported(package: str, problem: str) -> AdapterUnsupportedError:
+    # Importing this takes a third as long as a whole first decision.
+    import importlib.metadata
+
     try:
         version = importlib.metadata.version(package)
     except importlib.metadata.PackageNotFoundError:
