@@ -64,7 +64,8 @@ func validate04(c call, arguments value.Value) ([]byte, error) {
 	found, isPartial := []diagnostic04{}, err != nil && isText && hasParents(text)
 	if err != nil && fault.From(err, wire.ManifestInvalid).Reason != wire.ManifestInvalid {
 		return nil, err
-	} else if isPartial {
+	}
+	if isPartial {
 		found = append(found, diagnose04(fault.New(wire.ManifestInvalid, "extends: a manifest with parents can only be validated as a file")))
 	} else if err != nil {
 		found = append(found, diagnose04(err))

@@ -16,11 +16,12 @@ func Events04(report Report, level int) (events []Event) {
 			} else {
 				event.PolicyID = nil
 			}
-			if event.Type == kindAnnotatorFailed || event.Type == kindPolicyFailed {
+			switch {
+			case event.Type == kindAnnotatorFailed || event.Type == kindPolicyFailed:
 				event.DurationMS = nil
-			} else if level < levelExternal || stage.NeverRan || stage.Annotator != "" && stage.HasAnswered && stage.Failure != "" {
+			case level < levelExternal || stage.NeverRan || stage.Annotator != "" && stage.HasAnswered && stage.Failure != "":
 				continue
-			} else if stage.HasAnswered {
+			case stage.HasAnswered:
 				event.ReasonCode, event.ErrorClass = nil, nil
 			}
 			events = append(events, event)

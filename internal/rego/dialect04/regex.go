@@ -55,7 +55,7 @@ func translated(pattern string, isWide, keepsBoundaries bool) (_ string, err err
 				return `\x{`
 			}
 			return `\x{` + token[2:] + `}`
-		case !inClass && strings.Contains("bB<>", token[1:]):
+		case !inClass && strings.ContainsAny(token, "bB<>"):
 			if !keepsBoundaries {
 				return "(?:)"
 			} else if token != `\B` {
@@ -141,7 +141,8 @@ func matchesSlowly(pattern, text string, cancel topdown.Cancel) (bool, error) {
 		if isWord(before) != isWord(char) {
 			here ^= syntax.EmptyWordBoundary | syntax.EmptyNoWordBoundary
 		}
-		for pending, next = append(next, uint32(program.Start)), pending[:0]; len(pending) > 0; {
+		pending, next = next, pending[:0]
+		for pending = append(pending, uint32(program.Start)); len(pending) > 0; {
 			index := pending[len(pending)-1]
 			if pending = pending[:len(pending)-1]; seenAt[index] > at {
 				continue
