@@ -40,7 +40,7 @@ export class ActivatedPolicy {
   /** Each of `bundles` takes the place of the `bundle` of the Rego policy with its id. */
   static activateFromMemory(
     yaml: string,
-    bundles: Record<string, RegoBundle>,
+    bundles: Record<string, RegoBundle> | undefined,
     host: HostOptions = {},
   ): ActivatedPolicy {
     return new ActivatedPolicy(new Engine({ manifest: checkedText(yaml, "the manifest") }, bundles ?? {}, host));
