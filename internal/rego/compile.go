@@ -42,7 +42,7 @@ func Compile(ctx context.Context, sources *load.RegoSources, queries []string, o
 		problems, dataProblems []wire.Diagnostic
 	)
 	together.Run(
-		func() { modules, problems = parseModules(moduleFiles(sources, options), sources.API04) },
+		func() { modules, problems = parseModules(moduleFiles(sources, options)) },
 		func() {
 			data, dataProblems = mergeData(sources, options.Data)
 			ourDeclarations()
@@ -124,7 +124,7 @@ func moduleFiles(sources *load.RegoSources, options wire.Options) []load.File {
 	return files
 }
 
-func parseModules(files []load.File, isFor04 bool) (map[string]*ast.Module, []wire.Diagnostic) {
+func parseModules(files []load.File) (map[string]*ast.Module, []wire.Diagnostic) {
 	modules, texts := map[string]*ast.Module{}, map[string]string{}
 	var problems []wire.Diagnostic
 	for _, file := range files {
@@ -135,7 +135,7 @@ func parseModules(files []load.File, isFor04 bool) (map[string]*ast.Module, []wi
 			continue
 		}
 		texts[file.Name] = file.Text
-		module, err := parseFile(file, isFor04)
+		module, err := ParseFile(file)
 		if errs, ok := errors.AsType[ast.Errors](err); ok {
 			problems = append(problems, compileProblems(errs)...)
 		} else if only, ok := errors.AsType[*ast.Error](err); ok {

@@ -6,7 +6,6 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 
 	"github.com/libacs/libacs/internal/load"
-	"github.com/libacs/libacs/internal/rego/dialect04"
 )
 
 // v0Keywords are tried in turn, because v0 code may use the later keywords as
@@ -21,45 +20,39 @@ func ParseModule(name, text string) (*ast.Module, error) {
 
 // ParseFile is ParseModule, but tries v2 first if the file's bundle declares it.
 // The text alone tells v0 from v1, but v2 gives another meaning to the same `not`.
-func ParseFile(file load.File) (*ast.Module, error) { return parseFile(file, false) }
-
-func parseFile(file load.File, isFor04 bool) (*ast.Module, error) {
+func ParseFile(file load.File) (*ast.Module, error) {
 	if err := checkBrackets(file.Name, file.Text); err != nil {
 		return nil, err
-	}
-	var keywords []string
-	if isFor04 {
-		keywords = dialect04.Keywords
 	}
 	parse := parseEitherVersion
 	if file.RegoVersion == ast.RegoV2 {
 		parse = parseV2
 	}
-	module, err := parse(file.Name, file.Text, keywords)
+	module, err := parse(file.Name, file.Text)
 	if err != nil {
 		return module, err
 	}
 	return module, checkNesting(module)
 }
 
-func parseV2(name, text string, keywords []string) (*ast.Module, error) {
+func parseV2(name, text string) (*ast.Module, error) {
 	module, err := ast.ParseModuleWithOpts(name, text, ast.ParserOptions{RegoVersion: ast.RegoV2})
 	if err == nil && len(ast.CheckRegoV2(module)) == 0 {
 		return module, nil
 	}
-	if older, olderErr := parseEitherVersion(name, text, keywords); olderErr == nil {
+	if older, olderErr := parseEitherVersion(name, text); olderErr == nil {
 		return older, nil
 	}
 	return module, err
 }
 
-func parseEitherVersion(name, text string, more []string) (*ast.Module, error) {
-	module, err := ast.ParseModuleWithOpts(name, text, ast.ParserOptions{RegoVersion: ast.RegoV1, FutureKeywords: more})
+func parseEitherVersion(name, text string) (*ast.Module, error) {
+	module, err := ast.ParseModuleWithOpts(name, text, ast.ParserOptions{RegoVersion: ast.RegoV1})
 	if err == nil && len(ast.CheckRegoV1(module)) == 0 {
 		return module, nil
 	}
 	for _, keywords := range v0Keywords {
-		old, oldErr := ast.ParseModuleWithOpts(name, text, ast.ParserOptions{RegoVersion: ast.RegoV0, FutureKeywords: slices.Concat(keywords, more)})
+		old, oldErr := ast.ParseModuleWithOpts(name, text, ast.ParserOptions{RegoVersion: ast.RegoV0, FutureKeywords: keywords})
 		if oldErr == nil && (slices.Contains(keywords, "contains") || containsIsOnlyAFunction(old)) {
 			return old, nil
 		}

@@ -2,14 +2,18 @@ package dialect04
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/topdown"
 )
 
-var globTokens = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)\\.|\[[!^]?\]?[^]]*\]|\*+|.`) })
+var globTokens = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)\\.|\[[!^]?\]?[^]]*\]?|\*+|.`) })
+
+const maxDelimiterBytes = 64
 
 // globMatch reads a glob as Rust does: ** crosses delimiters only as a whole part, and **/ can stand for nothing.
 func globMatch(original, regexMatch topdown.BuiltinFunc) topdown.BuiltinFunc {
@@ -19,6 +23,9 @@ func globMatch(original, regexMatch topdown.BuiltinFunc) topdown.BuiltinFunc {
 		delimiters, isValid := delimitersIn(args[1])
 		if !isPattern || !isText || !isValid {
 			return original(bctx, args, iter)
+		}
+		if len(delimiters) > maxDelimiterBytes {
+			return refuse(bctx, "glob.match has too many delimiters")
 		}
 		return regexMatch(bctx, operands{ast.StringTerm(globAsRegex(textOf(args[0]), delimiters)), args[2]}, iter)
 	}
@@ -31,11 +38,18 @@ func delimitersIn(given *ast.Term) (delimiters string, isValid bool) {
 	} else if list.Len() == 0 {
 		return ".", true
 	}
-	isValid = true
-	list.Foreach(func(delimiter *ast.Term) {
-		delimiters, isValid = delimiters+textOf(delimiter), isValid && len([]rune(textOf(delimiter))) == 1
-	})
-	return delimiters, isValid
+	var all strings.Builder
+	for i := range list.Len() {
+		delimiter := textOf(list.Elem(i))
+		if utf8.RuneCountInString(delimiter) != 1 {
+			return "", false
+		}
+		// Regorus passes over a colon.
+		if delimiter != ":" {
+			all.WriteString(delimiter)
+		}
+	}
+	return all.String(), true
 }
 
 // globAsRegex gives a pattern that does not compile for a bracket or a brace that is not closed.
@@ -46,11 +60,16 @@ func globAsRegex(glob, delimiters string) string {
 	}
 	tokens, braces := globTokens().FindAllString(glob, -1), 0
 	isEdge := func(i int) bool { return i < 0 || i == len(tokens) || strings.Contains(delimiters, tokens[i]) }
+	// In a choice, ** needs a delimiter on one side at least.
+	isPart := func(i int) bool {
+		starts, ends := isEdge(i-1), isEdge(i+1)
+		return starts && ends || braces > 0 && (starts && (tokens[i+1] == "," || tokens[i+1] == "}") || ends && (tokens[i-1] == "," || tokens[i-1] == "{"))
+	}
 	pattern := []string{"(?s)^"}
 	for i := 0; i < len(tokens); i++ {
 		part := regexp.QuoteMeta(tokens[i])
 		switch token := tokens[i]; {
-		case token == "**" && isEdge(i-1) && isEdge(i+1):
+		case token == "**" && isPart(i):
 			if part = ".*"; i+1 < len(tokens) && tokens[i+1] == "/" {
 				part, i = "(?:.*/)?", i+1
 			}
@@ -58,7 +77,7 @@ func globAsRegex(glob, delimiters string) string {
 			part = one + "*"
 		case token == "?":
 			part = one
-		case token == "[":
+		case token[0] == '[' && (!strings.HasSuffix(token, "]") || slices.Contains([]string{"[]", "[!]", "[^]"}, token)):
 			part = "("
 		case token[0] == '[' && strings.ContainsAny(token[1:2], "!^"):
 			part = "[^" + inClass.Replace(token[2:len(token)-1]) + "]"

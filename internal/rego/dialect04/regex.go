@@ -9,22 +9,28 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+	"unicode/utf8"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/topdown"
-
-	"github.com/libacs/libacs/internal/fault"
-	"github.com/libacs/libacs/wire"
 )
 
 // In Rust's patterns \d, \s and \w are classes of Unicode. These are their members, as they go between brackets.
+// Each ends with a range or a class, so that a hyphen after it is only a hyphen.
 var classes = sync.OnceValue(func() map[string]string {
-	members := map[string]string{`\d`: `\p{Nd}`, `\s`: `\t-\r\x{85}\p{Z}`, `\w`: `\pL\pM\p{Nd}\p{Nl}\p{Pc}\x{200c}\x{200d}`}
+	members := map[string]string{`\d`: `\p{Nd}`, `\s`: `\t-\r\x{85}\p{Z}`, `\w`: `\pL\pM\p{Nd}\p{Nl}\p{Pc}Ⓐ-ⓩ🄰-🅉🅐-🅩🅰-🆉\x{200c}-\x{200d}`}
+	spelt := func(char rune) string {
+		if char <= unicode.MaxASCII || !utf8.ValidRune(char) {
+			return fmt.Sprintf(`\x{%x}`, char)
+		}
+		return string(char)
+	}
 	for _, name := range []string{`\d`, `\s`, `\w`} {
 		others, _ := syntax.Parse("[^"+members[name]+"]", syntax.Perl)
 		var ranges strings.Builder
 		for pair := range slices.Chunk(others.Rune, 2) {
-			fmt.Fprintf(&ranges, `\x{%x}-\x{%x}`, pair[0], pair[1])
+			ranges.WriteString(spelt(pair[0]) + "-" + spelt(pair[1]))
 		}
 		members[strings.ToUpper(name)] = ranges.String()
 	}
@@ -32,22 +38,31 @@ var classes = sync.OnceValue(func() map[string]string {
 })
 
 var patternTokens = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?s)\\u[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}|\\[uU]\{|\\.|\[:\^?[a-z]+:\]|\[\^?\]?|\]|&&|~~`)
+	return regexp.MustCompile(`(?s)\\u[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}|\\[uUb]\{|\\.|\[:\^?[a-z]+:\]|\[\^?\]?|\]|&&|~~|--|\{ *\d+ *(?:, *\d* *)?\}`)
 })
 
-var errClassSyntax = errors.New("the pattern has a class inside a class, or one with && or ~~, which RE2 would misread")
+const maxAddedBytes = 128 << 10
+
+var (
+	errRustSyntax = errors.New(`the pattern has \b{…}, a class inside a class, or one with &&, -- or ~~, which RE2 would misread`)
+	errTooWide    = errors.New(`the pattern has too many of \d, \s, \w and their opposites`)
+)
 
 // translated spells a pattern for RE2. With isWide its classes reach past ASCII, which makes it slower.
 func translated(pattern string, isWide, keepsBoundaries bool) (_ string, err error) {
-	if !strings.ContainsAny(pattern, `\[`) {
+	if !strings.ContainsAny(pattern, `\[{`) {
 		return pattern, nil
 	}
-	inClass := false
+	inClass, added := false, 0
 	pattern = patternTokens().ReplaceAllStringFunc(pattern, func(token string) string {
 		switch {
 		case token[0] == '[' && strings.HasSuffix(token, ":]"):
-		case inClass && (token[0] == '[' || token == "&&" || token == "~~"):
-			err = errClassSyntax
+		case token == `\b{`, inClass && strings.ContainsAny(token[:1], "[&~-"):
+			err = errRustSyntax
+		case token[0] == '{':
+			if !inClass {
+				return strings.ReplaceAll(token, " ", "")
+			}
 		case token[0] != '\\':
 			inClass = token[0] == '['
 		case token[1] == 'u' || token[1] == 'U':
@@ -61,15 +76,26 @@ func translated(pattern string, isWide, keepsBoundaries bool) (_ string, err err
 			} else if token != `\B` {
 				return `\b`
 			}
+		case added > maxAddedBytes:
+			err = errTooWide
 		case isWide && classes()[token] != "":
-			if inClass {
-				return classes()[token]
-			}
-			return "[" + map[bool]string{true: "^"}[unicode.IsUpper(rune(token[1]))] + classes()[strings.ToLower(token)] + "]"
+			token = wideClass(token, inClass)
+			added += len(token)
 		}
 		return token
 	})
 	return pattern, err
+}
+
+func wideClass(name string, inClass bool) string {
+	switch lower := strings.ToLower(name); {
+	case inClass:
+		return classes()[name]
+	case name == lower:
+		return "[" + classes()[name] + "]"
+	default:
+		return "[^" + classes()[lower] + "]"
+	}
 }
 
 func needsWideClasses(text string) bool { return !isASCII(text) || strings.Contains(text, "\v") }
@@ -80,12 +106,17 @@ func withRustPattern(original topdown.BuiltinFunc, patternAt, textAt int) topdow
 		given := textOf(args[patternAt])
 		pattern, err := translated(given, needsWideClasses(textOf(args[textAt])), true)
 		if err != nil {
-			return topdown.Halt{Err: fault.New(wire.PolicyInvocationFailed, "%v", err)}
+			return refuse(bctx, err.Error())
 		} else if pattern != given {
 			args = slices.Clone(args)
 			args[patternAt] = ast.StringTerm(pattern)
 		}
-		return original(bctx, args, iter)
+		err = original(bctx, args, iter)
+		// Rust may well take a pattern that RE2 does not, so its rule must never be skipped.
+		if failure, isOwn := err.(*topdown.Error); isOwn && failure.Code == topdown.BuiltinErr { //nolint:errorlint // One inside a Halt is a later call's.
+			return topdown.Halt{Err: err}
+		}
+		return err
 	}
 }
 
@@ -108,7 +139,7 @@ func withUnicodeBoundaries(match topdown.BuiltinFunc) topdown.BuiltinFunc {
 			}
 			found, err := matchesSlowly(pattern, text, bctx.Cancel)
 			if err != nil {
-				return topdown.Halt{Err: fault.New(wire.PolicyInvocationFailed, "regex.match: the pattern is not valid, or it timed out")}
+				return refuse(bctx, "regex.match: the pattern is not valid, or it timed out")
 			}
 			return iter(ast.InternedTerm(found))
 		})
@@ -116,16 +147,29 @@ func withUnicodeBoundaries(match topdown.BuiltinFunc) topdown.BuiltinFunc {
 }
 
 func isWord(char rune) bool {
-	return char == '\u200c' || char == '\u200d' || char >= 0 && unicode.In(char, unicode.L, unicode.M, unicode.Nd, unicode.Nl, unicode.Pc)
+	return char == '\u200c' || char == '\u200d' || char >= 0 && unicode.In(char, unicode.L, unicode.M, unicode.Nd, unicode.Nl, unicode.Pc, unicode.Other_Alphabetic)
+}
+
+var programs, _ = lru.New[string, *syntax.Prog](32)
+
+func compiled(pattern string) (*syntax.Prog, error) {
+	if program, isKept := programs.Get(pattern); isKept {
+		return program, nil
+	}
+	tree, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		return nil, err
+	}
+	program, err := syntax.Compile(tree.Simplify())
+	if err == nil && len(program.Inst) < 10_000 {
+		programs.Add(pattern, program)
+	}
+	return program, err
 }
 
 // matchesSlowly follows every path through a pattern at once, which is linear in the text.
 func matchesSlowly(pattern, text string, cancel topdown.Cancel) (bool, error) {
-	tree, err := syntax.Parse(pattern, syntax.Perl)
-	if err != nil {
-		return false, err
-	}
-	program, err := syntax.Compile(tree.Simplify())
+	program, err := compiled(pattern)
 	if err != nil {
 		return false, err
 	}

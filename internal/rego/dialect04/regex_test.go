@@ -59,7 +59,8 @@ func TestGlobs(t *testing.T) {
 		{"a**b", "/", "ab axb", "a/b"},
 		{"*.a", ".", "x.a x/y.a", "x.y.a"},
 		{"*.a", "", "x.y.a", "xa"},
-		{"a?b", ":/", "axb", "a/b a:b ab"},
+		{"a?b", "|/", "axb", "a/b a|b ab"},
+		{"{/etc/**,**/.env}", "/", "/etc/a/b .env a/b/.env", "/etc a.env"},
 		{"[!a-c0-9]", "/", "d", "b 1 dd"},
 		{"{a,b*}c,", "/", "ac, bxc,", "c, ac"},
 		{`a\*(`, "-", "a*(", "ab("},
@@ -73,7 +74,7 @@ func TestGlobs(t *testing.T) {
 			}
 		}
 	}
-	for _, open := range []string{"[a", "{a"} {
+	for _, open := range []string{"[a", "{a", "[]", "[!]"} {
 		if _, err := regexp.Compile(globAsRegex(open, "/")); err == nil {
 			t.Errorf("%s compiles", open)
 		}

@@ -153,6 +153,12 @@ def test_a_host_can_let_a_builtin_fail_as_microsofts_package_does():
     for is_strict, decision in (True, "deny"), (False, "allow"):
         active = acs.ActivatedPolicy.from_memory(*arguments, strict_builtin_errors=is_strict)
         assert active.evaluate("input", {"target": 1}).decision == decision
+    # Microsoft's package takes this pattern, so its rule is not one to skip.
+    rules = rules.replace("upper(input.snapshot.target)", 'regex.match("(?x) a", "a")')
+    active = acs.ActivatedPolicy.from_memory(
+        text, {"p": {"modules": {"p": rules}}}, strict_builtin_errors=False
+    )
+    assert active.evaluate("input", {"target": 1}).decision == "deny"
 
 
 def test_a_cedar_schema_must_declare_the_whole_context(tmp_path):
