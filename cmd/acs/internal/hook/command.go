@@ -88,7 +88,9 @@ func Command() *cobra.Command {
 		Long: `Guard a coding agent through its hooks. Install the hook once; the agent then runs
 'acs hook AGENT' for each prompt, tool call and result.
 
-A hook is no sandbox: it judges a command line, and does not see inside a script.`,
+A hook is no sandbox: it judges a command line, and does not see inside a script.
+
+Exit codes: each command's help has its own, and an unknown agent gives 2.`,
 		Example: "  acs init --preset coding-agent\n  acs hook install claude\n  acs hook doctor claude",
 		// A misspelt agent in a settings file must block, whatever flags follow it.
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},

@@ -15,7 +15,7 @@ func TestOperationsAnswerAsTheLibraryDoes(t *testing.T) {
 	s := start(t, versioned(t, t.TempDir(), 1))
 	page := regexp.MustCompile(`(?s)^.*
 ## Streams|## Validation.*?
-## `).ReplaceAllString(string(read(t, "docs/host-operations.md")), "")
+## Pieces`).ReplaceAllString(string(read(t, "docs/host-operations.md")), "")
 	names := []string{"policy_input", "identity"}
 	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\|").FindAllStringSubmatch(page, -1) {
 		names = append(names, row[1])
@@ -42,7 +42,7 @@ func TestRefusedOperationsAreErrors(t *testing.T) {
 		assert.Equal(t, status, got.status, got.text)
 		assert.True(t, strings.HasPrefix(got.text, `{"error":`), got.text)
 	}
-	for _, name := range []string{"validate", "check_manifest", "parse_manifest", "capture", "evaluate", "resume", "cancel", "describe", "version", "Identity"} {
+	for _, name := range []string{"validate", "validate_0_4", "compile_0_4", "merge_0_4", "check_manifest", "parse_manifest", "capture", "evaluate", "resume", "cancel", "describe", "version", "Identity"} {
 		refused(404, s.operate(name, "{}"))
 	}
 	refused(413, s.operate("identity", "123"))
