@@ -127,10 +127,13 @@ func ourBuiltins(regexes regex.Engine, isFor04 bool) map[string]*topdown.Builtin
 			functions[name] = topdown.GetBuiltin(name)
 		}
 	}
+	table := map[string]*topdown.Builtin{}
 	if isFor04 {
 		dialect04.Adapt(functions)
+		for _, builtin := range dialect04.Builtins {
+			table[builtin.Decl.Name] = builtin
+		}
 	}
-	table := map[string]*topdown.Builtin{}
 	for name, function := range functions {
 		table[ourName(name)] = ourBuiltin(name, function)
 	}
@@ -152,13 +155,18 @@ func ourBuiltin(name string, function topdown.BuiltinFunc) *topdown.Builtin {
 
 // ourDeclarations tell the compiler that our names are functions. OPA would
 // otherwise take one on the right of a `with` for a value.
-var ourDeclarations = sync.OnceValue(func() map[string]*ast.Builtin {
+var (
+	ourDeclarations   = sync.OnceValue(func() map[string]*ast.Builtin { return declarationsOf(fastBuiltins()) })
+	declarationsFor04 = sync.OnceValue(func() map[string]*ast.Builtin { return declarationsOf(builtinsFor04()) })
+)
+
+func declarationsOf(table map[string]*topdown.Builtin) map[string]*ast.Builtin {
 	declarations := map[string]*ast.Builtin{}
-	for name, builtin := range fastBuiltins() {
+	for name, builtin := range table {
 		declarations[name] = &ast.Builtin{Name: name, Decl: builtin.Decl.Decl, Relation: builtin.Decl.Relation}
 	}
 	return declarations
-})
+}
 
 // withOPAErrors gives a function's errors the form that OPA's registry would.
 func withOPAErrors(name string, function topdown.BuiltinFunc) topdown.BuiltinFunc {

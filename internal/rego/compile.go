@@ -56,8 +56,10 @@ func Compile(ctx context.Context, sources *load.RegoSources, queries []string, o
 	if program.txn, err = program.store.NewTransaction(ctx); err != nil {
 		return nil, err
 	}
-	for _, module := range modules {
-		if sources.API04 {
+	declarations := ourDeclarations
+	if sources.API04 {
+		declarations = declarationsFor04
+		for _, module := range modules {
 			dialect04.Rewrite(module)
 		}
 	}
@@ -67,7 +69,7 @@ func Compile(ctx context.Context, sources *load.RegoSources, queries []string, o
 	//nolint:staticcheck // Capabilities would call a refused built-in undefined, and hide the remedy.
 	program.compiler = ast.NewCompiler().
 		SetErrorLimit(100).
-		WithBuiltins(ourDeclarations()).
+		WithBuiltins(declarations()).
 		WithUnsafeBuiltins(refusedBuiltins(options.AllowBuiltins)).
 		WithPathConflictsCheck(storage.NonEmpty(ctx, program.store, program.txn))
 	hideFromIndex(program.compiler)

@@ -13,17 +13,17 @@ import (
 	"github.com/libacs/libacs/wire"
 )
 
-// Rewritten modules call these, by names that a policy would not declare.
+// A policy would not declare these names.
 const shapedName, eachName = "__acs04__shaped", "__acs04__each"
 
-func init() {
-	for name, function := range map[string]topdown.BuiltinFunc{
-		shapedName: func(_ topdown.BuiltinContext, args operands, iter yield) error { return iter(shaped(args[0], args[1])) },
-		eachName:   each,
-	} {
-		ast.RegisterBuiltin(&ast.Builtin{Name: name, Decl: types.NewFunction(types.Args(types.A, types.A), types.A)})
-		topdown.RegisterBuiltinFunc(name, function)
-	}
+// Builtins are what rewritten modules call.
+var Builtins = []*topdown.Builtin{
+	builtin(shapedName, func(_ topdown.BuiltinContext, args operands, iter yield) error { return iter(shaped(args[0], args[1])) }),
+	builtin(eachName, each),
+}
+
+func builtin(name string, function topdown.BuiltinFunc) *topdown.Builtin {
+	return &topdown.Builtin{Decl: &ast.Builtin{Name: name, Decl: types.NewFunction(types.Args(types.A, types.A), types.A)}, Func: function}
 }
 
 // refuse denies, even if the host lets built-ins fail.
