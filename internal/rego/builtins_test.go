@@ -33,10 +33,9 @@ var uncappedBuiltins = map[string]string{
 		io.jwt.encode_sign_raw`,
 	"our version of it bounds itself": `
 		walk graph.reachable re_match regex.match regex.split regex.find_n regex.find_all_string_submatch_n regex.replace
-		acs.combine.verdict acs.egress.allowed acs.egress.host acs.redact.apply acs.redact.found acs.text.contains_any acs.text.normalize
+		acs.combine.verdict acs.combine.transforms acs.egress.allowed acs.egress.host acs.redact.apply acs.redact.found acs.text.contains_any acs.text.normalize
 		acs.text.contains_any_word acs.messages.read acs.messages.redact_text acs.messages.text_of
 		acs.session.fact acs.history.select acs.history.total acs.provenance.unvouched
-		acs.combine.transforms __acs04__shaped __acs04__each
 		acs.shell.parse acs.shell.matches acs.path.touched acs.path.matches acs.path.outside`,
 	"it is compiled away, or does nothing here": `print internal.print internal.test_case trace rego.metadata.chain rego.metadata.rule`,
 }
