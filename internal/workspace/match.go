@@ -106,14 +106,19 @@ func overlap(a, b string) bool { return fits(a, b) || fits(b, a) }
 // Outside returns the files that are not sure to be in one of the folders. A folder that starts with !
 // is taken out again. The deepest folder that holds a file decides, and of equals the last.
 func (w Workspace) Outside(files, folders []string, isCancelled func() bool) []string {
-	isLink := w.linksAmong(files)
+	isLink, holds, longest := w.linksAmong(files), map[string]bool{}, 0
+	for _, folder := range folders {
+		name, isException := strings.CutPrefix(folder, "!")
+		name = strings.TrimSuffix(path.Clean(w.anchored(name)), "/") + "/"
+		holds[name], longest = !isException, max(longest, len(name))
+	}
 	return slices.DeleteFunc(slices.Clone(files), func(file string) bool {
-		deepest, isInside := -1, false
-		for _, folder := range folders {
-			name, isException := strings.CutPrefix(folder, "!")
-			name = strings.TrimSuffix(path.Clean(w.anchored(name)), "/") + "/"
-			if strings.HasPrefix(cleaned(file)+"/", name) && len(name) >= deepest {
-				deepest, isInside = len(name), !isException
+		isInside, whole := false, cleaned(file)+"/"
+		for end := range min(len(whole), longest) {
+			if whole[end] != '/' || isCancelled() {
+				continue
+			} else if verdict, isNamed := holds[whole[:end+1]]; isNamed {
+				isInside = verdict
 			}
 		}
 		// A wildcard such as .* can stand for the parent.
