@@ -41,11 +41,15 @@ func Compile(ctx context.Context, sources *load.RegoSources, queries []string, o
 		data                   ast.Object
 		problems, dataProblems []wire.Diagnostic
 	)
+	declarations := ourDeclarations
+	if sources.API04 {
+		declarations = declarationsFor04
+	}
 	together.Run(
 		func() { modules, problems = parseModules(moduleFiles(sources, options)) },
 		func() {
 			data, dataProblems = mergeData(sources, options.Data)
-			ourDeclarations()
+			declarations()
 		},
 	)
 	if problems = append(problems, dataProblems...); len(problems) > 0 {
@@ -56,9 +60,7 @@ func Compile(ctx context.Context, sources *load.RegoSources, queries []string, o
 	if program.txn, err = program.store.NewTransaction(ctx); err != nil {
 		return nil, err
 	}
-	declarations := ourDeclarations
 	if sources.API04 {
-		declarations = declarationsFor04
 		for _, module := range modules {
 			dialect04.Rewrite(module)
 		}

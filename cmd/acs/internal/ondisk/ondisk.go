@@ -1,4 +1,4 @@
-// Package ondisk finds the file that a path leads to, for a runtime that reads no disk.
+// Package ondisk finds the file that a path leads to, for a runtime that reads no disk, and replaces files.
 package ondisk
 
 import (

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/libacs/libacs/cmd/acs/internal/ondisk"
 	"github.com/libacs/libacs/wire/value"
 )
 
@@ -100,14 +100,5 @@ func (f *File) Read() (Set, error) {
 
 // write replaces the file in one step, so that no proxy reads a part of it.
 func (f *File) write(set Set) error {
-	draft, err := os.CreateTemp(filepath.Dir(f.Path), ".pins-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(set.Text())
-	if err = errors.Join(err, draft.Chmod(0o644), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), f.Path)
+	return ondisk.Replace(f.Path, set.Text(), 0o644)
 }
