@@ -42,7 +42,7 @@ paths:
     post:
       operationId: operate
       summary: Run a host operation
-      externalDocs: {url: ../docs/host-operations.md}
+      externalDocs: {url: ../docs/reference/host-operations.md}
       parameters:
         - name: name
           in: path

@@ -1,6 +1,6 @@
 /* libacs: the Agent Control Specification runtime.
  *
- * Everything crosses as UTF-8 JSON with a pointer and a length; docs/c-abi.md
+ * Everything crosses as UTF-8 JSON with a pointer and a length; docs/reference/c-abi.md
  * gives the members. Input is borrowed until the call returns. Every function may
  * be called from any thread, and none raises a signal or prints.
  *

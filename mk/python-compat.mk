@@ -1,4 +1,4 @@
-# The wrappers of docs/python-compatibility.md against the newest frameworks that install.
+# The wrappers of docs/reference/python-compatibility.md against the newest frameworks that install.
 # Their requirements conflict, so each group has an environment. Delete one to update it.
 
 COMPAT_TESTS := bindings/python/tests/compat

@@ -29,7 +29,7 @@ intervention_points:
     policy: {id: sample}
 `
 	var page []byte
-	for _, name := range []string{"policy-library.md", "redaction.md"} {
+	for _, name := range []string{"reference/policy-library.md", "redaction.md"} {
 		text, err := os.ReadFile("../../docs/" + name)
 		require.NoError(t, err)
 		page = append(page, text...)

@@ -32,7 +32,7 @@ type operation struct {
 	denies bool
 }
 
-// operations are all that acs_call has. docs/c-abi.md and docs/host-operations.md give their formats.
+// operations are all that acs_call has. docs/reference/c-abi.md and docs/reference/host-operations.md give their formats.
 var operations map[string]operation
 
 // The table is filled here because submit, which is in it, reads it.

@@ -48,14 +48,18 @@ func anchors(page string) (names []string) {
 	return names
 }
 
-func TestLinksResolveAndTheReadmeListsEveryPage(t *testing.T) {
-	manual, err := filepath.Glob(root + "/docs/*.md")
-	require.NoError(t, err)
+func TestLinksResolveAndEveryPageIsListed(t *testing.T) {
 	pages := []string{"README.md", "CONTRIBUTING.md", "SECURITY.md"}
-	for _, path := range manual {
-		page := "docs/" + filepath.Base(path)
-		assert.Contains(t, read(t, "README.md"), "("+page+")")
-		pages = append(pages, page)
+	for index, folder := range map[string]string{"README.md": "docs/", "docs/reference/README.md": "docs/reference/"} {
+		paths, err := filepath.Glob(filepath.Join(root, folder, "*.md"))
+		require.NoError(t, err)
+		for _, path := range paths {
+			page := folder + filepath.Base(path)
+			if page != index {
+				assert.Contains(t, read(t, index), "("+strings.TrimPrefix(page, filepath.Dir(index)+"/")+")")
+			}
+			pages = append(pages, page)
+		}
 	}
 	for _, page := range pages {
 		for _, found := range link.FindAllStringSubmatch(code.ReplaceAllString(read(t, page), ""), -1) {
@@ -92,7 +96,7 @@ func TestTheGoSamplesPrintWhatTheySay(t *testing.T) {
 }
 
 func TestTheManifestSampleDecides(t *testing.T) {
-	manifest := sample(t, "docs/manifest.md", "yaml")
+	manifest := sample(t, "docs/reference/manifest.md", "yaml")
 	t.Chdir(root + "/examples/demo")
 	runtime, err := core.New(t.Context(), wire.Source{Text: manifest}, core.Options{
 		Annotator: func(context.Context, string, value.Value, wire.PolicyInput) ([]byte, error) { return []byte("0"), nil },
@@ -110,7 +114,7 @@ policies: {open: {type: test, verdict: {decision: allow}}}
 intervention_points: {input: {policy_target: $.input, policy: {id: open}}}`)})
 	runtime, err := service.New(t.Context(), []byte(config.JSON()), service.Host{Getenv: os.Getenv})
 	require.NoError(t, err)
-	request := value.MustParse(sample(t, "docs/c-abi.md", "json")).With("telemetry", value.Bool(true))
+	request := value.MustParse(sample(t, "docs/reference/c-abi.md", "json")).With("telemetry", value.Bool(true))
 	answer, _ := runtime.Evaluate(t.Context(), nil, []byte(request.JSON()))
 	event := value.MustParse(string(answer)).Get("events").Index(0)
 	assert.Equal(t, "allow", event.Get("decision").Str())
@@ -125,7 +129,7 @@ func TestEveryLimitIsInTheManualAndTheSchema(t *testing.T) {
 	limits, err := value.From(wire.Limits{}.WithDefaults())
 	require.NoError(t, err)
 	for name := range limits.Members() {
-		assert.Contains(t, read(t, "docs/options.md"), "| `"+name+"` |")
+		assert.Contains(t, read(t, "docs/reference/options.md"), "| `"+name+"` |")
 		assert.Contains(t, read(t, "wire/configuration.schema.json"), `"`+name+`"`)
 	}
 }

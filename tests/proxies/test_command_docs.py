@@ -1,11 +1,13 @@
-"""Follows the pages about the acs command as a reader would, in an empty folder.
+"""Follows each page that has a console block as a reader would, in an empty folder.
 
 A code block is saved if the line before it ends in a file name, as in "`a.json`:".
-The commands of a console block are run, and must print exactly what it shows.
+The commands of a console block are run, and must print exactly what it shows. The folder gets
+a copy of `examples/` if a command names it.
 """
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,8 +16,9 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(
-    r"(?:`(?P<file>[\w/.]+)`:\n\n)?^```(?P<language>\w+)\n(?P<text>.*?)^```$", re.M | re.S
+    r"(?:`(?P<file>[\w/.-]+)`:\n\n)?^```(?P<language>\w+)\n(?P<text>.*?)^```$", re.M | re.S
 )
+PAGES = [page for page in sorted(ROOT.glob("docs/**/*.md")) if b"```console" in page.read_bytes()]
 
 
 def run_console(text, folder):
@@ -38,14 +41,17 @@ def run_console(text, folder):
     ).stdout
 
 
-@pytest.mark.parametrize("page", ["tutorial.md", "command.md", "writing-policies.md"])
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_page_runs_as_written(page, tmp_path):
-    blocks = list(BLOCK.finditer((ROOT / "docs" / page).read_text(encoding="utf-8")))
+    text = page.read_text(encoding="utf-8")
+    if re.search(r"^\$ .*\bexamples/", text, re.M):
+        shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    blocks = list(BLOCK.finditer(text))
     assert any(block["language"] == "console" for block in blocks)
     for block in blocks:
         if block["language"] == "console":
             assert run_console(block["text"], tmp_path) == block["text"]
         elif block["file"]:
             target = tmp_path / block["file"]
-            target.parent.mkdir(exist_ok=True)
+            target.parent.mkdir(parents=True, exist_ok=True)
             target.write_text(block["text"], encoding="utf-8")

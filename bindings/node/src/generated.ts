@@ -99,7 +99,7 @@ export const FLOWS = {
   ],
 } as const;
 
-/** The limits of docs/options.md. */
+/** The limits of docs/reference/options.md. */
 export const LIMITS = [
   "annotatorTimeoutMs",
   "manifestUrlTimeoutMs",

@@ -91,7 +91,7 @@ export function readAnswer(text: string): unknown {
   return answer;
 }
 
-/** Runs an operation of docs/host-operations.md. */
+/** Runs an operation of docs/reference/host-operations.md. */
 export function operate(operation: string, members: Readonly<Record<string, unknown>>): unknown {
   return readAnswer(addon().call(undefined, operation, encodeMembers(members)));
 }

@@ -12,7 +12,7 @@ import type {
   Snapshot,
 } from "./types.js";
 
-/** The host options of docs/options.md, and the host's dispatchers. */
+/** The host options of docs/reference/options.md, and the host's dispatchers. */
 export interface RuntimeOptions extends Partial<Record<(typeof LIMITS)[number], number>> {
   annotatorDispatcher?: AnnotatorDispatcher;
   policyDispatcher?: PolicyDispatcher;

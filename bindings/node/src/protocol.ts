@@ -1,4 +1,4 @@
-// The events and answers of the `flow` operation, which docs/host-operations.md describes.
+// The events and answers of the `flow` operation, which docs/reference/host-operations.md describes.
 import { ConversionError, hasToJson, isPlainObject, toJson, typeName } from "./convert.js";
 import type { Edit } from "./edits.js";
 import { RESERVED_PREFIX } from "./generated.js";

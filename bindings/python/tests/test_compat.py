@@ -1,4 +1,4 @@
-"""The wrappers of docs/python-compatibility.md, on look-alikes. tests/compat has the real ones."""
+"""The wrappers of docs/reference/python-compatibility.md, on look-alikes of the frameworks."""
 
 import json
 from types import SimpleNamespace

@@ -1,4 +1,4 @@
-//! The arguments and answers of the `flow` operation, as docs/host-operations.md gives them.
+//! The arguments and answers of the `flow` operation, as docs/reference/host-operations.md gives them.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -1,6 +1,6 @@
 namespace AgentControlSpecification;
 
-/// <summary>The arguments of the <c>flow</c> operation, as docs/host-operations.md gives them. Null members are left out.</summary>
+/// <summary>The arguments of the <c>flow</c> operation, as docs/reference/host-operations.md gives them. Null members are left out.</summary>
 internal sealed record FlowRequest(
     string Event,
     FrozenJson? Value = null, FrozenJson? Stream = null, object? Result = null, object? Judged = null,

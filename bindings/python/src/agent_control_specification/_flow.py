@@ -1,4 +1,4 @@
-"""The one loop over the enforcement machine's answers. docs/host-operations.md has its protocol."""
+"""The one loop over the enforcement machine's answers, as in docs/reference/host-operations.md."""
 
 from __future__ import annotations
 

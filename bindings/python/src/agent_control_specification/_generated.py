@@ -121,7 +121,7 @@ class TelemetryEventType(str, Enum):
 
 
 class Limits(TypedDict, total=False):
-    """The limits of docs/options.md."""
+    """The limits of docs/reference/options.md."""
 
     annotator_timeout_ms: int
     manifest_url_timeout_ms: int

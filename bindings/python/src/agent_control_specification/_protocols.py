@@ -59,7 +59,7 @@ class StreamOptions(TypedDict, total=False):
 
 
 class RuntimeOptions(Limits, total=False):
-    """The host options of docs/options.md."""
+    """The host options of docs/reference/options.md."""
 
     dispatch_types: Sequence[str]
     strict_builtin_errors: bool

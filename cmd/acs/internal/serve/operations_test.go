@@ -15,7 +15,7 @@ func TestOperationsAnswerAsTheLibraryDoes(t *testing.T) {
 	s := start(t, versioned(t, t.TempDir(), 1))
 	page := regexp.MustCompile(`(?s)^.*
 ## Streams|## Validation.*?
-## Pieces`).ReplaceAllString(string(read(t, "docs/host-operations.md")), "")
+## Pieces`).ReplaceAllString(string(read(t, "docs/reference/host-operations.md")), "")
 	names := []string{"policy_input", "identity"}
 	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\|").FindAllStringSubmatch(page, -1) {
 		names = append(names, row[1])

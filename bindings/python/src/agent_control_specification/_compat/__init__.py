@@ -1,4 +1,4 @@
-"""Wrappers that programs written for Microsoft's SDK import. docs/python-compatibility.md.
+"""Wrappers that programs for Microsoft's SDK import. docs/reference/python-compatibility.md.
 
 `_litellm_guardrail` imports LiteLLM, so the package's root loads it on first use.
 """
