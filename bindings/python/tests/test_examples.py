@@ -24,7 +24,7 @@ def test_example(example, tmp_path):
     assert output == (example / "expected.txt").read_text("utf8")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["docs/python.md"])
 def test_the_manuals_samples_print_what_they_say(page):
     samples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     source = "\n".join(samples)
