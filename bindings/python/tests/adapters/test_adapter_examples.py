@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import sys
@@ -10,15 +11,39 @@ from support import ROOT, python_command, run
 EXAMPLES = [path.parent for path in sorted(ROOT.glob("examples/python-*/requirements.txt"))]
 TESTED = Path(__file__).with_name("requirements.txt").read_text().split()
 REFUND = [("refund", {"amount": 450})]
+ADDRESS = "Write to dana@example.com."
 SCRIPTS = {
-    "python-adapters": [REFUND, "Sent to dana@example.com."] * 4,
-    "python-wrappers": ["Write to dana@example.com."] * 3,
-    "adapter-kit": [],
+    "README.md": [ADDRESS],
+    "docs/adapters.md": [[("refund", {"amount": 900})], "I cannot."],
+    "docs/python-adapters.md": [REFUND, "Sent to dana@example.com."] * 4,
+    "docs/python-wrappers.md": [ADDRESS] * 3,
+    "docs/adapter-kit.md": [],
+    "docs/streams.md": [ADDRESS],
+    "docs/reference/adapters.md": [ADDRESS],
+    "docs/reference/wrappers.md": [ADDRESS],
+    "docs/reference/streams.md": [],
 }
+COMPAT_PYTHON = ROOT / ".tools/python-compat-agents/bin/python"
 
 
 def manual(page):
-    return (ROOT / f"docs/{page}.md").read_text()
+    return (ROOT / page).read_text()
+
+
+def samples(page, language="python"):
+    return "\n".join(re.findall(rf"```{language}\n(.*?)```", manual(page), re.DOTALL))
+
+
+def assert_prints_what_it_says(source, model, folder, python=sys.executable):
+    (folder / "examples").symlink_to(ROOT / "examples")
+    expected = re.findall(r"^ *print\(.*\)  # (.*)$", source, re.MULTILINE)
+    kept = os.environ.keys() & {"ACS_LIBRARY", "PYTHONPATH", "SYSTEMROOT"}
+    environment = {name: os.environ[name] for name in kept}
+    environment |= dict.fromkeys(("HOME", "USERPROFILE"), str(folder))
+    environment |= dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), model.url)
+    environment |= {"OPENAI_API_KEY": "unused", "OPENAI_AGENTS_DISABLE_TRACING": "1"}
+    assert run([python, "-c", source], cwd=folder, env=environment).splitlines() == expected != []
+    assert model.replies == []
 
 
 def without_extras(pins):
@@ -36,22 +61,38 @@ def test_example(example, tmp_path):
 
 @pytest.mark.parametrize("page", SCRIPTS)
 def test_the_manuals_samples_print_what_they_say(page, model, tmp_path):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    source = "\n".join(re.findall(r"```python\n(.*?)```", manual(page), re.DOTALL))
-    expected = re.findall(r"^print\(.*\)  # (.*)$", source, re.MULTILINE)
     model.replies += SCRIPTS[page]
-    urls = dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), model.url)
-    environment = (
-        os.environ | urls | {"OPENAI_API_KEY": "unused", "OPENAI_AGENTS_DISABLE_TRACING": "1"}
-    )
-    assert (
-        run([sys.executable, "-c", source], cwd=tmp_path, env=environment).splitlines() == expected
-    )
-    assert model.replies == []
+    assert_prints_what_it_says(samples(page), model, tmp_path)
+
+
+@pytest.mark.skipif(not COMPAT_PYTHON.exists(), reason="make test-python-compat installs AutoGen")
+def test_the_autogen_sample_prints_what_it_says(model, tmp_path):
+    model.replies += [ADDRESS]
+    source = samples("docs/reference/python-compatibility.md")
+    assert_prints_what_it_says(source, model, tmp_path, COMPAT_PYTHON)
+
+
+async def test_the_relay_sample_sends_redacted_events(model, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    monkeypatch.setenv("OPENAI_BASE_URL", model.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    model.replies += [ADDRESS]
+    page = {}
+    exec(samples("docs/streams.md"), page)
+    chunk = {"choices": [{"index": 0, "delta": {"content": ADDRESS}}]}
+    events = f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n"
+    response = await page["relay"]({"messages": page["messages"], "stream": True}, lambda _: events)
+    body = b"".join([piece async for piece in response.body_iterator])
+    assert b"[REDACTED]" in body
+    assert b"dana" not in body
+
+
+def test_the_manual_shows_the_examples_policy():
+    assert samples("docs/adapters.md", "rego") in manual("examples/support-desk/policy/desk.rego")
 
 
 def test_the_manual_names_the_tested_versions():
-    pages = "".join(map(manual, ("adapters", *SCRIPTS)))
+    pages = "".join(map(manual, SCRIPTS))
     pins = [pin.split("==") for pin in without_extras(TESTED)]
     named = [(name, version) for name, version in pins if not re.search("pytest|sqlite", name)]
     assert [name for name, version in named if f"`{name}` {version}" not in pages] == []
