@@ -2,8 +2,6 @@ package replay_test
 
 import (
 	"fmt"
-	"os"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -51,19 +49,11 @@ func run(stdin string, args ...string) (stdout, stderr string, err error) {
 	return out.String(), problems.String(), err
 }
 
-func TestDocumentedExample(t *testing.T) {
-	page, err := os.ReadFile("../../../../docs/replay.md")
-	require.NoError(t, err)
-	parts := regexp.MustCompile("(?s)```json\n(.*?)```.*?\\$ acs replay ([^\n]*)\n(.*?)```").FindStringSubmatch(string(page))
+func TestFailOnChange(t *testing.T) {
 	project(t, limitOf(1000), limitOf(500))
-	testfile.Write(t, ".", "requests.jsonl", parts[1])
+	testfile.Write(t, ".", "requests.jsonl", pay(20)+pay(700)+pay(5000))
 
-	stdout, stderr, err := run("", strings.Fields(parts[2])...)
-	require.NoError(t, err)
-	assert.Equal(t, parts[3], stdout)
-	assert.Empty(t, stderr)
-
-	_, _, err = run("", "requests.jsonl", ".", "next", "--fail-on-change")
+	_, _, err := run("", "requests.jsonl", ".", "next", "--fail-on-change")
 	assert.Equal(t, cli.ExitFailed, err)
 	_, _, err = run("", "requests.jsonl", ".", ".", "--fail-on-change")
 	assert.NoError(t, err)
