@@ -1,4 +1,4 @@
-"""The differences from Microsoft's 0.3.1 package that docs/migration.md lists."""
+"""The differences from Microsoft's 0.3.1 package that docs/reference/differences.md lists."""
 
 import hashlib
 import json

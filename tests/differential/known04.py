@@ -1,4 +1,4 @@
-"""The differences from Microsoft's 0.4 package that docs/migration.md lists."""
+"""The differences from Microsoft's 0.4 package that docs/reference/differences.md lists."""
 
 import json
 import re

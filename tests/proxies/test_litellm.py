@@ -18,7 +18,7 @@ CARD, TOKEN = "4000000000000002", "t" * 32
 @pytest.fixture(scope="module")
 def proxy(tmp_path_factory):
     home = tmp_path_factory.mktemp("litellm")
-    page = (CHAT.parents[2] / "docs/gateway.md").read_text(encoding="utf-8")
+    page = (CHAT.parents[2] / "docs/reference/gateway.md").read_text(encoding="utf-8")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
     with ScriptedModel() as model, listening("gateway", CHAT, ACS_SERVE_TOKEN=TOKEN) as gateway:

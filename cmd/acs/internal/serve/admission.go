@@ -13,7 +13,7 @@ import (
 )
 
 // gate decides when a request may use memory. Each stage of a request has its own
-// budget, so that one which is stuck leaves the others free. docs/server.md
+// budget, so that one which is stuck leaves the others free. docs/reference/server.md
 // has the table. Nothing here knows about HTTP.
 type gate struct {
 	bytes int64
