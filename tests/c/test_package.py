@@ -25,6 +25,13 @@ def test_example_builds_as_documented(tool, prefix, require, run, tmp_path):
     assert done.stdout.endswith(EXPECTED)
 
 
+def test_the_manuals_sample_prints_what_it_says(build, run, tmp_path):
+    sample = re.search(r"```c\n(.*?)```", (ROOT / "docs/c.md").read_text(), re.DOTALL)[1]
+    source = tmp_path / "main.c"
+    source.write_text(sample)
+    assert run(build(source), cwd=ROOT).stdout == re.search(r"// prints (.*\n)", sample)[1]
+
+
 def test_example_is_clean_under_the_sanitizers(build, run):
     done = run(build(EXAMPLE / "main.c"), cwd=EXAMPLE)
     assert (done.stdout, done.stderr) == (EXPECTED, "")

@@ -76,7 +76,7 @@ func TestLinksResolveAndEveryPageIsListed(t *testing.T) {
 }
 
 func TestTheGoSamplesPrintWhatTheySay(t *testing.T) {
-	samples := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read(t, "docs/go.md"), -1)
+	samples := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read(t, "docs/go.md")+read(t, "docs/reference/go.md"), -1)
 	require.NotEmpty(t, samples)
 	for _, found := range samples {
 		program, path := found[1], filepath.Join(t.TempDir(), "main.go")
@@ -123,6 +123,22 @@ intervention_points: {input: {policy_target: $.input, policy: {id: open}}}`)})
 	shown := value.MustParse(sample(t, "docs/telemetry.md", "json"))
 	assert.Equal(t, names(event), names(shown))
 	assert.Equal(t, names(event.Get("metadata")), names(shown.Get("metadata")))
+}
+
+func TestTheFlowSampleGetsTheAnswersThatItShows(t *testing.T) {
+	samples := regexp.MustCompile("(?s)```json\n(.*?)```").FindAllStringSubmatch(read(t, "docs/reference/host-operations.md"), 3)
+	require.Len(t, samples, 3)
+	config := `{"manifest_path": "` + root + `/examples/demo/manifest.yaml"}`
+	runtime, err := service.New(t.Context(), []byte(config), service.Host{Getenv: os.Getenv})
+	require.NoError(t, err)
+
+	first := string(runtime.Call(t.Context(), nil, "flow", []byte(samples[0][1])))
+	shown, _, _ := strings.Cut(samples[1][1], "}, ...")
+	assert.True(t, strings.HasPrefix(first, shown), first)
+
+	request := strings.Replace(samples[2][1], "{...}", value.MustParse(first).Get("state").JSON(), 1)
+	second := value.MustParse(string(runtime.Call(t.Context(), nil, "flow", []byte(request))))
+	assert.Equal(t, "edit", second.Get("action").Str())
 }
 
 func TestEveryLimitIsInTheManualAndTheSchema(t *testing.T) {

@@ -39,7 +39,8 @@ internal static partial class PackageTests
         True(File.Exists(Path.Combine(packages.Path, "libacs", version, "lib", "net8.0", "LibAcs.xml")));
         Contains("github.com/open-policy-agent/opa", File.ReadAllText(Path.Combine(packages.Path, "libacs", version, "THIRD_PARTY_NOTICES")));
 
-        var manual = File.ReadAllText(Path.Combine(Root, "docs", "dotnet.md")).ReplaceLineEndings("\n");
+        string[] pages = ["docs/dotnet.md", "docs/reference/dotnet.md"];
+        var manual = string.Concat(pages.Select(page => File.ReadAllText(Path.Combine(Root, page)))).ReplaceLineEndings("\n");
         var samples = string.Concat(Sample().Matches(manual).Select(sample => sample.Groups[1].Value));
         project.Write("Program.cs", samples);
         await Build("--no-restore");

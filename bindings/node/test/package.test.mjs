@@ -95,7 +95,8 @@ test("every example, and the manual's samples, run and type-check", async (t) =>
   const home = join(app, "node-quickstart");
   cpSync(join(EXAMPLES, "support-desk"), join(home, "examples", "support-desk"), { recursive: true });
   const [start, ...agents] = samplesOf("node-adapters.md");
-  const samples = [...samplesOf("node.md"), ...samplesOf("acs-0.4.md"), ...agents.map((code) => start + code)];
+  const pages = ["node.md", "reference/node.md", "acs-0.4.md"];
+  const samples = [...pages.flatMap(samplesOf), ...agents.map((code) => start + code)];
   assert.ok(samples.length > agents.length && agents.length === 3);
   for (const [index, code] of samples.entries()) {
     await t.test(`sample ${index}`, async () => {

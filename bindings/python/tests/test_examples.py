@@ -24,9 +24,10 @@ def test_example(example, tmp_path):
     assert output == (example / "expected.txt").read_text("utf8")
 
 
-@pytest.mark.parametrize("page", ["docs/python.md"])
-def test_the_manuals_samples_print_what_they_say(page):
-    samples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+@pytest.mark.parametrize("folder", ["docs", "docs/reference"])
+@pytest.mark.parametrize("page", ["python.md", "enforcement.md"])
+def test_the_manuals_samples_print_what_they_say(folder, page):
+    samples = re.findall(r"```python\n(.*?)```", (ROOT / folder / page).read_text(), re.DOTALL)
     source = "\n".join(samples)
     expected = re.findall(r"^.*print\(.*\)  # (.*)$", source, re.MULTILINE)
     assert len(expected) >= len(samples) > 0

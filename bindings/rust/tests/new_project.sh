@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: new_project.sh CRATE | git
 #
-# Builds the example and the samples of docs/rust.md in a new project outside the checkout, from a
+# Builds the example and the samples of the manual in a new project outside the checkout, from a
 # .crate or from the checkout's git URL. Then it moves the programs, and runs them with no environment.
 set -eu
 root=$(cd "$(dirname "$0")/../../.." && pwd)
@@ -35,12 +35,13 @@ futures-util = { version = "0.3", default-features = false }
 $(grep -E '^(serde|serde_json|tokio) =' "$root/bindings/rust/Cargo.toml")
 END
 cp "$root/examples/rust-email/main.rs" "$project/src/bin/example.rs"
+cat "$root/docs/rust.md" "$root/docs/reference/rust.md" > "$scratch/manual.md"
 {
   echo '#![deny(warnings)] #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {'
-  awk '/^```/ { is_rust = ($0 == "```rust"); next } is_rust' "$root/docs/rust.md"
+  awk '/^```/ { is_rust = ($0 == "```rust"); next } is_rust' "$scratch/manual.md"
   echo 'Ok(()) }'
 } > "$project/src/bin/manual.rs"
-sed -n 's|.*// prints ||p' "$root/docs/rust.md" > "$scratch/manual.txt"
+sed -n 's|.*// prints ||p' "$scratch/manual.md" > "$scratch/manual.txt"
 test -s "$scratch/manual.txt"
 
 (cd "$project" && PATH="$scratch/path:$PATH" cargo build --quiet)

@@ -245,7 +245,8 @@ print(policy.evaluate("input", {{"target": 1}}).reason) if os.fork() == 0 else o
 
 
 def test_the_manuals_samples_print_what_they_say():
-    samples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/acs-0.4.md").read_text(), re.DOTALL)
+    pages = [(ROOT / page).read_text() for page in ("docs/acs-0.4.md", "docs/reference/acs-0.4.md")]
+    samples = re.findall(r"```python\n(.*?)```", "".join(pages), re.DOTALL)
     source = "\n".join(samples)
     expected = re.findall(r"^.*print\(.*\)  # (.*)$", source, re.MULTILINE)
     assert len(expected) >= len(samples) > 0
