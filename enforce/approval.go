@@ -114,7 +114,7 @@ func (m *machine) holdEscalation(event *Event) *escalation {
 		Reason: verdict.Reason, Message: verdict.Message,
 		OnTimeout: Outcome(section.Get("on_timeout").Str()), Seconds: section.Get("timeout_seconds"),
 	}
-	if m.pauses() && m.InSession() {
+	if m.pauses() && m.inSession() {
 		m.at.Escalation.PauseHash = m.pauseHash(m.at.Escalation)
 	}
 	switch input := m.result.PolicyInput; {

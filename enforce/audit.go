@@ -131,7 +131,7 @@ func (a *Audit) Step(s State, runtime wire.Description, event Event) (State, Ans
 	if hasActed && event.Type == EventFailed {
 		line.Released = s.stream.hasReleased()
 		lines = append(lines, line.With(audit.Failed))
-	} else if hasActed && s.flow.Kind.WorkBefore(answer.Point) == Act {
+	} else if hasActed && s.flow.Kind.workBefore(answer.Point) == Act {
 		lines = append(lines, line.With(audit.Ran))
 	}
 	// A step can end the flow before the stream's end has said that the model ran.

@@ -136,7 +136,7 @@ func (m *machine) withSessionHint(result *wire.Result) *wire.Result {
 	case reason != "budget_counter_missing" && reason != "ifc_labels_missing":
 		return result
 	case m.flow.Session == nil:
-		hint = "the policy needs facts that a session keeps; " + wire.HowToUseSessions
+		hint = "the policy needs facts that a session keeps; " + fault.HowToUseSessions
 	case reason == "ifc_labels_missing":
 		hint = `the session has no label yet; give it one to start with, such as labels=["public"]`
 	case m.snapshot.Get("envelope").Get("budgets").Get("token_count") == value.Null():

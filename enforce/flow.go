@@ -54,8 +54,8 @@ const (
 	SelectOutput Work = "select_output"
 )
 
-// WorkBefore returns the work that gives the value for a point other than the first.
-func (k Kind) WorkBefore(point wire.Point) Work {
+// workBefore returns the work that gives the value for a point other than the first.
+func (k Kind) workBefore(point wire.Point) Work {
 	switch {
 	case k == KindTurn && point == wire.PreModelCall:
 		return BuildRequest
@@ -146,7 +146,7 @@ func Start(flow Flow, setting Setting) (State, error) {
 		state.awaits = EventResume
 	}
 	state.add("tool_call", setting.Tool)
-	state.add(OtherArgumentsKey, setting.OtherArguments)
+	state.add(otherArgumentsKey, setting.OtherArguments)
 	state.add("metadata", setting.Metadata)
 	return state, nil
 }
@@ -161,11 +161,11 @@ func hostSnapshot(given value.Value) (value.Value, *wire.Error) {
 	return value.Object(nil), nil
 }
 
-// OtherArgumentsKey is where a snapshot has Setting.OtherArguments.
-const OtherArgumentsKey = "other_arguments"
+// otherArgumentsKey is where a snapshot has Setting.OtherArguments.
+const otherArgumentsKey = "other_arguments"
 
-// ToolFailedKey is true in a snapshot whose tool_result is the text of an error.
-const ToolFailedKey = "tool_failed"
+// toolFailedKey is true in a snapshot whose tool_result is the text of an error.
+const toolFailedKey = "tool_failed"
 
 func (s *State) add(key string, member value.Value) {
 	if member.IsSet() {

@@ -217,7 +217,7 @@ func (p *passage) step(ctx context.Context, event Event) (answer Answer) {
 
 // owesSession reports whether a call has been made whose tokens or outcome its session lacks.
 func (p *passage) owesSession() bool {
-	if !p.state.InSession() {
+	if !p.state.inSession() {
 		return false
 	}
 	points := p.state.flow.Kind.points()

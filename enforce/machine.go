@@ -67,7 +67,7 @@ func (m *machine) take(awaited EventType, event *Event) Answer {
 	case awaited == EventValue && event.Type == EventText && m.takesText():
 		return m.receiveText(event)
 	case awaited == EventValue && event.Type == EventFailed && event.Value.Exists() && m.point() == wire.PostToolCall:
-		m.snapshot = m.snapshot.With(ToolFailedKey, value.Bool(true))
+		m.snapshot = m.snapshot.With(toolFailedKey, value.Bool(true))
 		return m.receive(event.Value, event.Labels, event.Failure)
 	case awaited == EventValue && event.Type == EventFailed && m.passed > 0:
 		m.isFailure = true
@@ -157,7 +157,7 @@ func (m *machine) obey(event *Event) Answer {
 		return m.recoverLabels(event.Result)
 	}
 	m.result, m.at.Labels = m.withSessionHint(event.Result), event.Result.Verdict.ResultLabels
-	m.evaluated, m.judged, m.unfinished = m.result, m.snapshot, m.stream.Began && m.snapshot.Get(UnfinishedKey).IsTrue()
+	m.evaluated, m.judged, m.unfinished = m.result, m.snapshot, m.stream.Began && m.snapshot.Get(unfinishedKey).IsTrue()
 	decision := m.result.Verdict.Decision
 	if !m.enforces() {
 		return m.proceed()
@@ -184,7 +184,7 @@ func (m *machine) obey(event *Event) Answer {
 	switch {
 	case slices.Contains(m.flow.LeaveToHost, decision):
 		// Only the host will know whether the action went ahead. A session assumes that it did.
-		if decision == wire.Escalate && !m.InSession() {
+		if decision == wire.Escalate && !m.inSession() {
 			m.at.Labels = nil
 		}
 	case decision == wire.Escalate:
@@ -230,10 +230,10 @@ func (m *machine) proceed() Answer {
 		answer.Value = m.subject()
 	}
 	if m.resumed = m.at.Resumed; m.at.Resumed {
-		answer.Snapshot, answer.OtherArguments = m.snapshot, withoutUnreadable(m.snapshot.Get(OtherArgumentsKey))
+		answer.Snapshot, answer.OtherArguments = m.snapshot, withoutUnreadable(m.snapshot.Get(otherArgumentsKey))
 	}
 	if later := m.laterPoints(); len(later) > 0 {
-		answer.NextPoint, answer.NextWork, answer.Reading = later[0], m.flow.Kind.WorkBefore(later[0]), m.reading()
+		answer.NextPoint, answer.NextWork, answer.Reading = later[0], m.flow.Kind.workBefore(later[0]), m.reading()
 		m.awaits = EventValue
 	}
 	if m.flow.Kind == KindLifecycle {

@@ -69,7 +69,7 @@ func RelayResult(ctx context.Context, _ sealed.Key, g Guard, call, result value.
 		return result, nil, err
 	}
 	if p.state.relay = (relaying{detached: true, superseded: superseded}); failed {
-		p.state.add(ToolFailedKey, value.Bool(true))
+		p.state.add(toolFailedKey, value.Bool(true))
 	}
 	result, err = p.pass(result)
 	return result, p.last.Labels, err

@@ -12,8 +12,8 @@ import (
 // far goes through the flow's remaining points as a step, and the flow then returns to
 // post_model_call. The end of the stream is judged as a whole one is.
 
-// UnfinishedKey is true in the snapshot of a step.
-const UnfinishedKey = "stream_unfinished"
+// unfinishedKey is true in the snapshot of a step.
+const unfinishedKey = "stream_unfinished"
 
 const (
 	defaultHoldback      = 64
@@ -64,7 +64,7 @@ func (m *machine) receiveChunks(event *Event) Answer {
 	case !response.Exists():
 		return m.readOn()
 	}
-	m.stream.Unfinished, m.snapshot = true, m.snapshot.With(UnfinishedKey, value.Bool(true))
+	m.stream.Unfinished, m.snapshot = true, m.snapshot.With(unfinishedKey, value.Bool(true))
 	return m.receive(response, event.Labels, nil)
 }
 
@@ -127,7 +127,7 @@ func (m *machine) refuseStep() Answer {
 	}
 	if isRuntimeError(m.result) {
 		m.result = explained(m.result, wire.Diagnostic{
-			Message: "the response was not finished; a rule that needs all of it can wait until snapshot." + UnfinishedKey + " is absent",
+			Message: "the response was not finished; a rule that needs all of it can wait until snapshot." + unfinishedKey + " is absent",
 		})
 		return m.answer(Block)
 	}
@@ -143,7 +143,7 @@ func (m *machine) endStep() {
 		m.place(value.Value{})
 	}
 	m.place(value.Value{})
-	m.stream.Unfinished, m.at, m.snapshot = false, atPoint{}, m.snapshot.With(UnfinishedKey, value.Value{})
+	m.stream.Unfinished, m.at, m.snapshot = false, atPoint{}, m.snapshot.With(unfinishedKey, value.Value{})
 }
 
 // endsUnread reports whether an answer ends an incremental stream before its usage has come.

@@ -13,8 +13,8 @@ import (
 
 // The versions of the suspension records that this library writes, outside a session and in one.
 const (
-	RecordVersion        = 1
-	SessionRecordVersion = 2
+	recordVersion        = 1
+	sessionRecordVersion = 2
 )
 
 // Record is what a host stores, as JSON, while an approval is pending.
@@ -40,7 +40,7 @@ type Record struct {
 func (m *machine) newRecord(input value.Value) *Record {
 	pending := m.at.Escalation
 	record := &Record{
-		Version: RecordVersion, Point: pointOf(input), Reason: pending.Reason, Message: pending.Message,
+		Version: recordVersion, Point: pointOf(input), Reason: pending.Reason, Message: pending.Message,
 		PolicyInput: input.JSON(), ActionIdentity: pending.Identity, PolicyDigest: pending.PolicyDigest,
 	}
 	if len(m.points) > 1 {
@@ -59,12 +59,12 @@ func (m *machine) resume(event *Event) Answer {
 	switch {
 	case !record.Point.Valid():
 		return blockAt(wire.Input, cmp.Or(event.Failure, errNoRecord))
-	case event.Failure != nil || record.Version != RecordVersion && record.Version != SessionRecordVersion:
+	case event.Failure != nil || record.Version != recordVersion && record.Version != sessionRecordVersion:
 		return blockAt(record.Point, cmp.Or(event.Failure, errNoRecord))
 	}
 	// Text that does not parse leaves the input absent, which is a mismatch.
 	input, _ := value.Parse([]byte(record.PolicyInput))
-	approved, inSession := input.Get("snapshot"), record.Version == SessionRecordVersion
+	approved, inSession := input.Get("snapshot"), record.Version == sessionRecordVersion
 	m.approver, m.approvedIdentity = event.Resolution.Approver, wire.Identity(input)
 	switch {
 	// The facts are inside the approved identity, so a record cannot pass for an older kind.
@@ -87,7 +87,7 @@ func (m *machine) resume(event *Event) Answer {
 		m.flow.Kind = m.kindToResume(record, approved)
 	}
 	m.points = m.flow.Kind.points()
-	m.passed, m.at.Resumed, m.snapshot = slices.Index(m.points, record.Point), true, overlay(m.snapshot.With(OtherArgumentsKey, value.Value{}), approved)
+	m.passed, m.at.Resumed, m.snapshot = slices.Index(m.points, record.Point), true, overlay(m.snapshot.With(otherArgumentsKey, value.Value{}), approved)
 
 	if point, found := m.unboundLater(); found {
 		return blockAt(point, fault.Unbound(point))
@@ -107,7 +107,7 @@ func (m *machine) resume(event *Event) Answer {
 	return m.releaseApproved()
 }
 
-var errNoRecord = invalid("record is not a suspension record of version %d or %d", RecordVersion, SessionRecordVersion)
+var errNoRecord = invalid("record is not a suspension record of version %d or %d", recordVersion, sessionRecordVersion)
 
 // checkRecord refuses, unless the resolution approves this very input under the loaded policies.
 func (m *machine) checkRecord(record *Record, input value.Value, resolution Resolution) (refusal Answer, refused bool) {

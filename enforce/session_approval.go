@@ -71,7 +71,7 @@ func (m *machine) makeSessionRecord(record *Record) {
 	}
 	// It is made of JSON values and integers.
 	text, _ := value.From(carried)
-	record.Version, record.ID, record.Session, record.SessionState = SessionRecordVersion, rand.Text(), m.flow.Session.ID, text.JSON()
+	record.Version, record.ID, record.Session, record.SessionState = sessionRecordVersion, rand.Text(), m.flow.Session.ID, text.JSON()
 }
 
 // hash covers all that an approval is given for, and all that resuming relies on.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/session"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -55,7 +56,7 @@ func (m *machine) ending(event *Event, permitted bool) *session.Ending {
 	call, result := m.snapshot.Get("tool_call"), m.snapshot.Get("tool_result")
 	end := &session.Ending{Link: m.call, Call: call, Closes: m.openID(), Outcome: session.Succeeded}
 	switch {
-	case event.Type == EventFailed || m.snapshot.Get(ToolFailedKey).IsTrue() || slices.ContainsFunc([]value.Value{result, returned(result), m.judged.Get("tool_result")}, session.IsError):
+	case event.Type == EventFailed || m.snapshot.Get(toolFailedKey).IsTrue() || slices.ContainsFunc([]value.Value{result, returned(result), m.judged.Get("tool_result")}, session.IsError):
 		end.Outcome = session.Failed
 	case !permitted:
 		end.Outcome = session.Withheld
@@ -86,7 +87,7 @@ const maxCounter = 1e15
 // note checks what a host adds to its session.
 func (m *machine) note(event *Event) Answer {
 	if m.flow.Session == nil {
-		return m.fail(invalid("there is no session to add to; %s", wire.HowToUseSessions))
+		return m.fail(invalid("there is no session to add to; %s", fault.HowToUseSessions))
 	}
 	if event.Failure != nil {
 		return m.fail(event.Failure)

@@ -74,8 +74,8 @@ func (s *Sessions) Check(ctx context.Context) error {
 	return nil
 }
 
-// Waits reports whether Serve can wait on a disk or the network.
-func (s *Sessions) Waits() bool { return s != nil && !s.inMemory }
+// waits reports whether Serve can wait on a disk or the network.
+func (s *Sessions) waits() bool { return s != nil && !s.inMemory }
 
 // storeRequest is a load, or with a change a commit on top of what was loaded.
 type storeRequest struct {
@@ -106,7 +106,7 @@ func (s *Sessions) Serve(ctx context.Context, answer Answer) Event {
 		return event
 	}
 	timeout := time.Duration(s.limits.SessionTimeoutMS) * time.Millisecond
-	if s.Waits() {
+	if s.waits() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
@@ -148,7 +148,7 @@ func (s *Sessions) yield(ctx context.Context, contendedMS int64, timeout time.Du
 	if spent > timeout {
 		return fault.New(wire.ResourceLimitExceeded, "other calls kept changing the session for all of session_timeout_ms (%d)", timeout.Milliseconds())
 	}
-	if s.Waits() {
+	if s.waits() {
 		const longestPause = 50 * time.Millisecond
 		time.Sleep(rand.N(min(max(spent/2, time.Millisecond), longestPause)))
 	}

@@ -64,8 +64,7 @@ type atPoint struct {
 	Unread value.Value `json:"unread,omitzero"`
 }
 
-// InSession reports whether the flow has a session.
-func (s State) InSession() bool { return s.flow.Session != nil }
+func (s State) inSession() bool { return s.flow.Session != nil }
 
 // isZero goes by reflection, so that a field which is added later cannot be left out of a state.
 func isZero[T any](v T) bool { return reflect.ValueOf(&v).Elem().IsZero() }
@@ -124,8 +123,8 @@ func (f Flow) isPlain() bool {
 
 var flowMembers, sessionMembers = suggest.MemberNames(reflect.TypeFor[Flow]()), suggest.MemberNames(reflect.TypeFor[Session]())
 
-// ReadFlow reads a Flow from JSON, and refuses a member that it does not know. Its error is a *wire.Error.
-func ReadFlow(given value.Value) (Flow, error) {
+// readFlow reads a Flow from JSON, and refuses a member that it does not know. Its error is a *wire.Error.
+func readFlow(given value.Value) (Flow, error) {
 	var plain Flow
 	isPlain := given.Kind() == value.KindObject
 	for name, member := range given.Members() {
@@ -184,7 +183,7 @@ func (s *State) readMember(name string, member value.Value) (valid bool) {
 	case "edited":
 		s.edited = member
 	case "flow":
-		flow, err := ReadFlow(member)
+		flow, err := readFlow(member)
 		s.flow, valid = flow, err == nil
 	case "incomplete":
 		s.incomplete, valid = decoded[*wire.Error](member)

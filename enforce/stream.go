@@ -54,7 +54,7 @@ func (m *machine) checkUnstreamed(request value.Value) *wire.Error {
 	if m.point() != wire.PreModelCall || m.flow.Stream != nil || !m.enforces() || !m.judgesLater() {
 		return nil
 	}
-	others := m.snapshot.Get(OtherArgumentsKey)
+	others := m.snapshot.Get(otherArgumentsKey)
 	asks := asksForStream(request) || asksForStream(request.Get("extra_body")) || asksForStream(others)
 	for _, options := range others.Members() {
 		asks = asks || asksForStream(options)
@@ -112,7 +112,7 @@ func (m *machine) receiveStream(event *Event) Answer {
 		// A caller that stopped reading has seen this much, and did not meet a broken stream.
 		if failure != nil && event.Type == EventChunks {
 			response, failure = stream.AssembleSoFar(m.flow.Stream.Format, body, m.streamLimits())
-			m.snapshot = m.snapshot.With(UnfinishedKey, value.Bool(true))
+			m.snapshot = m.snapshot.With(unfinishedKey, value.Bool(true))
 		}
 	}
 	if m.stream.Assembled = failure == nil; failure != nil && failure.Reason == wire.ResourceLimitExceeded && m.enforces() {

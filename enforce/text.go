@@ -40,7 +40,7 @@ func (m *machine) receiveText(event *Event) Answer {
 	case !step.Exists():
 		return m.readText()
 	}
-	m.stream.Unfinished, m.snapshot = true, m.snapshot.With(UnfinishedKey, value.Bool(true))
+	m.stream.Unfinished, m.snapshot = true, m.snapshot.With(unfinishedKey, value.Bool(true))
 	return m.receive(step, event.Labels, nil)
 }
 
@@ -58,7 +58,7 @@ func (m *machine) endText(event *Event) {
 	m.text()
 	m.stream.Ended, m.stream.Last = true, event.Text
 	if event.Unfinished && m.point() == wire.Output {
-		m.stream.Interim, m.snapshot = true, m.snapshot.With(UnfinishedKey, value.Bool(true))
+		m.stream.Interim, m.snapshot = true, m.snapshot.With(unfinishedKey, value.Bool(true))
 	}
 }
 

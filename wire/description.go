@@ -24,9 +24,6 @@ type PointDescription struct {
 	IgnoresSources bool `json:"-"`
 }
 
-// HowToUseSessions ends the diagnostic of a policy that needs a session and has none.
-const HowToUseSessions = "run the action on control.with_session(id) (in Go, set Guard.Session); give a proxy --session-store; in acs test, write a conversation"
-
 // StreamRelease says when a stream's text leaves.
 type StreamRelease string
 

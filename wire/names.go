@@ -81,14 +81,3 @@ const (
 	StreamingUnsupported     = ReservedPrefix + "streaming_unsupported"
 	AdapterUnsupported       = ReservedPrefix + "adapter_unsupported"
 )
-
-// ReservedReasons returns every reason that the runtime or a flow can give.
-func ReservedReasons() []string {
-	return []string{
-		ManifestInvalid, RequestInvalid, PointUnknown, PathMissing, PathTypeMismatch, ToolUnknown,
-		AnnotationFailed, AnnotationTimeout, PolicyInvocationFailed, PolicyOutputInvalid,
-		TransformTargetForbidden, TransformInvalid, ResourceLimitExceeded,
-		ApprovalActionMismatch, ApprovalResolverMissing, ApprovalResolverFailed,
-		StreamingUnsupported, AdapterUnsupported,
-	}
-}

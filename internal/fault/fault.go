@@ -8,6 +8,9 @@ import (
 	"github.com/libacs/libacs/wire"
 )
 
+// HowToUseSessions ends the diagnostic of a policy that needs a session and has none.
+const HowToUseSessions = "run the action on control.with_session(id) (in Go, set Guard.Session); give a proxy --session-store; in acs test, write a conversation"
+
 // Cancelled is the failure of an evaluation whose context has ended.
 var Cancelled = New(wire.PolicyInvocationFailed, "the evaluation was cancelled")
 
@@ -41,5 +44,16 @@ func Denial(failure *wire.Error) wire.Result {
 	return wire.Result{
 		Verdict:     wire.Verdict{Decision: wire.Deny, Reason: new(failure.Reason), Message: new(wire.BlockedMessage)},
 		Diagnostics: failure.Diagnostics,
+	}
+}
+
+// ReservedReasons returns every reason that the runtime or a flow can give.
+func ReservedReasons() []string {
+	return []string{
+		wire.ManifestInvalid, wire.RequestInvalid, wire.PointUnknown, wire.PathMissing, wire.PathTypeMismatch, wire.ToolUnknown,
+		wire.AnnotationFailed, wire.AnnotationTimeout, wire.PolicyInvocationFailed, wire.PolicyOutputInvalid,
+		wire.TransformTargetForbidden, wire.TransformInvalid, wire.ResourceLimitExceeded,
+		wire.ApprovalActionMismatch, wire.ApprovalResolverMissing, wire.ApprovalResolverFailed,
+		wire.StreamingUnsupported, wire.AdapterUnsupported,
 	}
 }

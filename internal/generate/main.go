@@ -18,6 +18,8 @@ import (
 
 	"github.com/libacs/libacs/enforce"
 	"github.com/libacs/libacs/internal/api04"
+	"github.com/libacs/libacs/internal/fault"
+	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/internal/telemetry"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -78,11 +80,11 @@ func constants(root string) (map[string]any, error) {
 	flows := map[enforce.Kind][]stop{}
 	for _, kind := range []enforce.Kind{enforce.KindRun, enforce.KindModel, enforce.KindTurn, enforce.KindTool, enforce.KindLifecycle} {
 		for _, point := range kind.Points() {
-			flows[kind] = append(flows[kind], stop{point, kind.WorkBefore(point)})
+			flows[kind] = append(flows[kind], stop{point, kind.WorkBefore(sealed.Key{}, point)})
 		}
 	}
 	var reasons []string
-	for _, reason := range wire.ReservedReasons() {
+	for _, reason := range fault.ReservedReasons() {
 		reasons = append(reasons, strings.TrimPrefix(reason, wire.ReservedPrefix))
 	}
 	return map[string]any{

@@ -10,7 +10,7 @@ import (
 
 	"github.com/open-policy-agent/opa/v1/ast"
 
-	"github.com/libacs/libacs/wire"
+	"github.com/libacs/libacs/internal/fault"
 )
 
 // factBuiltin returns a list from a session, and stops the evaluation if there is none.
@@ -19,7 +19,7 @@ func factBuiltin(_ call, args []*ast.Term) (*ast.Term, error) {
 		return args[0], nil
 	}
 	what, _ := asString(args[1], "")
-	return nil, fmt.Errorf("the policy reads a session's %s, and the snapshot has none; %s", what, wire.HowToUseSessions)
+	return nil, fmt.Errorf("the policy reads a session's %s, and the snapshot has none; %s", what, fault.HowToUseSessions)
 }
 
 // selectCallsBuiltin takes the calls, which of them, a window and the session's clock.

@@ -1,5 +1,5 @@
-// Package sealed has the argument types of core.Load and Runtime.Plan. Only this
-// module can import it, which keeps those two out of the public API.
+// Package sealed has argument types that only this module can import. A function of
+// core or enforce that takes one is therefore not part of the public API.
 package sealed
 
 import (
@@ -20,5 +20,5 @@ type Config struct {
 	Getenv func(string) string
 }
 
-// Key opens a runtime's plan.
+// Key is the argument of such a function that needs no Config.
 type Key struct{ _ struct{} }

@@ -45,7 +45,7 @@ func (x *exchange) need() eval.Need {
 func (r *Runtime) advance(ctx context.Context, x *exchange, getenv func(string) string) {
 	for {
 		switch need := x.need(); {
-		case x.waitsForStore() && (getenv != nil || !r.sessions().Waits()):
+		case x.waitsForStore() && (getenv != nil || !r.storeWaits()):
 			r.step(ctx, x, new(r.sessions().Serve(ctx, x.flow.answer)))
 		case need == eval.NeedIO && getenv != nil:
 			x.RunIO(ctx, getenv)

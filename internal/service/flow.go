@@ -7,6 +7,7 @@ import (
 
 	"github.com/libacs/libacs/enforce"
 	"github.com/libacs/libacs/internal/eval"
+	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/internal/telemetry"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -101,7 +102,7 @@ func (r *Runtime) step(ctx context.Context, x *exchange, event *enforce.Event) {
 func (r *Runtime) appendAnswer(dst []byte, x *exchange) []byte {
 	f, answer := x.flow, &x.flow.answer
 	dst = appendHead(dst, answer)
-	if answer.NextPoint != "" && (f.state.InSession() || r.audit() != nil) {
+	if answer.NextPoint != "" && (f.state.InSession(sealed.Key{}) || r.audit() != nil) {
 		dst = append(dst, `,"wants_failure":true`...)
 	}
 	dst = append(r.appendFlowEvents(dst, x), ",\n\"result\":"...)
@@ -110,7 +111,7 @@ func (r *Runtime) appendAnswer(dst []byte, x *exchange) []byte {
 	} else {
 		// Only the evaluation of a value can be rebuilt from the step that brought it.
 		canRebuild := x.Evaluation != nil && answer.Result == x.Result() && (f.event.Type == enforce.EventValue || f.event.Type == enforce.EventStream)
-		dst = append(appendResultMembers(dst, answer.Result, f.wantsInput || !canRebuild, f.state.InSession()), '}')
+		dst = append(appendResultMembers(dst, answer.Result, f.wantsInput || !canRebuild, f.state.InSession(sealed.Key{})), '}')
 	}
 	dst = append(dst, ",\n\"state\":"...)
 	if isOver := answer.Action == enforce.Block || answer.Action == enforce.Suspend || answer.Action == enforce.Proceed && answer.NextPoint == ""; isOver {

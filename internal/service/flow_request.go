@@ -9,6 +9,7 @@ import (
 
 	"github.com/libacs/libacs/enforce"
 	"github.com/libacs/libacs/internal/fault"
+	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -60,7 +61,7 @@ func readFlowRequest(arguments value.Value) (request flowRequest, err error) {
 		event.Snapshot = setting.Snapshot
 		return request, err
 	}
-	options, err := enforce.ReadFlow(flow)
+	options, err := enforce.ReadFlow(sealed.Key{}, flow)
 	if err == nil {
 		request.state, err = enforce.Start(options, setting)
 	}
@@ -119,7 +120,7 @@ func (r *flowRequest) readMember(name string, member value.Value) (err error) {
 // readFailure reads {reason, detail}, where the reason may lack its prefix.
 func readFailure(given value.Value) (*wire.Error, error) {
 	reason := wire.ReservedPrefix + strings.TrimPrefix(given.Get("reason").Str(), wire.ReservedPrefix)
-	if !slices.Contains(wire.ReservedReasons(), reason) {
+	if !slices.Contains(fault.ReservedReasons(), reason) {
 		return nil, invalid("reason must be one of the reserved reasons")
 	}
 	return fault.New(reason, "%s", given.Get("detail").Str()), nil

@@ -9,6 +9,7 @@ import (
 	"github.com/libacs/libacs/enforce"
 	"github.com/libacs/libacs/internal/audit"
 	"github.com/libacs/libacs/internal/fault"
+	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/internal/session"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -64,6 +65,8 @@ func (r *Runtime) sessions() *enforce.Sessions {
 	}
 	return r.host.Sessions
 }
+
+func (r *Runtime) storeWaits() bool { return r.sessions().Waits(sealed.Key{}) }
 
 func (r *Runtime) audit() *enforce.Audit {
 	if r == nil {

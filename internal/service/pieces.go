@@ -153,9 +153,11 @@ func checkApproval(arguments value.Value) (any, error) {
 }
 
 func resumeApproval(arguments value.Value) (any, error) {
+	// Later versions belong to a session, which this operation does not have.
+	const version = 1
 	record := readRecord(arguments.Get("record"))
-	if record.Version != enforce.RecordVersion || !record.Point.Valid() {
-		return nil, invalid("record is not a suspension record of version %d", enforce.RecordVersion)
+	if record.Version != version || !record.Point.Valid() {
+		return nil, invalid("record is not a suspension record of version %d", version)
 	}
 	answer, err := drive(enforce.Flow{}, nothing, wire.Description{PolicyDigest: arguments.Get("policy_digest").Str()},
 		enforce.Event{Type: enforce.EventResume, Record: record, Resolution: readResolution(arguments.Get("resolution")), Alone: true})
