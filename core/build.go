@@ -159,7 +159,7 @@ func (b *builder) cannotAsk(point *eval.Point, err error) error {
 	if b.config.API04 == nil {
 		return err
 	}
-	point.Engine = fixedVerdict{err: &wire.Error{Reason: wire.PolicyInvocationFailed, Diagnostics: fault.From(err, "").Diagnostics}}
+	point.Engine = fixedVerdict{err: fault.WithReason(wire.PolicyInvocationFailed, err)}
 	return nil
 }
 

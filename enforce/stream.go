@@ -128,7 +128,7 @@ func (m *machine) judgesStream() bool { return !m.skips(m.point()) || m.holdsStr
 
 func asStreamFailure(failure *wire.Error) *wire.Error {
 	if failure != nil && failure.Reason == wire.RequestInvalid {
-		return &wire.Error{Reason: wire.StreamingUnsupported, Diagnostics: failure.Diagnostics}
+		return fault.WithReason(wire.StreamingUnsupported, failure)
 	}
 	return failure
 }

@@ -106,8 +106,8 @@ func (s *Settings) SourceReason(otherwise string) string {
 
 // Unreadable gives the SDK's reason to the error of a manifest that cannot be read.
 func (s *Settings) Unreadable(err error) error {
-	if failure := fault.From(err, ManifestUnreadable); s != nil && failure.Reason != wire.ResourceLimitExceeded {
-		return &wire.Error{Reason: ManifestUnreadable, Diagnostics: failure.Diagnostics}
+	if s != nil && fault.From(err, ManifestUnreadable).Reason != wire.ResourceLimitExceeded {
+		return fault.WithReason(ManifestUnreadable, err)
 	}
 	return err
 }

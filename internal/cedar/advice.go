@@ -87,7 +87,7 @@ func advisedVerdict04(permits []*rule) (value.Value, error) {
 			continue
 		} else if permit.advice.failure != nil {
 			_, err := advisedVerdict([]*rule{permit})
-			return value.Value{}, &wire.Error{Reason: wire.PolicyInvocationFailed, Diagnostics: fault.From(err, "").Diagnostics}
+			return value.Value{}, fault.WithReason(wire.PolicyInvocationFailed, err)
 		}
 		for name := range permit.advice.verdict.Get("transform").Members() {
 			if name != "path" && name != "value" {

@@ -39,6 +39,11 @@ func From(err error, fallback string) *wire.Error {
 	return New(fallback, "%v", err)
 }
 
+// WithReason returns err's diagnostics under another reason.
+func WithReason(reason string, err error) *wire.Error {
+	return &wire.Error{Reason: reason, Diagnostics: From(err, reason).Diagnostics}
+}
+
 // Denial returns the result for a failure. Its verdict has no content.
 func Denial(failure *wire.Error) wire.Result {
 	return wire.Result{
