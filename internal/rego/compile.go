@@ -15,6 +15,7 @@ import (
 	"github.com/libacs/libacs/internal/document"
 	"github.com/libacs/libacs/internal/load"
 	"github.com/libacs/libacs/internal/rego/dialect04"
+	"github.com/libacs/libacs/internal/regolib"
 	"github.com/libacs/libacs/internal/together"
 	"github.com/libacs/libacs/wire"
 )
@@ -171,9 +172,4 @@ func compileProblems(errs ast.Errors) []wire.Diagnostic {
 	return problems
 }
 
-func position(location *ast.Location) wire.Position {
-	if location == nil {
-		return wire.Position{}
-	}
-	return wire.Position{File: location.File, Line: location.Row, Column: location.Col}
-}
+var position = regolib.Position

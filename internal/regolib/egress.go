@@ -78,7 +78,7 @@ func canonicalHost(host string) (string, bool) {
 	if len(host) > maxHostBytes || strings.ContainsAny(host, idnaDeviations) {
 		return "", false
 	}
-	if !isASCII(host) {
+	if !IsASCII(host) {
 		var err error
 		if host, err = idna.Lookup.ToASCII(host); err != nil {
 			return "", false

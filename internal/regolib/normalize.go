@@ -167,7 +167,7 @@ func lookAlike(char rune) string {
 	}
 	skeleton := strings.TrimRightFunc(confusables.Skeleton(string(char)), unicode.IsMark)
 	switch {
-	case !isASCII(skeleton) || unicode.IsMark(char):
+	case !IsASCII(skeleton) || unicode.IsMark(char):
 		return ""
 	// A skeleton spells I as l, and m as rn.
 	case skeleton == "l" && unicode.IsUpper(char):
@@ -176,10 +176,6 @@ func lookAlike(char rune) string {
 		return "m"
 	}
 	return strings.ToLower(skeleton)
-}
-
-func isASCII(text string) bool {
-	return !strings.ContainsFunc(text, func(char rune) bool { return char >= utf8.RuneSelf })
 }
 
 // decodeEscapes undoes one layer of percent-encoding. Escapes that spell no

@@ -6,12 +6,13 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"unicode"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/topdown"
 	"golang.org/x/text/cases"
 	"golang.org/x/text/language"
+
+	"github.com/libacs/libacs/internal/regolib"
 )
 
 type (
@@ -37,19 +38,10 @@ func textOf(term *ast.Term) string {
 	return string(text)
 }
 
-func isASCII(text string) bool {
-	for i := range len(text) {
-		if text[i] > unicode.MaxASCII {
-			return false
-		}
-	}
-	return true
-}
-
 // withFullCase makes the upper case of ß SS.
 func withFullCase(original topdown.BuiltinFunc, caser func(language.Tag, ...cases.Option) cases.Caser) topdown.BuiltinFunc {
 	return func(bctx topdown.BuiltinContext, args operands, iter yield) error {
-		if text := textOf(args[0]); !isASCII(text) {
+		if text := textOf(args[0]); !regolib.IsASCII(text) {
 			return iter(ast.StringTerm(caser(language.Und).String(text)))
 		}
 		return original(bctx, args, iter)

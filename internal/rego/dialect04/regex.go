@@ -14,6 +14,8 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/topdown"
+
+	"github.com/libacs/libacs/internal/regolib"
 )
 
 // In Rust's patterns \d, \s and \w are classes of Unicode. These are their members, as they go between brackets.
@@ -98,7 +100,9 @@ func wideClass(name string, inClass bool) string {
 	}
 }
 
-func needsWideClasses(text string) bool { return !isASCII(text) || strings.Contains(text, "\v") }
+func needsWideClasses(text string) bool {
+	return !regolib.IsASCII(text) || strings.Contains(text, "\v")
+}
 
 // withRustPattern is for a built-in that has its pattern and its text at these places.
 func withRustPattern(original topdown.BuiltinFunc, patternAt, textAt int) topdown.BuiltinFunc {
@@ -124,7 +128,7 @@ func withRustPattern(original topdown.BuiltinFunc, patternAt, textAt int) topdow
 func withUnicodeBoundaries(match topdown.BuiltinFunc) topdown.BuiltinFunc {
 	return func(bctx topdown.BuiltinContext, args operands, iter yield) error {
 		given, text := textOf(args[0]), textOf(args[1])
-		if isASCII(text) {
+		if regolib.IsASCII(text) {
 			return match(bctx, args, iter)
 		}
 		pattern, _ := translated(given, true, true)

@@ -10,6 +10,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/types"
 
 	"github.com/libacs/libacs/internal/fault"
+	"github.com/libacs/libacs/internal/regolib"
 	"github.com/libacs/libacs/wire"
 )
 
@@ -28,11 +29,7 @@ func builtin(name string, function topdown.BuiltinFunc) *topdown.Builtin {
 
 // refuse denies, even if the host lets built-ins fail.
 func refuse(bctx topdown.BuiltinContext, problem string) error {
-	var at wire.Position
-	if call := bctx.Location; call != nil {
-		at = wire.Position{File: call.File, Line: call.Row, Column: call.Col}
-	}
-	return topdown.Halt{Err: fault.At(wire.PolicyInvocationFailed, at, "%s", problem)}
+	return topdown.Halt{Err: fault.At(wire.PolicyInvocationFailed, regolib.Position(bctx.Location), "%s", problem)}
 }
 
 // Rewrite makes `not f(x)` hold if x is undefined, makes `some x in y` fail if y is a scalar, and lets a
