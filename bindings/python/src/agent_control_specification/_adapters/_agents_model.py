@@ -112,7 +112,7 @@ async def _judged(call: ModelCall, response: Any) -> Any:
     if not call.changed:
         return response.output
     # What a transform replaced whole is plain JSON, at any depth.
-    with rebuilding(call.after):
+    with rebuilding(call._after):
         output = _ITEMS.validate_python([_plain(item) for item in answer["output"]])
     for _, index, _, at, _ in _texts({"output": [_plain(item) for item in output]}):
         output[index].content[at].logprobs = []

@@ -198,18 +198,18 @@ class _Hooks:
         try:
             shown = self._coerced(given)
         except ValueError as misfit:
-            if call.enforces:
+            if call._enforces:
                 return _Attempt(call, text, str(misfit))
             shown = given
         try:
             judged = await call.judge_arguments(shown)
-            if not call.enforces:
+            if not call._enforces:
                 return _Attempt(call, text)
-            with rebuilding(call.before):
+            with rebuilding(call._before):
                 return _Attempt(call, self._text_for(judged, text if judged is shown else None))
         except ToolPaused:
             block = AgentControlBlocked(
-                call.before, refusal("approval_resolver_missing", _CANNOT_PAUSE)
+                call._before, refusal("approval_resolver_missing", _CANNOT_PAUSE)
             )
             return _Attempt(call, text, tool_error_text(block), is_paused=True)
         except AgentControlBlocked as block:

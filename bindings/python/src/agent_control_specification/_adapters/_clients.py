@@ -195,13 +195,13 @@ class _Wire:
         if hasattr(client, "_copy_and_prepare"):  # Where anthropic reads files and iterators.
             options = await settled(client._copy_and_prepare(options))
         passage = _model_call(guard, stream_format, self._blocking)
-        options.json_data = await passage.judge(passage.before, _as_sent(options.json_data))
+        options.json_data = await passage._judge(passage._before, _as_sent(options.json_data))
         streams = isinstance(options.json_data, Mapping) and options.json_data.get("stream")
         return options, _Exchange(passage, bool(streams))
 
     async def process_response(self, client: Any, *, response: Any, **keywords: Any) -> Any:
         exchange = self._exchange.get()
-        if exchange is not None and exchange.streams and passes_through(exchange.passage.flows[0]):
+        if exchange is not None and exchange.streams and passes_through(exchange.passage._flows[0]):
             exchange.answer_was_judged = True
         elif exchange is not None and response.is_success:
             headers = response.headers.multi_items()
@@ -218,7 +218,7 @@ class _Wire:
 
     async def _judged_body(self, exchange: _Exchange, response: Any) -> dict[str, Any]:
         """Returns the keyword that gives the new response its body."""
-        flow = exchange.passage.flows[0]
+        flow = exchange.passage._flows[0]
         if not exchange.streams or not is_live(flow):
             return {"content": await self._judge_whole(exchange, response)}
         http = sys.modules[type(response).__module__]
@@ -234,7 +234,7 @@ class _Wire:
                 body = response.read() if blocking else await response.aread()
                 return await _judge_json(passage, body)
             source = response.iter_bytes() if blocking else response.aiter_bytes()
-            return await Release(passage.flows[0], source).whole()
+            return await Release(passage._flows[0], source).whole()
         except http.TimeoutException as error:
             raise library.APITimeoutError(request=response.request) from error
         except http.RequestError as error:
@@ -279,11 +279,11 @@ async def _judge_json(passage: Passage, body: bytes) -> bytes:
     try:
         answer = json.loads(body)
     except (ValueError, RecursionError):
-        if not passage.flows[0].enforcing:
+        if not passage._flows[0].enforcing:
             return body
         denial = refusal("adapter_unsupported", "the provider's answer is not JSON")
-        raise AgentControlBlocked(passage.after, denial) from None
-    released = await passage.judge(passage.after, answer)
+        raise AgentControlBlocked(passage._after, denial) from None
+    released = await passage._judge(passage._after, answer)
     return body if released is answer else encode(released)
 
 
@@ -373,19 +373,19 @@ def _guard_create(guard: Guard, create: Callable[..., Any], stream_format: Strea
     async def guarded(*args: Any, **keywords: Any) -> Any:
         passage = _model_call(guard.for_call(keywords), stream_format)
         if args:
-            call = await passage.judge(passage.before, {"args": list(args), "kwargs": keywords})
+            call = await passage._judge(passage._before, {"args": list(args), "kwargs": keywords})
             args, keywords = call["args"], call["kwargs"]
         else:
-            keywords = await passage.judge(passage.before, keywords)
+            keywords = await passage._judge(passage._before, keywords)
         async with passage.acting():
             answer = await settled(create(*args, **keywords))
             if keywords.get("stream"):
-                flow = passage.flows[0]
+                flow = passage._flows[0]
                 if passes_through(flow):
                     return answer
                 release = Release(flow, answer)
                 return release if is_live(flow) and flow.enforcing else await release.whole()
-        return _in_class_of(answer, await passage.judge(passage.after, answer))
+        return _in_class_of(answer, await passage._judge(passage._after, answer))
 
     return guarded
 

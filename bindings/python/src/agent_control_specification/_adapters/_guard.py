@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar, cast, get_args
 
-from .._concurrency import settled
 from .._control import AgentControl, Mode, Snapshot
 from .._errors import AgentControlBlocked, AgentControlInterruption
 from .._flow import Flow, merged
@@ -96,21 +95,21 @@ class Passage:
         self, guards: Sequence[Guard], kind: str, *, blocking: bool = False, **options: Any
     ) -> None:
         self._guards, self._blocking = guards, blocking
-        self.flows = [self._open(guard, kind, blocking=blocking, **options) for guard in guards]
-        self.before, self.after = (InterventionPoint(point) for point, _ in FLOWS[kind])
+        self._flows = [self._open(guard, kind, blocking=blocking, **options) for guard in guards]
+        self._before, self._after = (InterventionPoint(point) for point, _ in FLOWS[kind])
         self._stop: AgentControlInterruption | None = None
 
     @property
-    def enforces(self) -> bool:
+    def _enforces(self) -> bool:
         """If not, the action must get its values as they came."""
-        return any(flow.enforcing for flow in self.flows)
+        return any(flow.enforcing for flow in self._flows)
 
     def _open(self, guard: Guard, kind: str, **options: Any) -> Flow:
         return guard.flow(kind, **options)
 
-    async def judge(self, point: InterventionPoint, subject: Any) -> Any:
+    async def _judge(self, point: InterventionPoint, subject: Any) -> Any:
         async with self._judging():
-            for flow in self.flows if point is self.before else reversed(self.flows):
+            for flow in self._flows if point is self._before else reversed(self._flows):
                 subject = await flow.judge(subject)
         return subject
 
@@ -133,12 +132,6 @@ class Passage:
     def _ends_run(self, stop: AgentControlInterruption) -> bool:
         return True
 
-    async def around(self, subject: Any, execute: Callable[[Any], Any]) -> Any:
-        permitted = await self.judge(self.before, subject)
-        async with self.acting():
-            outcome = execute(permitted) if self._blocking else await settled(execute(permitted))
-        return await self.judge(self.after, outcome)
-
     @asynccontextmanager
     async def acting(self) -> AsyncIterator[None]:
         """Surrounds the action, to report its failure."""
@@ -149,7 +142,7 @@ class Passage:
             raise
 
     async def report_failure(self) -> None:
-        for flow in self.flows:
+        for flow in self._flows:
             await flow.report_failure()
 
 

@@ -42,7 +42,7 @@ async def judge_messages(call: ModelCall, model: Any, messages: Any, tools: Any)
     names = (getattr(model, attribute, None) for attribute in ("model_name", "model", "model_id"))
     name = next((name for name in names if isinstance(name, str)), type(model).__name__)
     request = await call.judge_request({"messages": messages}, {"model": name, "tools": tools})
-    with rebuilding(call.before):
+    with rebuilding(call._before):
         return convert_to_messages(request["messages"])  # type: ignore[no-any-return]
 
 
@@ -50,7 +50,7 @@ async def judge_replies(call: ModelCall, replies: Sequence[Any]) -> Sequence[Any
     answer = await call.judge_response({"choices": [{"message": reply} for reply in replies]}, {})
     if not call.changed:
         return replies
-    with rebuilding(call.after):
+    with rebuilding(call._after):
         judged = convert_to_messages([choice["message"] for choice in answer["choices"]])
         return [without_stale_copies(reply, replies[0].id) for reply in judged]
 

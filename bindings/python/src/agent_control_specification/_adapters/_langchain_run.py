@@ -53,7 +53,7 @@ class WrappedRun:
         modes = [chosen] if isinstance(chosen, str) else list(chosen)
         as_parts = keywords.pop("version", "v1") == "v2"
         judges = (
-            self._guard.mode is ENFORCE and "output" in await self._passage.flows[0].bound_points()
+            self._guard.mode is ENFORCE and "output" in await self._passage._flows[0].bound_points()
         )
         if judges and keywords.get("output_keys") is not None:
             raise AdapterUnsupportedError("a stream with output_keys cannot be judged at output")
@@ -102,13 +102,13 @@ class WrappedRun:
             install_hooks()
             self._config = Watch(self._guard, self._scope).added_to(self._config)
         passage, self._is_answer = self._passage, self._guard.pauses and _only_answers(given)
-        run.input = given if self._is_answer else await passage.judge(passage.before, given)
+        run.input = given if self._is_answer else await passage._judge(passage._before, given)
         return run
 
     async def _judge_output(self, run: Run, output: Any) -> Any:
         if self._is_answer:
             return await run.judge_output(output)
-        return await self._passage.judge(self._passage.after, output)
+        return await self._passage._judge(self._passage._after, output)
 
     @contextlib.asynccontextmanager
     async def _acting(self) -> AsyncIterator[None]:

@@ -141,7 +141,7 @@ class GuardedTool:
 
         async def execute(judged: Any) -> Any:
             nonlocal artifact
-            with rebuilding(call.before):
+            with rebuilding(call._before):
                 positional, named = self._arguments_for(judged, args, keywords, shown)
             result = body(*positional, **named)
             result = result if self._blocking else await result
@@ -150,7 +150,7 @@ class GuardedTool:
             return result
 
         try:
-            shown = self._shown(args, keywords, call.enforces)
+            shown = self._shown(args, keywords, call._enforces)
         except ValueError as misfit:
             return self._packed(self._error(str(misfit), misfit), None)
         try:

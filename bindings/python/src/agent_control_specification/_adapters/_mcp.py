@@ -223,13 +223,13 @@ async def _run(
     try:
         shown, spell = schemas.read(name, arguments)
     except ValueError as misfit:
-        if call.enforces:
+        if call._enforces:
             return _tool_error(str(misfit))
         shown = arguments
     judged = await call.judge_arguments(shown)
     async with call.acting():
-        with rebuilding(call.before):
-            judged = spell(judged) if call.enforces else arguments
+        with rebuilding(call._before):
+            judged = spell(judged) if call._enforces else arguments
     try:
         result = await settled(execute(judged))
     except Exception as error:
@@ -250,11 +250,11 @@ def _only_key(request: Mapping[str, Any], spellings: tuple[str, ...]) -> str:
 async def _judge_result(passage: Passage, result: Any) -> Any:
     """Shows the policy a result as it is on the wire, so one policy serves either end."""
     if not is_pydantic(result):
-        return await passage.judge(passage.after, result)
+        return await passage._judge(passage._after, result)
     shown = _as_on_the_wire(result)
-    if (judged := await passage.judge(passage.after, shown)) is shown:
+    if (judged := await passage._judge(passage._after, shown)) is shown:
         return result
-    with rebuilding(passage.after):
+    with rebuilding(passage._after):
         return type(result).model_validate(judged)
 
 

@@ -30,13 +30,13 @@ class ResponseShape:
     """The places of the text that the caller is shown, in order."""
     calls_tools: Callable[[Any], bool]
 
-    def text_of(self, response: Any) -> str:
+    def _text_of(self, response: Any) -> str:
         return self._text_in(decode(encode(response)))
 
     def _text_in(self, data: Any) -> str:
         return "".join(functools.reduce(operator.getitem, path, data) for path in self.texts(data))
 
-    def with_text(self, response: Any, text: str) -> Any:
+    def _with_text(self, response: Any, text: str) -> Any:
         places = enumerate(self.texts(decode(encode(response))))
         return apply_edits(response, [{"path": at, "value": "" if i else text} for i, at in places])
 
@@ -72,11 +72,11 @@ class ModelCall(Passage):
     async def judge_request(self, editable: JsonObject, fixed: JsonObject) -> JsonObject:
         """A transform can change only the `editable` members."""
         request = fitting(
-            self.before, await self.judge(self.before, fixed | editable), editable, fixed
+            self._before, await self._judge(self._before, fixed | editable), editable, fixed
         )
         if self._run is not None and self._streamed:
             self._output = self._run._open_output(self._earlier)
-        for flow in (*reversed(self.flows), self._output) if self._streamed else ():
+        for flow in (*reversed(self._flows), self._output) if self._streamed else ():
             if isinstance(flow, TextFlow) and flow.enforcing:
                 is_bound = flow.point in await flow.bound_points()
                 self._gates += [flow] if is_bound else []
@@ -103,20 +103,20 @@ class ModelCall(Passage):
             raise self._failure
         judged = given = fixed | editable
         async with self._judging():
-            for flow in reversed(self.flows):
+            for flow in reversed(self._flows):
                 judged = await (flow.end if isinstance(flow, TextFlow) else flow.judge)(judged)
-            judged = fitting(self.after, judged, editable, fixed)
+            judged = fitting(self._after, judged, editable, fixed)
             if self._run is not None:
                 judged = await self._judge_output(self._run, judged)
         self.changed = judged is not given
         if self._gates:
             # The machine would give a structured answer in its own spelling.
             is_data = self._structured and self._gates[-1] is self._output
-            self.rest = self._shape.text_of(judged) if is_data else self._gates[-1].released
+            self.rest = self._shape._text_of(judged) if is_data else self._gates[-1].released
         return judged
 
     async def _judge_output(self, run: Run, response: JsonObject) -> JsonObject:
-        with rebuilding(self.after):
+        with rebuilding(self._after):
             data = decode(encode(response))
             text, is_answer = self._shape._text_in(data), not self._shape.calls_tools(data)
         if not text and not is_answer and not self._released:
@@ -132,10 +132,10 @@ class ModelCall(Passage):
         else:
             permitted = text if judged is value else as_text(judged)[len(self._earlier) :]
         run._note_said(permitted, judged if self._structured else permitted, is_answer)
-        with rebuilding(self.after):
-            return response if permitted == text else self._shape.with_text(response, permitted)
+        with rebuilding(self._after):
+            return response if permitted == text else self._shape._with_text(response, permitted)
 
     def _open(self, guard: Guard, kind: str, **options: Any) -> Flow:
         if not self._streamed:
             return guard.flow(kind, **options)
-        return TextFlow(guard, kind, self._shape.text_of, **options)
+        return TextFlow(guard, kind, self._shape._text_of, **options)

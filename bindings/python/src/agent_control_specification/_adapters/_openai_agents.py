@@ -63,7 +63,7 @@ async def _begin(adapter: Adapter, call: RunCall, blocking: bool) -> tuple[Run, 
         await adapter._start_wrapped(guard, blocking),
         Passage([guard], "run", blocking=blocking),
     )
-    run.input = await passage.judge(passage.before, given)
+    run.input = await passage._judge(passage._before, given)
     if not call.resumes:
         call.input = run.input
     elif run.input is not given:
@@ -77,12 +77,12 @@ async def _run(adapter: Adapter, method: Callable[..., Any], call: RunCall, bloc
         with ending(run), inside(scope := scope_of(run)):
             result = await settled(call.make(method))
     if not hasattr(result, "final_output"):
-        return await passage.judge(passage.after, result)
+        return await passage._judge(passage._after, result)
     if _is_real() and getattr(result, "raw_responses", None) and not call.resumes:
         require_model_was_reached(scope)
     if run._guard.pauses and getattr(result, "interruptions", None):
         return result
-    output = await passage.judge(passage.after, result.final_output)
+    output = await passage._judge(passage._after, result.final_output)
     if output is not result.final_output:
         result.final_output = output
     return result

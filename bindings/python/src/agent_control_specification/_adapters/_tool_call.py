@@ -54,10 +54,10 @@ class ToolCall(Passage):
         execute: Callable[[Any], Any],
         passes: tuple[type[BaseException], ...] = (),
     ) -> Any:
-        """Judges the arguments, and then does as `finish`."""
-        return await self.finish(await self.judge_arguments(arguments), execute, passes)
+        """Judges the arguments, runs the tool, and judges its result or its exception."""
+        return await self._finish(await self.judge_arguments(arguments), execute, passes)
 
-    async def finish(
+    async def _finish(
         self,
         arguments: Any,
         execute: Callable[[Any], Any],
@@ -87,7 +87,7 @@ class ToolCall(Passage):
     async def judge_arguments(self, arguments: Any) -> Any:
         try:
             self._convert_with(_with_decimals_as_numbers)
-            return await self.judge(self.before, arguments)
+            return await self._judge(self._before, arguments)
         except AgentControlSuspended:
             if self._question is None:
                 raise
@@ -96,7 +96,7 @@ class ToolCall(Passage):
         raise ToolPaused(self._question)
 
     async def judge_result(self, result: Any) -> Any:
-        return await self.judge(self.after, result)
+        return await self._judge(self._after, result)
 
     async def judge_error(self, text: Any, arguments: Any = None) -> Any:
         """Judges what the model would be told of a failure.
@@ -104,25 +104,25 @@ class ToolCall(Passage):
         Give the model's `arguments` if the framework rejected them before they could be judged.
         """
         async with self._judging():
-            for guard, flow in zip(reversed(self._guards), reversed(self.flows), strict=True):
+            for guard, flow in zip(reversed(self._guards), reversed(self._flows), strict=True):
                 if not flow.answer:
                     call = {"tool_call": {**(flow.tool or {}), "args": arguments}}
-                    flow = guard.with_snapshot(call).flow(self.after, blocking=self._blocking)
+                    flow = guard.with_snapshot(call).flow(self._after, blocking=self._blocking)
                 text = await flow.drive(b"failed", written(b"value", text), text)
         return text
 
-    def reports(self, block: AgentControlBlocked) -> bool:
+    def _reports(self, block: AgentControlBlocked) -> bool:
         """Whether a block is this call's own, and goes to the model as the tool's error."""
         return block is self._stop and any(guard.reports_blocked_tools for guard in self._guards)
 
     def report(self, block: AgentControlBlocked) -> str:
         """Returns what to tell the model of a block, or raises it if it must end the run."""
-        if not self.reports(block):
+        if not self._reports(block):
             raise block
         return tool_error_text(block)
 
     def _convert_with(self, converter: Callable[[Any], Any] | None) -> None:
-        for flow in self.flows:
+        for flow in self._flows:
             flow.converter = converter
 
     def _open(self, guard: Guard, kind: str, **options: Any) -> Flow:
@@ -132,7 +132,7 @@ class ToolCall(Passage):
 
     def _ends_run(self, stop: AgentControlInterruption) -> bool:
         if isinstance(stop, AgentControlBlocked):
-            return not self.reports(stop)
+            return not self._reports(stop)
         return self._question is None
 
     def _ask_framework(self, escalation: InterventionPointResult) -> ApprovalResolution | None:

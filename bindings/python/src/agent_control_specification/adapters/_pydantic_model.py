@@ -103,7 +103,7 @@ class GuardedModel(WrapperModel):  # type: ignore[misc]
         tools = [{"name": tool.name} for tool in parameters.function_tools]
         tools += [{"name": tool.kind} for tool in parameters.native_tools]
         request = await call.judge_request(shown, {"model": self.model_name, "tools": tools})
-        with rebuilding(call.before):
+        with rebuilding(call._before):
             if request["messages"] is not shown["messages"]:
                 pairs = zip(messages, request["messages"], strict=True)
                 messages = [_with_parts(message, judged["parts"]) for message, judged in pairs]
@@ -130,7 +130,7 @@ async def _judged(call: ModelCall, run: Run, response: Any, parameters: Any) -> 
     details = {
         key: item for key, item in (response.provider_details or {}).items() if key != "logprobs"
     }
-    with rebuilding(call.after):
+    with rebuilding(call._after):
         return dataclasses.replace(_with_parts(response, parts), provider_details=details or None)
 
 

@@ -104,7 +104,7 @@ class _Model(ChatMiddleware):  # type: ignore[misc]
         call = run.model_call(_SHAPE, streamed=context.stream, structured=structured)
         shown = {
             "instructions": options.get("instructions"),
-            "messages": [message.to_dict() for message in context.messages if call.flows],
+            "messages": [message.to_dict() for message in context.messages if call._flows],
         }
         fixed = {
             "model": options.get("model") or getattr(context.client, "model", None),
@@ -114,7 +114,7 @@ class _Model(ChatMiddleware):  # type: ignore[misc]
             ],
         }
         request = await call.judge_request(shown, fixed)
-        with rebuilding(call.before):
+        with rebuilding(call._before):
             if request["messages"] is not shown["messages"]:
                 context.messages = [Message.from_dict(message) for message in request["messages"]]
             if request["instructions"] is not shown["instructions"]:
@@ -143,7 +143,7 @@ async def _judged(call: ModelCall, response: Any, options: Any) -> Any:
         "finish_reason",
         "usage_details",
     )
-    with rebuilding(call.after):
+    with rebuilding(call._after):
         messages = [Message.from_dict(message) for message in answer["messages"]]
     members = {name: getattr(response, name) for name in kept}
     return ChatResponse(
@@ -232,7 +232,7 @@ class _Tool(FunctionMiddleware):  # type: ignore[misc]
                 shown, execute, (MiddlewareTermination, agent_framework.MiddlewareFailure)
             )
             if result is not given[0]:
-                with rebuilding(call.after):
+                with rebuilding(call._after):
                     context.result = [Content.from_dict(content) for content in _as_dicts(result)]
         except AgentControlBlocked as block:
             context.result = call.report(block)

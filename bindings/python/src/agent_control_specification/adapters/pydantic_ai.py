@@ -93,7 +93,7 @@ class _GuardedToolset(WrapperToolset):  # type: ignore[misc]
         only = None
         if not _takes_anything(tool):
             only = _flattened_parameter(definition, tool_args)
-        elif call.enforces:
+        elif call._enforces:
             try:
                 tool_args = coerce_arguments(definition.parameters_json_schema, tool_args)
             except ValueError as misfit:
