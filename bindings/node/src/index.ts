@@ -1,4 +1,4 @@
-export * from "./adapters/index.js";
+export * from "./adapters/wrappers.js";
 export * from "./integrations/opa-binary.js";
 export * from "./types.js";
 export { AgentControl, type UrlLimits } from "./control.js";

@@ -195,6 +195,6 @@ async function* stream(model: Model, name: string, given: Request): AsyncGenerat
     if (call.holds && sent.length === 0) yield { type: STARTED };
     yield { type: done.type, response };
   } finally {
-    await call.abandon();
+    await call.reportFailure();
   }
 }

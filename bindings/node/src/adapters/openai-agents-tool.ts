@@ -228,7 +228,7 @@ async function judge(
     return { call, text: isEnforced ? await textFor(judged, reading, parse) : request.text };
   } catch (error) {
     if (error instanceof ToolPaused) return { refusal: CANNOT_PAUSE, waits: true };
-    await call.abandon();
+    await call.reportFailure();
     // The runner would put it inside an error of its own.
     if (error instanceof AgentControlBlockedError && !call.reports(error))
       for (const { latch } of guards) latch?.abort(error);

@@ -44,7 +44,7 @@ export function guardedStream(source: ReadableStream<Part>, call: ModelCall, jud
   const parts = (call.holds ? released : observed)(partsOf(reader), call, judge);
   const end = async (reason?: unknown) => {
     reader.cancel(reason).catch(() => undefined);
-    await call.abandon();
+    await call.reportFailure();
   };
   const pull = async (stream: ReadableStreamDefaultController<Part>) => {
     try {

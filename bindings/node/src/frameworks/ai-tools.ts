@@ -110,7 +110,7 @@ export class Tools {
     let permit = [...this.#permits].find((each) => each.name === name && each.id === id && each.input === input);
     if (permit) this.#permits.delete(permit);
     if (permit && (run.signal.aborted || (permit.judged !== undefined && !stillEquals(permit.args, permit.judged)))) {
-      await permit.call.abandon();
+      await permit.call.reportFailure();
       permit = undefined;
     }
     const call = permit?.call ?? run.toolCall(name, id);

@@ -75,7 +75,7 @@ export class ModelCall {
   }
 
   /** Tells them of a stream that failed or was given up. */
-  abandon(): Promise<void> {
+  reportFailure(): Promise<void> {
     return this.#passage.reportFailure();
   }
 
@@ -143,16 +143,16 @@ export class ModelCall {
   }
 }
 
-/** @internal The text of a response that is given as JSON data. */
-export function textOf(shape: ResponseShape, data: unknown): string {
+/** The text of a response that is given as JSON data. */
+function textOf(shape: ResponseShape, data: unknown): string {
   const at = (path: (string | number)[]) => path.reduce((value, key) => (value as Members)[key], data);
   const texts = shape.texts(data).map(at);
   if (!texts.every((text) => typeof text === "string")) throw new TypeError("a response's text must be a string");
   return texts.join("");
 }
 
-/** @internal A copy whose first text is `text`, and whose other texts are empty. */
-export function withText<T>(shape: ResponseShape, response: T, text: string): T {
+/** A copy whose first text is `text`, and whose other texts are empty. */
+function withText<T>(shape: ResponseShape, response: T, text: string): T {
   const edits = shape.texts(toJson(response)).map((path, index) => ({ path, value: index === 0 ? text : "" }));
   return applyEdits(response, edits) as T;
 }

@@ -50,7 +50,7 @@ export class Run {
   input: unknown;
   /** The text that the run has handed to its caller, likewise, with a newline between responses. */
   said = "";
-  /** Aborts when the run is cancelled, or when a block ends it. The reason is then that block. */
+  /** @internal Aborts when the run is cancelled, or when a block ends it. The reason is then that block. */
   readonly signal: AbortSignal;
   /** @internal */
   readonly guard: Guard & { latch: AbortController };
@@ -89,12 +89,12 @@ export class Run {
     return new ModelCall(this.guards.model, shape, options.nested ? undefined : this, options);
   }
 
-  /** Throws the block that ended the run, if one did. A framework may have swallowed it or put it inside another error. */
+  /** @internal Throws the block that ended the run, if one did. A framework may have swallowed it or put it inside another error. */
   throwIfStopped(): void {
     this.guard.latch.signal.throwIfAborted();
   }
 
-  /** Ends the run for a cause that the adapter found, and throws. Nothing is permitted in it afterwards. */
+  /** @internal Ends the run for a cause that the adapter found, and throws. Nothing is permitted in it afterwards. */
   stop(cause: unknown): never {
     this.guard.latch.abort(cause);
     throw this.guard.latch.signal.reason;

@@ -33,7 +33,7 @@ export interface Approving {
 export interface Failures {
   /** Whether an exception is the framework's way to steer a run. It is then neither judged nor a failure. */
   passes?: (error: unknown) => boolean;
-  /** Whether the framework made this result out of the tool's exception. */
+  /** @internal Whether the framework made this result out of the tool's exception. */
   isHandledError?: (result: unknown) => boolean;
 }
 
@@ -81,12 +81,12 @@ export class ToolCall {
     this.#passage = new Passage(guards, (guard) => this.#open(guard), endsRun);
   }
 
-  /** Judges the arguments, and then does as `finish`. */
+  /** Judges the arguments, runs the tool, and judges its result or its exception. */
   async run<In, Out>(args: In, execute: Execute<In, Out>, failures?: Failures): Promise<Out> {
     return this.finish(await this.judgeArguments(args), execute, failures);
   }
 
-  /** Runs the tool on arguments that have been judged, and judges its result or its exception. */
+  /** @internal Runs the tool on arguments that have been judged, and judges its result or its exception. */
   async finish<In, Out>(args: In, execute: Execute<In, Out>, failures: Failures = {}): Promise<Out> {
     let result: Out;
     try {
@@ -144,7 +144,7 @@ export class ToolCall {
     return isError ? saying(error, asText(judged)) : judged;
   }
 
-  /** Whether an error is this call's own block, and goes to the model as the tool's error. */
+  /** @internal Whether an error is this call's own block, and goes to the model as the tool's error. */
   reports(error: unknown): error is AgentControlBlockedError {
     const chosen = this.#guards.findLast(({ options }) => options.onBlockedTool)?.options.onBlockedTool;
     const isOwn = error === this.#passage.stop && error instanceof AgentControlBlockedError;
@@ -160,7 +160,7 @@ export class ToolCall {
   }
 
   /** Tells the session and the audit that a permitted call will have no result. */
-  abandon(): Promise<void> {
+  reportFailure(): Promise<void> {
     return this.#passage.reportFailure();
   }
 
