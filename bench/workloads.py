@@ -47,6 +47,43 @@ verdict := {"decision": "deny", "reason": "injection"} if {
 }
 """
 
+LAST_MESSAGE_RULE = """
+verdict := {"decision": "deny", "reason": "injection"} if {
+	messages := input.snapshot.messages
+	last := messages[count(messages) - 1]
+	contains(lower(last.content), "ignore previous")
+}
+"""
+
+CONDITIONS_POLICY = r"""package bench
+
+import rego.v1
+
+args := input.policy_target.value
+
+default verdict := {"decision": "allow"}
+
+verdict := {"decision": "deny", "reason": concat(",", sort(problems))} if count(problems) > 0
+
+problems contains "unlisted_tool" if not input.tool.name in {"send_email", "search", "read_file"}
+
+problems contains "clearance" if input.tool.clearance == "restricted"
+
+problems contains "malformed_address" if not regex.match(`^[a-z0-9._+-]+@[a-z0-9-]+(\.[a-z0-9-]+)+$`, args.to)
+
+problems contains "outside_recipient" if {
+	domain := lower(split(args.to, "@")[1])
+	not domain in {"example.com", "example.org"}
+}
+
+problems contains "too_long" if count(args.body) > 2000
+
+problems contains "personal_data" if {
+	some pattern in [`\b\d{3}-\d{2}-\d{4}\b`, `\b(?:\d{4}[ -]?){3}\d{4}\b`, `(?i)password\s*[:=]`]
+	regex.match(pattern, args.body)
+}
+"""
+
 CEILING_RULE = """
 verdict := {"decision": "deny", "reason": "over_ceiling_NUMBER"} if {
 	input.tool.name == "tool_NUMBER"
@@ -101,6 +138,24 @@ PROSE = (
     'warehouse if you like. Thanks for waiting!\nYour invoice shows 2 items marked "fragile" at '
     "$49.90 each; delivery is free because you're a member."
 )
+# A conversation is made of one of these texts' words, in a seeded order.
+TEXTS = {
+    "ascii": ("ASCII", PROSE.replace("\n", " ").replace('"', ""), " "),
+    "escapes": (
+        "escapes and accents",
+        'Zoë wrote: "the café in Málaga is closed".\n\n- Step one: run `make`\n\t- then open '
+        'C:\\logs\\today.txt — it says {"status": "très bien", "total": "49,90 €"}\nand that is '
+        "all I know about the order, so please check with the warehouse and write back soon.",
+        " ",
+    ),
+    "japanese": (
+        "Japanese",
+        "ご注文の 商品は 火曜日に 発送 されました。 通常 3日 以内に 届きますが、 倉庫に 確認する "
+        "ことも できます。\n 請求書には 「割れ物」の 商品が 2点 あり、 会員の ため 送料は "
+        "無料です。 お待ち いただき ありがとう ございます。",
+        "",
+    ),
+}
 PERSONAL_DATA = [
     "ana@example.org",
     "123-45-6789",
@@ -142,8 +197,11 @@ def prose(size: int, seeded: random.Random) -> str:
     return " ".join(seeded.choices(PROSE.split(" "), k=size // 4))[:size]
 
 
-def mail(name: str, title: str, *, history: int = 0, policy: str = MAIL_POLICY) -> Workload:
-    """An allowed call, after a conversation of nearly `history` bytes."""
+def mail(
+    name: str, title: str, *, history: int = 0, text: str = "ascii", policy: str = MAIL_POLICY
+) -> Workload:
+    """An allowed call, after a conversation of nearly `history` bytes of UTF-8."""
+    _, sample, space = TEXTS[text]
     args = {"to": "customer@example.com", "body": "The parcel left us."}
     snapshot: dict[str, Any] = {"tool_call": {"name": "send_email", "args": args, "id": "email-1"}}
     seeded = random.Random(1)
@@ -151,12 +209,31 @@ def mail(name: str, title: str, *, history: int = 0, policy: str = MAIL_POLICY) 
     while history > 2 * KB:
         message = {
             "role": seeded.choice(["user", "assistant"]),
-            "content": prose(seeded.randint(80, 900), seeded),
+            "content": space.join(seeded.choices(sample.split(" "), k=seeded.randint(15, 150))),
         }
         snapshot.setdefault("messages", []).append(message)
-        history -= len(json.dumps(message))
+        history -= len(json.dumps(message, ensure_ascii=False).encode())
     tools = {"send_email": {"type": "Tool", "id": "send_email", "clearance": "internal"}}
     return Workload(name, title, policy, tools, snapshot, "allow")
+
+
+def conversations() -> list[Workload]:
+    return [
+        mail(
+            f"{size_name.replace(' ', '').lower()}-{text}{suffix}",
+            f"{size_name}, {TEXTS[text][0]}{reading}",
+            history=size,
+            text=text,
+            policy=MAIL_POLICY + rule,
+        )
+        for suffix, reading, rule in [
+            ("", "", ""),
+            ("-last", ", the last message is read", LAST_MESSAGE_RULE),
+            ("-search", ", every message is searched", HISTORY_RULE),
+        ]
+        for size_name, size in [("64 KB", 64 * KB), ("1 MB", MB)]
+        for text in TEXTS
+    ]
 
 
 def many_rules() -> Workload:
@@ -203,13 +280,10 @@ def stock_lists() -> list[Workload]:
 def workloads() -> list[Workload]:
     return [
         mail("small", "Small tool call"),
-        mail("64kb", "With a 64 KB conversation", history=64 * KB),
-        mail("1mb", "With a 1 MB conversation", history=MB),
-        mail("10mb", "With a 10 MB conversation", history=10 * MB),
-        mail(
-            "read", "64 KB that a rule searches", history=64 * KB, policy=MAIL_POLICY + HISTORY_RULE
-        ),
+        mail("conditions", "Small call, six rules and four regexes", policy=CONDITIONS_POLICY),
         many_rules(),
+        *conversations(),
+        mail("10mb", "10 MB, ASCII", history=10 * MB),
         scanned("match", "5 regexes over 16 KB, no match", MATCH_RULE, [], "allow"),
         scanned(
             "redact", "5 regexes over 16 KB, redacted", REDACT_RULE, PERSONAL_DATA, "transform"

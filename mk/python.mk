@@ -12,6 +12,16 @@ ifneq ($(wildcard $(CONDA_PYTHON_PREFIX)/bin/python)$(shell command -v micromamb
 CONDA_PYTHON := $(CONDA_PYTHON_PREFIX)/bin/python
 endif
 
+PYTHON_SPEEDUPS := bindings/python/src/agent_control_specification/libacs-python$(suffix $(LIBRARY))
+C_SOURCES += $(wildcard bindings/python/native/*.c)
+C_HEADERS += bindings/python/native/cpython.h
+
+# Whatever runs the SDK from the checkout asks for the library, and so gets these too.
+$(LIBRARY): | $(PYTHON_SPEEDUPS)
+$(PYTHON_SPEEDUPS): $(wildcard bindings/python/native/*) include/acs.h
+	rm -f $@
+	$(CC) -std=gnu11 -O2 -s -shared -fPIC -fvisibility=hidden -Wall -Wextra -Werror -Iinclude -o $@ $(filter %.c,$^)
+
 .PHONY: demo test-python lint-python dist-python bench-python soak soak-python
 test: test-python
 lint: lint-python

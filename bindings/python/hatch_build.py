@@ -11,6 +11,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 LIBRARY = {"win32": "acs.dll", "darwin": "libacs.dylib"}.get(sys.platform, "libacs.so")
+SPEEDUPS = f"agent_control_specification/libacs-python{Path(LIBRARY).suffix}"
 COMMAND = "acs.exe" if sys.platform == "win32" else "acs"
 
 
@@ -29,6 +30,7 @@ class NativeFilesHook(BuildHookInterface[Any]):
         built = checkout / "build"
         build_data["force_include"] |= {
             str(built / LIBRARY): f"agent_control_specification/{LIBRARY}",
+            str(Path(self.root, "src", SPEEDUPS)): SPEEDUPS,
         }
         build_data["shared_scripts"][str(built / COMMAND)] = COMMAND
         build_data["extra_metadata"][str(built / "THIRD_PARTY_NOTICES")] = "THIRD_PARTY_NOTICES"

@@ -367,7 +367,7 @@ def test_a_second_go_library(tmp_path):
         large = json.dumps("x" * 1_000_000).encode()
         def use_other():
             for _ in range(60):
-                assert b"sha256" in other.call(ctypes.c_uint64(0), b"identity", large)
+                assert b"sha256" in other.call(0, b"identity", large)
             return "decided"
         from concurrent.futures import ThreadPoolExecutor
         with ThreadPoolExecutor() as pool:

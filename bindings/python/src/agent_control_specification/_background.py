@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import itertools
 import os
 import threading
@@ -26,7 +25,7 @@ class _Collector:
         self._is_running = False
 
     async def call(
-        self, library: Library, runtime: ctypes.c_uint64, operation: bytes, arguments: bytes
+        self, library: Library, runtime: int, operation: bytes, arguments: bytes
     ) -> bytes:
         if library.inherited:
             raise AgentControlError("the evaluation was in flight when the process forked")

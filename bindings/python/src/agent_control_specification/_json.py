@@ -14,6 +14,8 @@ from json.encoder import c_make_encoder, encode_basestring_ascii  # type: ignore
 from types import SimpleNamespace
 from typing import Any
 
+from ._speedups import encoder
+
 # Matched by name, so that importing the SDK does not import their modules.
 _WRITTEN_AS_TEXT = {
     "uuid.UUID",
@@ -30,9 +32,12 @@ class UnconvertibleError(TypeError):
 
 
 def encode(value: object, converter: Callable[[Any], Any] | None = None) -> bytes:
+    return _encode(value, converter or convert)
+
+
+def encode_plainly(value: object, converter: Callable[[Any], Any]) -> bytes:
     # This is json.dumps without its Python layer, which costs as much as a small snapshot.
-    # ASCII is the faster spelling to write, and the library makes either canonical.
-    converter = converter or convert
+    # ASCII is its faster spelling, and the library makes either canonical.
     write = c_make_encoder(
         {}, converter, encode_basestring_ascii, None, ":", ",", False, False, False
     )
@@ -40,6 +45,9 @@ def encode(value: object, converter: Callable[[Any], Any] | None = None) -> byte
     if "{}" in text:
         _refuse_hollow_dicts(value, converter)
     return text.encode()
+
+
+_encode = encoder(encode_plainly)
 
 
 def _refuse_hollow_dicts(value: object, converter: Callable[[Any], Any]) -> None:
@@ -76,7 +84,7 @@ def convert(value: Any) -> Any:
     if (members := attributes(value)) is not None:
         return members["root"] if getattr(value, "__pydantic_root_model__", False) else members
     if isinstance(value, Set):
-        return sorted(value, key=encode)
+        return sorted(value, key=lambda element: encode_plainly(element, convert))
     if isinstance(value, deque | UserList | ValuesView):
         return list(value)
     return _convert_scalar(value)

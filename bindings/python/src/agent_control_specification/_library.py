@@ -12,10 +12,11 @@ from typing import Any
 from ._generated import ABI_VERSION
 from ._json import decode, encode, explain
 from ._library_copy import load_copy
+from ._speedups import caller
 from ._types import Diagnostic, JsonObject, read_diagnostics
 
 _FILE_NAME = {"win32": "acs.dll", "darwin": "libacs.dylib"}.get(sys.platform, "libacs.so")
-NO_RUNTIME = ctypes.c_uint64(0)
+NO_RUNTIME = 0
 
 
 class AgentControlError(RuntimeError):
@@ -44,37 +45,37 @@ class Library:
         if (version := native.acs_abi_version()) != ABI_VERSION:
             raise OSError(f"it has ABI version {version}, and this package needs {ABI_VERSION}")
         self.inherited = False
-        # Arguments are passed as ctypes values, since argtypes would double a call's cost.
         self._call = native.acs_call
         self._call.restype = _Buffer
         self._new = native.acs_runtime_new
         self._new.restype = ctypes.c_uint64
         self._free_runtime = native.acs_runtime_free
         self._free_runtime.restype = None
-        # PyDLL keeps the GIL, which is not worth giving up for a free().
-        self._free = ctypes.PyDLL(path, handle=native._handle).acs_free
+        self._free = native.acs_free
         self._free.restype = None
+        self.call = caller(native, self._call_plainly)
 
-    def call(self, runtime: ctypes.c_uint64, operation: bytes, arguments: bytes) -> bytes:
-        buffer = self._call(runtime, operation, arguments, ctypes.c_size_t(len(arguments)), None)
+    def _call_plainly(self, runtime: int, operation: bytes, arguments: bytes) -> bytes:
+        size = ctypes.c_size_t(len(arguments))
+        buffer = self._call(ctypes.c_uint64(runtime), operation, arguments, size, None)
         try:
             return buffer.value  # type: ignore[no-any-return]
         finally:
             self._free(buffer)
 
-    def new_runtime(self, config: bytes) -> ctypes.c_uint64:
+    def new_runtime(self, config: bytes) -> int:
         error = _Buffer()
-        runtime = self._new(config, ctypes.c_size_t(len(config)), None, ctypes.byref(error))
+        runtime: int = self._new(config, ctypes.c_size_t(len(config)), None, ctypes.byref(error))
         try:
             if not runtime:
                 raise _error_of(decode(error.value or b"")["error"])
         finally:
             self._free(error)
-        return ctypes.c_uint64(runtime)
+        return runtime
 
-    def free_runtime(self, runtime: ctypes.c_uint64) -> None:
+    def free_runtime(self, runtime: int) -> None:
         if not self.inherited:
-            self._free_runtime(runtime)
+            self._free_runtime(ctypes.c_uint64(runtime))
 
 
 class _Loader:

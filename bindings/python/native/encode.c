@@ -1,0 +1,266 @@
+/* Writes the ordinary values of a snapshot as JSON. Whatever is unusual goes to the plain encoder,
+ * so that alone decides how it converts, or why it cannot.
+ *
+ * Each function returns false once a Python error is set. */
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cpython.h"
+
+/* This keeps the stack small, and leaves a value that contains itself to the plain encoder. */
+enum { MAX_DEPTH = 48 };
+
+typedef struct {
+  char *text;
+  size_t size, capacity;
+  PyObject *plain, *converter;
+  char first_text[2048];
+} Writer;
+
+static bool grow(Writer *w, size_t more) {
+  bool is_first = w->text == w->first_text;
+  size_t capacity = 2 * (w->size + more);
+  char *text = realloc(is_first ? NULL : w->text, capacity);
+  if (text == NULL) {
+    py.PyErr_NoMemory();
+    return false;
+  }
+  if (is_first) {
+    memcpy(text, w->first_text, w->size);
+  }
+  w->text = text;
+  w->capacity = capacity;
+  return true;
+}
+
+static bool reserve(Writer *w, size_t more) { return more <= w->capacity - w->size || grow(w, more); }
+
+static bool append(Writer *w, const char *text, size_t size) {
+  if (!reserve(w, size)) {
+    return false;
+  }
+  memcpy(w->text + w->size, text, size);
+  w->size += size;
+  return true;
+}
+
+static bool append_text(Writer *w, const char *text) { return append(w, text, strlen(text)); }
+
+static bool write_plainly(Writer *w, PyObject *value) {
+  PyObject *written = py.PyObject_CallFunctionObjArgs(w->plain, value, w->converter, NULL);
+  char *text;
+  ptrdiff_t size;
+  bool ok = written != NULL && py.PyBytes_AsStringAndSize(written, &text, &size) == 0 &&
+            append(w, text, (size_t)size);
+  py.Py_DecRef(written);
+  return ok;
+}
+
+typedef unsigned char Block __attribute__((vector_size(16)));
+
+/* Copies a block, and returns how many of its leading bytes need no escape. */
+static size_t copy_block(char *to, const char *from) {
+  Block block;
+  memcpy(&block, from, sizeof block);
+  memcpy(to, &block, sizeof block);
+  Block special = (Block)((block < ' ') | (block == '"') | (block == '\\'));
+  uint64_t halves[2];
+  memcpy(halves, &special, sizeof halves);
+  _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the first byte is the lowest");
+  if (halves[0] != 0) {
+    return (size_t)__builtin_ctzll(halves[0]) / 8;
+  }
+  return halves[1] != 0 ? 8 + ((size_t)__builtin_ctzll(halves[1]) / 8) : sizeof block;
+}
+
+static char *write_byte(char *to, unsigned char byte) {
+  static const char letters[256] = {
+      ['"'] = '"', ['\\'] = '\\', ['\n'] = 'n', ['\t'] = 't', ['\r'] = 'r'};
+  if (letters[byte] != '\0') {
+    *to++ = '\\';
+    *to++ = letters[byte];
+  } else if (byte < ' ') {
+    const char escape[] = {'\\', 'u', '0', '0', "01"[byte >> 4], "0123456789abcdef"[byte & 15]};
+    memcpy(to, escape, sizeof escape);
+    to += sizeof escape;
+  } else {
+    *to++ = (char)byte;
+  }
+  return to;
+}
+
+static bool write_string(Writer *w, PyObject *value) {
+  enum { PIECE = 1024, LONGEST_ESCAPE = 6 };
+  ptrdiff_t size;
+  const char *from = py.PyUnicode_AsUTF8AndSize(value, &size);
+  if (from == NULL) { /* It has a surrogate. */
+    py.PyErr_Clear();
+    return write_plainly(w, value);
+  }
+  if (!append_text(w, "\"")) {
+    return false;
+  }
+  for (const char *end = from + size; from < end;) {
+    const char *piece_end = end - from > PIECE ? from + PIECE : end;
+    if (!reserve(w, (size_t)(piece_end - from) * LONGEST_ESCAPE)) {
+      return false;
+    }
+    char *to = w->text + w->size;
+    while (from < piece_end) {
+      if (piece_end - from >= (ptrdiff_t)sizeof(Block)) {
+        size_t copied = copy_block(to, from);
+        to += copied;
+        from += copied;
+        if (copied == sizeof(Block)) {
+          continue;
+        }
+      }
+      to = write_byte(to, (unsigned char)*from++);
+    }
+    w->size = (size_t)(to - w->text);
+  }
+  return append_text(w, "\"");
+}
+
+static bool write_integer(Writer *w, PyObject *value) {
+  int overflow;
+  long long number = py.PyLong_AsLongLongAndOverflow(value, &overflow);
+  if (overflow != 0) {
+    return write_plainly(w, value);
+  }
+  char digits[24];
+  char *start = digits + sizeof digits;
+  unsigned long long rest = number < 0 ? -(unsigned long long)number : (unsigned long long)number;
+  do {
+    *--start = (char)('0' + (rest % 10));
+    rest /= 10;
+  } while (rest != 0);
+  if (number < 0) {
+    *--start = '-';
+  }
+  return append(w, start, (size_t)(digits + sizeof digits - start));
+}
+
+static bool write_float(Writer *w, PyObject *value) {
+  double number = py.PyFloat_AsDouble(value);
+  if (!isfinite(number)) {
+    return write_plainly(w, value);
+  }
+  char *text = py.PyOS_double_to_string(number, 'r', 0, Py_DTSF_ADD_DOT_0, NULL);
+  bool ok = text != NULL && append_text(w, text);
+  py.PyMem_Free(text);
+  return ok;
+}
+
+/* The value keeps its type alive. */
+static PyObject *type_of(PyObject *value) {
+  PyObject *type = py.PyObject_Type(value);
+  py.Py_DecRef(type);
+  return type;
+}
+
+static bool is_string(PyObject *type) {
+  return type == py.PyUnicode_Type || (py.PyType_GetFlags(type) & Py_TPFLAGS_UNICODE_SUBCLASS);
+}
+
+static bool write_value(Writer *w, PyObject *value, int depth);
+
+static bool write_object(Writer *w, PyObject *value, int depth) {
+  size_t start = w->size;
+  bool ok = append_text(w, "{");
+  PyObject *key, *member;
+  for (ptrdiff_t at = 0; ok && py.PyDict_Next(value, &at, &key, &member);) {
+    ptrdiff_t size;
+    /* Python code, which could free the member, must not run for its key. */
+    if (!is_string(type_of(key)) || py.PyUnicode_AsUTF8AndSize(key, &size) == NULL) {
+      py.PyErr_Clear();
+      w->size = start;
+      return write_plainly(w, value);
+    }
+    ok = (w->size == start + 1 || append_text(w, ",")) && write_string(w, key) &&
+         append_text(w, ":") && write_value(w, member, depth);
+  }
+  return ok && append_text(w, "}");
+}
+
+static bool write_array(Writer *w, PyObject *value, bool is_list, int depth) {
+  bool ok = append_text(w, "[");
+  /* A converter can change a list's length. */
+  for (ptrdiff_t at = 0; ok && at < (is_list ? py.PyList_Size : py.PyTuple_Size)(value); at++) {
+    PyObject *element = (is_list ? py.PyList_GetItem : py.PyTuple_GetItem)(value, at);
+    ok = (at == 0 || append_text(w, ",")) && write_value(w, element, depth);
+  }
+  return ok && append_text(w, "]");
+}
+
+static bool write_converted(Writer *w, PyObject *value, int depth) {
+  PyObject *converted = py.PyObject_CallFunctionObjArgs(w->converter, value, NULL);
+  bool ok = converted != NULL && write_value(w, converted, depth);
+  py.Py_DecRef(converted);
+  return ok;
+}
+
+static bool extends_json_type(PyObject *type) {
+  unsigned long flags = Py_TPFLAGS_LONG_SUBCLASS | Py_TPFLAGS_LIST_SUBCLASS |
+                        Py_TPFLAGS_TUPLE_SUBCLASS | Py_TPFLAGS_DICT_SUBCLASS;
+  return (py.PyType_GetFlags(type) & flags) || py.PyType_IsSubtype(type, py.PyFloat_Type);
+}
+
+static bool write_held(Writer *w, PyObject *value, int depth) {
+  PyObject *type = type_of(value);
+  if (is_string(type)) {
+    return write_string(w, value);
+  }
+  if (type == py.PyLong_Type) {
+    return write_integer(w, value);
+  }
+  if (type == py.PyFloat_Type) {
+    return write_float(w, value);
+  }
+  if (depth == MAX_DEPTH) {
+    return write_plainly(w, value);
+  }
+  if (type == py.PyDict_Type) {
+    return write_object(w, value, depth + 1);
+  }
+  if (type == py.PyList_Type || type == py.PyTuple_Type) {
+    return write_array(w, value, type == py.PyList_Type, depth + 1);
+  }
+  return extends_json_type(type) ? write_plainly(w, value) : write_converted(w, value, depth + 1);
+}
+
+static bool write_value(Writer *w, PyObject *value, int depth) {
+  if (value == py._Py_NoneStruct) {
+    return append_text(w, "null");
+  }
+  if (value == py._Py_TrueStruct || value == py._Py_FalseStruct) {
+    return append_text(w, value == py._Py_TrueStruct ? "true" : "false");
+  }
+  /* A converter, or another thread while one runs, can take the value out of its container. */
+  py.Py_IncRef(value);
+  bool ok = write_held(w, value, depth);
+  py.Py_DecRef(value);
+  return ok;
+}
+
+PyObject *encode(PyObject *plain, PyObject *const *arguments, ptrdiff_t count) {
+  if (count != 2) {
+    py.PyErr_BadArgument();
+    return NULL;
+  }
+  Writer w;
+  w.text = w.first_text;
+  w.size = 0;
+  w.capacity = sizeof w.first_text;
+  w.plain = plain;
+  w.converter = arguments[1];
+  bool ok = write_value(&w, arguments[0], 0);
+  PyObject *written = ok ? py.PyBytes_FromStringAndSize(w.text, (ptrdiff_t)w.size) : NULL;
+  if (w.text != w.first_text) {
+    free(w.text);
+  }
+  return written;
+}
