@@ -190,7 +190,8 @@ class Workload:
             }
             (place / "manifest.yaml").write_text(json.dumps(manifest, indent=1))
         request = {"intervention_point": "pre_tool_call", "snapshot": self.snapshot}
-        (folder / "request.json").write_text(json.dumps(request, separators=(",", ":")))
+        text = json.dumps(request, separators=(",", ":"), ensure_ascii=False)
+        (folder / "request.json").write_bytes(text.encode())
 
 
 def prose(size: int, seeded: random.Random) -> str:

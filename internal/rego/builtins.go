@@ -118,6 +118,9 @@ func ourBuiltins(regexes regex.Engine, isFor04 bool) map[string]*topdown.Builtin
 	for name, function := range regexbuiltins.Replacements(regexes) {
 		functions[name] = withOPAErrors(name, function)
 	}
+	if regexes == regex.Fast {
+		functions["lower"] = quickLower
+	}
 	for _, name := range schemaBuiltins {
 		functions[name] = offline(name, topdown.GetBuiltin(name))
 	}

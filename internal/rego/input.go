@@ -22,11 +22,12 @@ type slot struct {
 	key *ast.Term
 	// term's value is nil while the input has nothing here.
 	term *ast.Term
-	// members is nil if the value is converted whole.
+	// members is nil if an object is converted whole.
 	members map[string]*slot
 	ordered []*slot
 	// complete is an object of all the members' terms.
 	complete ast.Object
+	wanted   *projection
 
 	// A slot below input.tool holds the manifest's text and no request's, so it keeps
 	// its last conversion.
@@ -42,8 +43,8 @@ func newInputTerms(p *projection) *inputTerms {
 }
 
 func newSlot(p *projection, name string) *slot {
-	s := &slot{key: ast.StringTerm(name), term: ast.NewTerm(ast.Null{})}
-	if p.whole {
+	s := &slot{key: ast.StringTerm(name), term: ast.NewTerm(ast.Null{}), wanted: p}
+	if p.whole || p.isList {
 		return s
 	}
 	s.members, s.complete = map[string]*slot{}, ast.NewObject()
@@ -138,8 +139,9 @@ func (t *inputTerms) fill(s *slot, v value.Value) {
 // convert completes the input that was located.
 func (t *inputTerms) convert() (input *ast.Term, err error) {
 	defer catchCollidingKeys(&err)
+	var c converter
 	for _, s := range t.located {
-		s.converted = termOf(s.source).Value
+		s.converted = c.convert(s.source, s.wanted)
 		s.term.Value = s.converted
 	}
 	return t.root.term, nil
@@ -164,32 +166,4 @@ func (s *slot) partial() ast.Object {
 		}
 	}
 	return object
-}
-
-func termOf(v value.Value) *ast.Term {
-	switch v.Kind() {
-	case value.KindObject:
-		members := make([][2]*ast.Term, 0, 8)
-		for name, member := range v.Members() {
-			members = append(members, ast.Item(ast.StringTerm(name), termOf(member)))
-		}
-		refuseCollidingKeys(members)
-		return ast.ObjectTerm(members...)
-	case value.KindArray:
-		var elements []*ast.Term
-		for _, element := range v.Elements() {
-			elements = append(elements, termOf(element))
-		}
-		return ast.ArrayTerm(elements...)
-	case value.KindString:
-		return ast.StringTerm(v.Str())
-	case value.KindNumber:
-		if small := ast.InternedIntNumberTermFromString(v.JSON()); small != nil {
-			return small
-		}
-		return ast.NewTerm(ast.Number(v.JSON()))
-	case value.KindBool:
-		return ast.InternedTerm(v.IsTrue())
-	}
-	return ast.InternedNullTerm
 }

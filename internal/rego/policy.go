@@ -32,18 +32,6 @@ type Policy struct {
 // NeedsIO reports whether an evaluation can wait on the network.
 func (p *Policy) NeedsIO() bool { return p.needsIO }
 
-// MayRead reports whether the query can observe anything at or below a place in the input.
-func (p *Policy) MayRead(path ...string) bool {
-	node := p.projection
-	for _, name := range path {
-		if node == nil || node.whole {
-			break
-		}
-		node = node.members[name]
-	}
-	return node != nil
-}
-
 // Evaluate returns the query's one result.
 func (p *Policy) Evaluate(ctx context.Context, input *wire.PolicyInput) (value.Value, error) {
 	return p.evaluate(ctx, input, nil)

@@ -26,7 +26,7 @@ func (p *Program) Prepare(ctx context.Context, query string, at wire.Position) (
 	if !ok {
 		return nil, invalid("must be one Rego expression, such as data.my_package.verdict")
 	}
-	policy := &Policy{program: p, text: query, position: at, projection: &projection{whole: p.options.DisableFastPaths}}
+	policy := &Policy{program: p, text: query, position: at}
 	if startsAtVariable(term) {
 		return nil, invalid(`names no rule, because it does not start with "data."; %s`, p.ruleHint("data."+query))
 	}
@@ -52,9 +52,10 @@ func (p *Program) Prepare(ctx context.Context, query string, at wire.Position) (
 	u := unifier{compiler: p.compiler, indexOf: policy.queryCompiler.ComprehensionIndex}
 	policy.query = u.rewriteBody(policy.query, ast.NewVarSet())
 	p.redirect(policy.query)
-	for _, node := range reachable(p.compiler, policy.query) {
-		policy.projection.add(node, p.mocked[ast.ObjectGet.Name])
-		policy.needsIO = policy.needsIO || p.usesNetwork(node)
+	read := p.readsOf(policy.query)
+	policy.projection, policy.needsIO = read.input, p.usesNetwork(policy.query)
+	for entered := range read.entered {
+		policy.needsIO = policy.needsIO || p.usesNetwork(entered.rule)
 	}
 	return policy, nil
 }
@@ -111,13 +112,14 @@ func (p *Program) ruleHint(query string) string {
 }
 
 func (p *Program) usesNetwork(node any) (found bool) {
+	if len(p.options.AllowBuiltins) == 0 {
+		return false
+	}
 	ast.WalkRefs(node, func(ref ast.Ref) bool {
-		if len(p.options.AllowBuiltins) > 0 {
-			name := ref.String()
-			found = found || slices.ContainsFunc(p.options.AllowBuiltins, func(allowed string) bool {
-				return allowed != "opa.runtime" && (name == allowed || name == ourName(allowed))
-			})
-		}
+		name := ref.String()
+		found = found || slices.ContainsFunc(p.options.AllowBuiltins, func(allowed string) bool {
+			return allowed != "opa.runtime" && (name == allowed || name == ourName(allowed))
+		})
 		return found
 	})
 	return found

@@ -17,9 +17,9 @@ func TestAnUnknownNodeGetsTheWholeInput(t *testing.T) {
 		"expression": struct{ ast.Body }{ast.MustParseBody("input.snapshot.a")},
 		"value":      ast.ArrayTerm(ast.NewTerm(newValue{ast.Null{}})),
 	} {
-		var p projection
-		p.add(ast.Body{{Terms: terms}}, false)
-		require.True(t, p.whole, name)
+		s := (&reads{input: &projection{}}).newScope()
+		s.body(ast.Body{{Terms: terms}})
+		require.True(t, s.input.whole, name)
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/libacs/libacs/internal/words"
 )
 
 // Null returns the JSON null.
@@ -24,12 +26,12 @@ func Float(f float64) Value {
 	if math.IsNaN(f) || math.IsInf(f, 0) {
 		return Value{}
 	}
-	return Value{freeze(appendFloat(nil, f))}
+	return Value{words.Freeze(appendFloat(nil, f))}
 }
 
 // String returns a JSON string. Invalid UTF-8 becomes U+FFFD.
 func String(s string) Value {
-	return Value{freeze(AppendString(make([]byte, 0, len(s)+2), s))}
+	return Value{words.Freeze(AppendString(make([]byte, 0, len(s)+2), s))}
 }
 
 // AppendString appends the canonical text of String(s).
@@ -48,7 +50,7 @@ func Array(elements ...Value) Value {
 		}
 		text = append(text, element.JSON()...)
 	}
-	return Value{freeze(append(text, ']'))}
+	return Value{words.Freeze(append(text, ']'))}
 }
 
 // Strings returns a JSON array of strings.
@@ -77,7 +79,7 @@ func Object(members map[string]Value) Value {
 		}
 		text = append(append(AppendString(text, name), ':'), members[name].text...)
 	}
-	return Value{freeze(append(text, '}'))}
+	return Value{words.Freeze(append(text, '}'))}
 }
 
 // With returns the object v with one member set, or removed if member is absent.
@@ -98,7 +100,7 @@ func (v Value) With(name string, member Value) Value {
 		}
 	}
 	add(name, member)
-	return Value{freeze(append(bytes.TrimSuffix(text, []byte{','}), '}'))}
+	return Value{words.Freeze(append(bytes.TrimSuffix(text, []byte{','}), '}'))}
 }
 
 // WithIndex returns the array v with the element at index replaced.

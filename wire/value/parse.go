@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+
+	"github.com/libacs/libacs/internal/canonical"
+	"github.com/libacs/libacs/internal/words"
 )
 
 // MaxDepth is the deepest nesting that Parse accepts.
@@ -56,7 +59,7 @@ func ParseWithin(data []byte, maxDepth, maxBytes int) (Value, error) {
 	if p.peek(); p.at < len(data) {
 		return Value{}, &SyntaxError{"more text follows the value", p.at}
 	}
-	return Value{freeze(p.out)}, nil
+	return Value{words.Freeze(p.out)}, nil
 }
 
 var parsers = sync.Pool{New: func() any { return new(parser) }}
@@ -130,7 +133,7 @@ func (p *parser) unexpected() error {
 func (p *parser) value(depth int) (err error) {
 	switch next := p.peek(); {
 	case next == '"':
-		_, err = p.quoted()
+		err = p.quoted()
 	case next != '{' && next != '[':
 		err = p.literal()
 	case depth > p.maxDepth:
@@ -201,14 +204,13 @@ func (p *parser) member(depth int) error {
 		return p.unexpected()
 	}
 	m := member{start: len(p.out), opening: p.at}
-	escaped, err := p.quoted()
-	if err != nil {
+	if err := p.quoted(); err != nil {
 		return err
 	}
 	m.closing = p.at - 1
-	if escaped {
+	if bytes.IndexByte(p.name(m), '\\') >= 0 {
 		m.closing = ^len(p.unescaped)
-		p.unescaped = append(p.unescaped, []byte(unquote(string(p.out[m.start:]))))
+		p.unescaped = append(p.unescaped, []byte(canonical.Unquote(string(p.out[m.start:]))))
 	}
 	if !p.take(':') {
 		return p.unexpected()

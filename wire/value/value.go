@@ -5,6 +5,8 @@ package value
 import (
 	"iter"
 	"strconv"
+
+	"github.com/libacs/libacs/internal/canonical"
 )
 
 // Value is one immutable JSON value, kept as its canonical text. Two values are
@@ -68,7 +70,7 @@ func (v Value) AsString() (string, bool) {
 	if v.Kind() != KindString {
 		return "", false
 	}
-	return unquote(v.text), true
+	return canonical.Unquote(v.text), true
 }
 
 // Str returns the content of a string, and "" for any other kind.
@@ -138,9 +140,9 @@ func (v Value) Members() iter.Seq2[string, Value] {
 			return
 		}
 		for at := 1; at < len(v.text)-1; {
-			colon := stringEnd(v.text, at)
-			end := valueEnd(v.text, colon+1)
-			if !yield(unquote(v.text[at:colon]), Value{v.text[colon+1 : end]}) {
+			colon := canonical.StringEnd(v.text, at)
+			end := canonical.ValueEnd(v.text, colon+1)
+			if !yield(canonical.Unquote(v.text[at:colon]), Value{v.text[colon+1 : end]}) {
 				return
 			}
 			at = end + 1
@@ -155,7 +157,7 @@ func (v Value) Elements() iter.Seq2[int, Value] {
 			return
 		}
 		for i, at := 0, 1; at < len(v.text)-1; i++ {
-			end := valueEnd(v.text, at)
+			end := canonical.ValueEnd(v.text, at)
 			if !yield(i, Value{v.text[at:end]}) {
 				return
 			}
@@ -169,6 +171,6 @@ func (v Value) Depth() int {
 	if kind := v.Kind(); kind != KindObject && kind != KindArray {
 		return 0
 	}
-	_, depth := containerEnd(v.text, 0)
+	_, depth := canonical.EnclosedEnd(v.text, 0)
 	return depth
 }

@@ -61,39 +61,59 @@ static bool write_plainly(Writer *w, PyObject *value) {
 
 typedef unsigned char Block __attribute__((vector_size(16)));
 
-/* Copies a block, and returns how many of its leading bytes need no escape. */
-static size_t copy_block(char *to, const char *from) {
+static bool needs_escape(const char *from) {
   Block block;
   memcpy(&block, from, sizeof block);
-  memcpy(to, &block, sizeof block);
   Block special = (Block)((block < ' ') | (block == '"') | (block == '\\'));
   uint64_t halves[2];
   memcpy(halves, &special, sizeof halves);
-  _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the first byte is the lowest");
-  if (halves[0] != 0) {
-    return (size_t)__builtin_ctzll(halves[0]) / 8;
-  }
-  return halves[1] != 0 ? 8 + ((size_t)__builtin_ctzll(halves[1]) / 8) : sizeof block;
+  return (halves[0] | halves[1]) != 0;
 }
 
-static char *write_byte(char *to, unsigned char byte) {
-  static const char letters[256] = {
-      ['"'] = '"', ['\\'] = '\\', ['\n'] = 'n', ['\t'] = 't', ['\r'] = 'r'};
-  if (letters[byte] != '\0') {
-    *to++ = '\\';
-    *to++ = letters[byte];
-  } else if (byte < ' ') {
-    const char escape[] = {'\\', 'u', '0', '0', "01"[byte >> 4], "0123456789abcdef"[byte & 15]};
-    memcpy(to, escape, sizeof escape);
-    to += sizeof escape;
-  } else {
-    *to++ = (char)byte;
+typedef struct {
+  char text[7];
+  unsigned char size;
+} Spelling;
+
+/* A table spares a branch for each escape, which no processor could predict. */
+static Spelling spellings[256];
+
+__attribute__((constructor)) static void fill_spellings(void) {
+  for (int byte = 0; byte < 256; byte++) {
+    spellings[byte] = (Spelling){{(char)byte}, 1};
+  }
+  for (int byte = 0; byte < ' '; byte++) {
+    spellings[byte] = (Spelling){{'\\', 'u', '0', '0', "01"[byte / 16], "0123456789abcdef"[byte % 16]}, 6};
+  }
+  for (const char *pair = "\"\"\\\\\nn\tt\rr\bb\ff"; *pair != '\0'; pair += 2) {
+    spellings[(unsigned char)pair[0]] = (Spelling){{'\\', pair[1]}, 2};
+  }
+}
+
+/* There must be room for a whole Spelling for each byte. */
+static char *write_spelt(char *to, const char *from, size_t size) {
+  for (size_t i = 0; i < size; i++) {
+    const Spelling *spelling = &spellings[(unsigned char)from[i]];
+    memcpy(to, spelling, sizeof *spelling);
+    to += spelling->size;
   }
   return to;
 }
 
+static char *write_escaped(char *to, const char *from, size_t size) {
+  for (; size >= sizeof(Block); from += sizeof(Block), size -= sizeof(Block)) {
+    if (needs_escape(from)) {
+      to = write_spelt(to, from, sizeof(Block));
+    } else {
+      memcpy(to, from, sizeof(Block));
+      to += sizeof(Block);
+    }
+  }
+  return write_spelt(to, from, size);
+}
+
 static bool write_string(Writer *w, PyObject *value) {
-  enum { PIECE = 1024, LONGEST_ESCAPE = 6 };
+  enum { PIECE = 1024 };
   ptrdiff_t size;
   const char *from = py.PyUnicode_AsUTF8AndSize(value, &size);
   if (from == NULL) { /* It has a surrogate. */
@@ -103,24 +123,12 @@ static bool write_string(Writer *w, PyObject *value) {
   if (!append_text(w, "\"")) {
     return false;
   }
-  for (const char *end = from + size; from < end;) {
-    const char *piece_end = end - from > PIECE ? from + PIECE : end;
-    if (!reserve(w, (size_t)(piece_end - from) * LONGEST_ESCAPE)) {
+  for (ptrdiff_t at = 0; at < size; at += PIECE) {
+    size_t piece = (size_t)(size - at < PIECE ? size - at : PIECE);
+    if (!reserve(w, piece * sizeof(Spelling))) {
       return false;
     }
-    char *to = w->text + w->size;
-    while (from < piece_end) {
-      if (piece_end - from >= (ptrdiff_t)sizeof(Block)) {
-        size_t copied = copy_block(to, from);
-        to += copied;
-        from += copied;
-        if (copied == sizeof(Block)) {
-          continue;
-        }
-      }
-      to = write_byte(to, (unsigned char)*from++);
-    }
-    w->size = (size_t)(to - w->text);
+    w->size = (size_t)(write_escaped(w->text + w->size, from + at, piece) - w->text);
   }
   return append_text(w, "\"");
 }

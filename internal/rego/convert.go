@@ -1,0 +1,109 @@
+package rego
+
+import (
+	"slices"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/libacs/libacs/internal/canonical"
+	"github.com/libacs/libacs/wire/value"
+)
+
+// converter makes OPA's values from canonical text, in one pass.
+type converter struct {
+	text string
+	at   int
+	// members has those of every object that is still open.
+	members [][2]*ast.Term
+	// Rows repeat their keys, so the last key of each length is kept.
+	keys [16]*ast.Term
+}
+
+// convert leaves null in the place of an array's elements that nothing reads.
+func (c *converter) convert(v value.Value, wanted *projection) ast.Value {
+	if wanted.whole || v.Kind() != value.KindArray {
+		return c.all(v).Value
+	}
+	var elements []value.Value
+	for _, element := range v.Elements() {
+		elements = append(elements, element)
+	}
+	terms := slices.Repeat([]*ast.Term{ast.InternedNullTerm}, len(elements))
+	for _, index := range wanted.elements {
+		if index < 0 {
+			index += len(elements)
+		}
+		if index >= 0 && index < len(elements) && terms[index] == ast.InternedNullTerm {
+			terms[index] = c.all(elements[index])
+		}
+	}
+	return ast.NewArray(terms...)
+}
+
+func (c *converter) all(v value.Value) *ast.Term {
+	c.text, c.at = v.JSON(), 0
+	return c.next()
+}
+
+func (c *converter) next() *ast.Term {
+	switch c.text[c.at] {
+	case '{':
+		return c.object()
+	case '[':
+		var elements []*ast.Term
+		for c.continues(']') {
+			elements = append(elements, c.next())
+		}
+		return ast.ArrayTerm(elements...)
+	case '"':
+		return ast.StringTerm(c.quoted())
+	}
+	start := c.at
+	c.at = canonical.ValueEnd(c.text, start)
+	literal := c.text[start:c.at]
+	switch literal {
+	case "null":
+		return ast.InternedNullTerm
+	case "true", "false":
+		return ast.InternedTerm(literal == "true")
+	}
+	if small := ast.InternedIntNumberTermFromString(literal); small != nil {
+		return small
+	}
+	return ast.NewTerm(ast.Number(literal))
+}
+
+// continues steps over an opening bracket or a comma, or else past the closing bracket.
+func (c *converter) continues(closing byte) bool {
+	if c.text[c.at] != closing {
+		if c.at++; c.text[c.at] != closing {
+			return true
+		}
+	}
+	c.at++
+	return false
+}
+
+func (c *converter) quoted() (content string) {
+	content, c.at = canonical.ReadString(c.text, c.at)
+	return content
+}
+
+func (c *converter) object() *ast.Term {
+	base := len(c.members)
+	for c.continues('}') {
+		name := c.quoted()
+		known := &c.keys[len(name)%len(c.keys)]
+		if *known == nil || text(*known) != name {
+			*known = ast.StringTerm(name)
+		}
+		key := *known
+		c.at += len(":")
+		member := c.next()
+		c.members = append(c.members, ast.Item(key, member))
+	}
+	members := c.members[base:]
+	c.members = c.members[:base]
+	refuseCollidingKeys(members)
+	return ast.ObjectTerm(members...)
+}
