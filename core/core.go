@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/libacs/libacs/internal/eval"
+	"github.com/libacs/libacs/internal/manifest"
 	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
@@ -78,26 +79,52 @@ func (r *Runtime) PolicyDigest() string { return r.plan.Digest }
 // goroutines. Whatever goes wrong is a deny whose Diagnostics give the cause.
 func (r *Runtime) Evaluate(ctx context.Context, request wire.Request) wire.Result {
 	evaluation := r.plan.Start(ctx, request, false)
-	for {
-		var ask func(context.Context) ([]byte, error)
-		switch evaluation.Need() {
-		case eval.Done:
-			return *evaluation.Result()
+	if evaluation.Need() != eval.Done {
+		r.finish(ctx, evaluation)
+	}
+	return *evaluation.Result()
+}
+
+func (r *Runtime) finish(ctx context.Context, evaluation *eval.Evaluation) {
+	// This stops the annotators that a failure leaves running.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	ahead := map[string]chan answer{}
+	for evaluation.Need() != eval.Done {
+		var got answer
+		switch timeout := evaluation.Timeout(); evaluation.Need() {
 		case eval.NeedIO:
 			evaluation.RunIO(ctx, os.Getenv)
 			continue
 		case eval.NeedAnnotator:
-			annotation, input := evaluation.Annotation(), *evaluation.AnnotatorInput()
-			ask = func(ctx context.Context) ([]byte, error) {
-				return r.annotator(ctx, annotation.Name, annotation.Config, input)
+			for _, question := range evaluation.Ahead() {
+				done := make(chan answer, 1)
+				ahead[question.Name] = done
+				go func() { done <- r.annotate(ctx, timeout, question.Annotation, *question.Input) }()
+			}
+			if evaluation.WasAhead() {
+				got = <-ahead[evaluation.Annotation().Name]
+			} else {
+				got = r.annotate(ctx, timeout, evaluation.Annotation(), *evaluation.AnnotatorInput())
 			}
 		case eval.NeedPolicy:
 			invocation := evaluation.Invocation()
-			ask = func(ctx context.Context) ([]byte, error) { return r.dispatcher(ctx, invocation) }
+			got.output, got.err = askWithin(ctx, timeout, func(ctx context.Context) ([]byte, error) { return r.dispatcher(ctx, invocation) })
 		}
-		output, err := askWithin(ctx, evaluation.Timeout(), ask)
-		evaluation.Answer(ctx, output, err)
+		evaluation.Answer(ctx, got.output, got.err)
 	}
+}
+
+type answer struct {
+	output []byte
+	err    error
+}
+
+func (r *Runtime) annotate(ctx context.Context, timeout time.Duration, annotation *manifest.Annotation, input wire.PolicyInput) (got answer) {
+	got.output, got.err = askWithin(ctx, timeout, func(ctx context.Context) ([]byte, error) {
+		return r.annotator(ctx, annotation.Name, annotation.Config, input)
+	})
+	return got
 }
 
 // askWithin runs host code on its own goroutine, so that code which ignores its
@@ -106,10 +133,6 @@ func (r *Runtime) Evaluate(ctx context.Context, request wire.Request) wire.Resul
 func askWithin(ctx context.Context, timeout time.Duration, ask func(context.Context) ([]byte, error)) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	type answer struct {
-		output []byte
-		err    error
-	}
 	answered := make(chan answer, 1)
 	go func() {
 		got := answer{err: errPanicked}

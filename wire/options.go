@@ -26,6 +26,9 @@ type Options struct {
 	// DispatchTypes narrows a host policy dispatcher to these policy types. Nil
 	// gives it every policy.
 	DispatchTypes []string `json:"dispatch_types,omitempty"`
+	// ConcurrentAnnotators runs a point's host annotators together where none needs
+	// another. The bundled ones always run so.
+	ConcurrentAnnotators bool `json:"concurrent_annotators,omitempty"`
 	// StrictBuiltinErrors set to false makes a failing Rego built-in undefined,
 	// as in OPA, instead of a deny.
 	StrictBuiltinErrors *bool `json:"strict_builtin_errors,omitempty"`

@@ -18,8 +18,15 @@ func (e *Evaluation) Annotation() *manifest.Annotation {
 }
 
 // AnnotatorInput returns the policy input as the next annotator sees it.
-func (e *Evaluation) AnnotatorInput() *wire.PolicyInput {
-	return withNeeds(e.input, e.Annotation(), func(name string) value.Value { return e.annotations[name] })
+func (e *Evaluation) AnnotatorInput() *wire.PolicyInput { return e.next.Input }
+
+// question resolves an annotation's `from`. The annotations that it needs must be made.
+func (e *Evaluation) question(index int) (question Question, failure *wire.Error) {
+	annotation := &e.point.Annotations[index]
+	question = Question{Annotation: annotation, index: index}
+	question.Input = withNeeds(e.input, annotation, func(name string) value.Value { return e.annotations[name] })
+	question.from, failure = annotation.From.Read(rootOf(question.Input, annotation.From.Root))
+	return question, failure
 }
 
 func withNeeds(input wire.PolicyInput, annotation *manifest.Annotation, made func(string) value.Value) *wire.PolicyInput {
@@ -31,32 +38,31 @@ func withNeeds(input wire.PolicyInput, annotation *manifest.Annotation, made fun
 	return &input
 }
 
-// beginAnnotation resolves the next annotation's `from`.
+// beginAnnotation forms the next annotator's question.
 func (e *Evaluation) beginAnnotation() *wire.Error {
 	e.beginStage(stepAnnotation)
 	if count, limit := len(e.point.Annotations), e.plan.Limits.MaxAnnotatorsPerPoint; count > limit {
 		return fault.At(wire.ResourceLimitExceeded, e.point.Position,
 			"%s has %d annotations, over max_annotators_per_point (%d)", e.input.Point, count, limit)
 	}
-	from := e.Annotation().From
 	var failure *wire.Error
-	if e.from, failure = from.Read(rootOf(e.AnnotatorInput(), from.Root)); failure != nil {
+	if e.next, failure = e.question(len(e.annotations)); failure != nil {
 		if e.plan.API04 {
 			e.endStage(e.Annotation(), telemetry.Stage{NeverRan: true}, failure)
 		}
-		return located(failure, from.Position)
+		return located(failure, e.next.From.Position)
 	}
 	return nil
 }
 
-// earlierAnnotation returns the next annotation from the earlier evaluation, if that was of the same value.
-func (e *Evaluation) earlierAnnotation() value.Value {
+// earlierAnnotation returns an annotation from the earlier evaluation, if that was of the same value.
+func (e *Evaluation) earlierAnnotation(question Question) value.Value {
 	if e.earlier == nil || e.earlier.Point != e.input.Point {
 		return value.Value{}
 	}
-	annotation := e.Annotation()
+	annotation := question.Annotation
 	seen := withNeeds(*e.earlier, annotation, e.earlier.Annotations.Get)
-	if from, _ := annotation.From.Read(rootOf(seen, annotation.From.Root)); from != e.from || seen.Annotations != e.AnnotatorInput().Annotations {
+	if from, _ := annotation.From.Read(rootOf(seen, annotation.From.Root)); from != question.from || seen.Annotations != question.Input.Annotations {
 		return value.Value{}
 	}
 	return e.earlier.Annotations.Get(annotation.Name)

@@ -49,8 +49,12 @@ type Evaluation struct {
 	// built is set once the input is complete but for its annotations.
 	built       bool
 	annotations map[string]value.Value
-	from        value.Value // for the next annotator
+	next        Question
 	earlier     *wire.PolicyInput
+
+	ahead        []Question
+	startedAhead map[int]bool // by index
+	calls        *calls
 
 	step     string
 	need     Need
@@ -136,6 +140,7 @@ func (e *Evaluation) Answer(ctx context.Context, output []byte, err error) {
 
 // RunIO continues after NeedIO, waiting on the network as often as it must.
 func (e *Evaluation) RunIO(ctx context.Context, getenv func(string) string) {
+	defer e.stopCalls()
 	e.guard(func() *wire.Error { return e.advance(ctx, getenv) })
 }
 
@@ -149,18 +154,21 @@ func (e *Evaluation) advance(ctx context.Context, getenv func(string) string) *w
 		if failure := e.beginAnnotation(); failure != nil {
 			return failure
 		}
-		switch reused := e.earlierAnnotation(); {
+		switch reused := e.earlierAnnotation(e.next); {
 		case reused.Exists():
 			if failure := e.annotate(reused, nil); failure != nil {
 				return failure
 			}
 			continue
 		case e.point.Annotators == nil:
+			if e.plan.ConcurrentAnnotators {
+				e.ahead = e.startAhead()
+			}
 			return e.pause(NeedAnnotator)
 		case getenv == nil:
 			return e.pause(NeedIO)
 		}
-		if failure := e.annotate(e.point.Annotators[len(e.annotations)].Annotate(ctx, e.from, getenv)); failure != nil {
+		if failure := e.annotate(e.runBundled(ctx, getenv)); failure != nil {
 			return failure
 		}
 	}
@@ -184,6 +192,8 @@ func (e *Evaluation) pause(need Need) *wire.Error {
 	return nil
 }
 
+const panicked = "the step panicked"
+
 // guard is the one place where a failure or a panic becomes a deny.
 func (e *Evaluation) guard(steps func() *wire.Error) {
 	defer func() {
@@ -193,7 +203,7 @@ func (e *Evaluation) guard(steps func() *wire.Error) {
 			if e.step == stepAnnotation {
 				reason = wire.AnnotationFailed
 			}
-			e.deny(fault.New(reason, "the step panicked"))
+			e.deny(fault.New(reason, panicked))
 		}
 	}()
 	if failure := steps(); failure != nil {

@@ -16,7 +16,7 @@ type Policy interface {
 	Evaluate(ctx context.Context, input *wire.PolicyInput) (value.Value, error)
 }
 
-// Annotator is a bundled annotator. It waits on the network.
+// Annotator is a bundled annotator. It waits on the network, beside the others of its point.
 type Annotator interface {
 	EnvNames() []string
 	Annotate(ctx context.Context, from value.Value, getenv func(string) string) (value.Value, error)
@@ -33,6 +33,8 @@ type Plan struct {
 	Digest string
 	// TrustedResults is that of a wire.Description.
 	TrustedResults map[string][]string
+	// ConcurrentAnnotators lets the host start its annotators ahead of their turn.
+	ConcurrentAnnotators bool
 	// API04 selects the verdicts of the 0.4 SDK, which no flow can enforce.
 	API04 bool
 }

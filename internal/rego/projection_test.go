@@ -3,6 +3,7 @@ package rego_test
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -47,6 +48,8 @@ helper := input.snapshot.a
 chained := input.snapshot.b.a if input.snapshot.c else := input.tool.b
 `
 
+var seed = flag.Uint64("seed", 7, "seeds the generated policies")
+
 type generator struct{ *rand.Rand }
 
 func (g generator) pick(choices ...string) string { return choices[g.IntN(len(choices))] }
@@ -84,10 +87,14 @@ func (g generator) object(depth int) value.Value {
 // The projected input, and the terms that evaluations reuse, must give the answers
 // of stock OPA on the whole input.
 func TestProjectionChangesNoAnswer(t *testing.T) {
-	ctx, g, compared := context.Background(), generator{rand.New(rand.NewPCG(7, 7))}, 0
+	requireAnswersOfOPA(t, generator.module, generator.object)
+}
+
+func requireAnswersOfOPA(t *testing.T, newModule func(generator) string, object func(g generator, depth int) value.Value) {
+	ctx, g, compared := context.Background(), generator{rand.New(rand.NewPCG(*seed, 7))}, 0
 	const other = "package other\ndeep := input.snapshot.c.a\n"
 	for range 700 {
-		module := g.module()
+		module := newModule(g)
 		stock, stockErr := opa.New(opa.Query("data.p.result"), opa.Module("p.rego", module), opa.Module("other.rego", other),
 			opa.StrictBuiltinErrors(true)).PrepareForEval(ctx)
 		options := wire.Options{Limits: wire.Limits{}.WithDefaults(), Modules: map[string]string{"p.rego": module, "other.rego": other}}
@@ -100,10 +107,10 @@ func TestProjectionChangesNoAnswer(t *testing.T) {
 		require.NoError(t, err)
 		for range 12 {
 			input := wire.PolicyInput{
-				Point: wire.Input, TargetPath: value.String("$.a"), Target: g.object(2), Snapshot: g.object(3), Annotations: g.object(1),
+				Point: wire.Input, TargetPath: value.String("$.a"), Target: object(g, 2), Snapshot: object(g, 3), Annotations: object(g, 1),
 			}
 			if g.IntN(3) > 0 {
-				input.Tool = g.object(1)
+				input.Tool = object(g, 1)
 			}
 			whole, err := ast.InterfaceToValue(json.RawMessage(input.Value().JSON()))
 			require.NoError(t, err)

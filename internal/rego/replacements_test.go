@@ -57,6 +57,21 @@ func TestGlobMatchAgreesWithOPA(t *testing.T) {
 	})
 }
 
+func TestLowerAgreesWithOPA(t *testing.T) {
+	for character := range rune(0x20000) {
+		if text := "Z" + string(character) + "0123456A"; toLower(text) != strings.ToLower(text) {
+			t.Fatalf("U+%X", character)
+		}
+	}
+	pieces := rapid.SampledFrom([]string{"@AZ[`az{", "Plain", "é", "Ⱥ", "İ", "K", "日本語", "\xe3\x81", "\xe3A", "\xff", "😀"})
+	rapid.Check(t, func(t *rapid.T) {
+		text := strings.Join(rapid.SliceOf(pieces).Draw(t, "pieces"), "")
+		require.Equal(t, strings.ToLower(text), toLower(text))
+		requireAgreesWithOPA(t, "lower", text)
+	})
+	requireAgreesWithOPA(t, "lower", 7)
+}
+
 func TestGraphReachableAgreesWithOPA(t *testing.T) {
 	node := rapid.SampledFrom([]string{"a", "b", "c", "d", "e"})
 	edges := rapid.OneOf(rapid.SliceOfN(node, 0, 3).AsAny(), node.AsAny())

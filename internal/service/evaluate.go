@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"strconv"
 
 	"github.com/libacs/libacs/enforce"
 	"github.com/libacs/libacs/internal/audit"
@@ -245,28 +244,4 @@ func appendEvents(dst []byte, report telemetry.Report, level int) []byte {
 func appendDenial(dst []byte, failure *wire.Error) []byte {
 	result := fault.Denial(failure)
 	return append(result.AppendMembers(append(dst, '{')), '}')
-}
-
-// appendStep appends what a paused evaluation needs, without the closing brace.
-func appendStep(dst []byte, x *exchange) []byte {
-	dst = append(append(append(dst, `{"need":"`...), x.need()...), '"')
-	e := x.Evaluation
-	if x.waitsForStore() {
-		return append(append(dst, `,"env":`...), value.Strings(x.plan.Points[x.flow.answer.Point].EnvNames()).JSON()...)
-	}
-	if e.Need() == eval.NeedIO {
-		return append(append(dst, `,"env":`...), value.Strings(e.EnvNames()).JSON()...)
-	}
-	dst = strconv.AppendInt(append(dst, `,"timeout_ms":`...), e.Timeout().Milliseconds(), 10)
-	if e.Need() == eval.NeedAnnotator {
-		dst = value.AppendString(append(dst, `,"name":`...), e.Annotation().Name)
-		dst = append(append(dst, `,"config":`...), e.Annotation().Config.JSON()...)
-	}
-	switch {
-	case x.plan.API04:
-		return x.appendQuestion04(dst)
-	case e.Need() == eval.NeedPolicy:
-		return append(append(dst, `,"invocation":`...), e.Invocation().JSON()...)
-	}
-	return e.AnnotatorInput().AppendJSON(append(dst, `,"input":`...))
 }

@@ -5,8 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"unicode/utf8"
 
 	"github.com/libacs/libacs/internal/words"
 )
@@ -36,9 +35,21 @@ func String(s string) Value {
 
 // AppendString appends the canonical text of String(s).
 func AppendString(dst []byte, s string) []byte {
-	// The only error reports the replacement of invalid UTF-8.
-	dst, _ = jsontext.AppendQuote(dst, s)
-	return dst
+	dst = append(slices.Grow(dst, len(s)+len(`""`)), '"')
+	unwritten := 0
+	for at := 0; at < len(s); {
+		if at+words.Size <= len(s) {
+			other := notPlain(words.At(s, at))
+			if at += words.First(other); other == 0 {
+				continue
+			}
+		}
+		character, size := utf8.DecodeRuneInString(s[at:])
+		if at += size; character < ' ' || character == '"' || character == '\\' || character == utf8.RuneError {
+			dst, unwritten = appendCharacter(append(dst, s[unwritten:at-size]...), character), at
+		}
+	}
+	return append(append(dst, s[unwritten:]...), '"')
 }
 
 // Array returns a JSON array. An absent element becomes null.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -149,7 +151,7 @@ func rebuilt(v value.Value) value.Value {
 
 func jsonText(t *rapid.T, depth int) string {
 	pieces := rapid.SampledFrom([]string{"a", "b", "!", "#", "]", "plain text ", "é", "😀", `\"`, `\\`, `\/`, `\n`, `\u0061`, `\u001F`, `\ud83d\ude00`, `\ufffd`, `\u4E2d`, `\u07ff`, `\u0800`})
-	quoted := func() string { return `"` + strings.Join(rapid.SliceOfN(pieces, 0, 5).Draw(t, "pieces"), "") + `"` }
+	quoted := func() string { return `"` + strings.Join(rapid.SliceOfN(pieces, 0, 12).Draw(t, "pieces"), "") + `"` }
 	var parts []string
 	switch kind := rapid.IntRange(0, min(depth+2, 4)).Draw(t, "kind"); kind {
 	case 0:
@@ -187,6 +189,43 @@ func TestEveryCharacterSurvivesQuoting(t *testing.T) {
 		text := "a" + string(character) + `\u` + string(character)
 		require.Equal(t, text, value.String(text).Str())
 		agreesWithJSONText(t, fmt.Appendf(nil, `"\u%04x"`, character))
+	}
+}
+
+func TestStringsAreWrittenAsJSONTextWritesThem(t *testing.T) {
+	pieces := rapid.SampledFrom([]string{"a", "plain text ", "#", "é", "日", "😀", "\ufffd", `"`, `\`, "\n", "\x00", "\x1f", "\x7f", "\xe3\x81", "\xff"})
+	rapid.Check(t, func(t *rapid.T) {
+		text := strings.Join(rapid.SliceOf(pieces).Draw(t, "pieces"), "")
+		want, _ := jsontext.AppendQuote(nil, text)
+		require.Equal(t, string(want), value.String(text).JSON())
+	})
+}
+
+func TestEveryStartOfACharacterIsCheckedAsUTF8(t *testing.T) {
+	for pair := range 1 << 16 {
+		for _, rest := range []string{"", "\x80", "\xbf\x80", "\x80\xc0"} {
+			text := fmt.Appendf(nil, `"é%s%s%s        "`, strings.Repeat("!", pair%9), []byte{byte(pair >> 8), byte(pair)}, rest)
+			if _, err := value.Parse(text); (err == nil) != jsontext.Value(text).IsValid() {
+				t.Fatalf("%q: %v", text, err)
+			}
+		}
+	}
+}
+
+// Collections make later values reuse the addresses of earlier ones.
+func TestLongValuesAreReadAlikeAfterOthersAtTheirAddress(t *testing.T) {
+	seeded := rand.New(rand.NewPCG(1, 1))
+	for range 300 {
+		const size = 40_000
+		first, depth := strings.Repeat(`\"\\a`, seeded.IntN(size/5)), 1+seeded.IntN(3)
+		list := strings.Repeat("[", depth) + `"` + first + `"` + strings.Repeat("]", depth)
+		parsed := value.MustParse(`{"a":` + list + `,"b":"` + strings.Repeat("b", size-len(first)) + `"}`)
+		for range 2 {
+			require.Equal(t, list, parsed.Get("a").JSON())
+			require.Equal(t, depth+1, parsed.Depth())
+			require.Len(t, parsed.Get("b").Str(), size-len(first))
+		}
+		runtime.GC()
 	}
 }
 

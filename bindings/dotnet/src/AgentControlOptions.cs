@@ -81,6 +81,9 @@ public sealed record AgentControlOptions
     /// <summary>Narrows an <see cref="IPolicyDispatcher"/> to these policy types.</summary>
     public IReadOnlyList<string>? DispatchTypes { get; init; }
 
+    /// <summary>If true, an <see cref="IAnnotatorDispatcher"/> is called for a point's annotators together, where none needs another.</summary>
+    public bool? ConcurrentAnnotators { get; init; }
+
     /// <summary>If false, a failing Rego built-in is undefined, as in OPA, instead of a deny.</summary>
     public bool? StrictBuiltinErrors { get; init; }
 

@@ -148,6 +148,25 @@ internal static class EvaluationTests
         Denied("request_invalid", await control.EvaluateInputAsync(1));
     }
 
+    public static async Task ConcurrentAnnotatorsRunTogetherAndFailInOrder()
+    {
+        var manifest = File.ReadAllText(Path.Combine(Root, "tests", "golden", "together.yaml"));
+        var (lastIsAsked, fails) = (new TaskCompletionSource(), false);
+        var annotator = new Annotator(async (name, token) =>
+        {
+            if (name == "c")
+            {
+                lastIsAsked.SetResult();
+            }
+            await lastIsAsked.Task.WaitAsync(token);
+            return fails && name != "a" ? throw new InvalidOperationException() : Json($"\"{name}\"");
+        });
+        using var control = AgentControl.FromNative(manifest, annotator, options: new() { ConcurrentAnnotators = true });
+        Equal("abcd", (await control.EvaluateInputAsync(1)).Verdict.Reason);
+        (lastIsAsked, fails) = (new TaskCompletionSource(), true);
+        True((await control.EvaluateInputAsync(1)).Diagnostics[0].Message.StartsWith("annotator b:", StringComparison.Ordinal));
+    }
+
     public static async Task CancellingReachesTheAnnotator()
     {
         var seen = new TaskCompletionSource<CancellationToken>();

@@ -5,7 +5,7 @@ import { type Addon, addon, errorIn, LibraryError, readAnswer, type RuntimeHandl
 import { LIBRARY_OPTIONS, readArguments, RUNTIME_OPTIONS, type RuntimeOptions } from "./options.js";
 import { encodeRequest, readResult, refusalFor, type WireResult } from "./results.js";
 import { shielded } from "./sinks.js";
-import { type DispatchStep, envAnswer, type IoStep, isPaused, openRuntime } from "./steps.js";
+import { type Question, type DispatchStep, envAnswer, type IoStep, isPaused, openRuntime } from "./steps.js";
 import type {
   AnnotatorDispatcher,
   InterventionPointRequest,
@@ -92,7 +92,7 @@ export class NativeRuntimeClient implements RuntimeClient {
     try {
       const text = encodeRequest(request, this.#maxSnapshotBytes);
       let answer = this.#call("evaluate", text);
-      while (isPaused(answer)) answer = await this.#advance(answer, signal);
+      if (isPaused(answer)) answer = await this.#finish(answer, signal);
       this.#forwardAudit();
       return readResult(readAnswer(answer) as WireResult, text);
     } catch (error) {
@@ -104,7 +104,7 @@ export class NativeRuntimeClient implements RuntimeClient {
   /** Runs an operation on this runtime, and sees any evaluation in it to its end. */
   async [callRuntime](operation: string, text: string, signal: AbortSignal | undefined, isLong: boolean) {
     let answer = isLong ? await this.#callInBackground(operation, text, signal) : this.#call(operation, text);
-    while (isPaused(answer)) answer = await this.#advance(answer, signal);
+    if (isPaused(answer)) answer = await this.#finish(answer, signal);
     this.#forwardAudit();
     return answer;
   }
@@ -145,14 +145,21 @@ export class NativeRuntimeClient implements RuntimeClient {
     throw new LibraryError({ reason: "runtime_error:resource_limit_exceeded", message });
   }
 
+  async #finish(paused: string, signal: AbortSignal | undefined): Promise<string> {
+    const ahead: Ahead = new Map();
+    let answer = paused;
+    while (isPaused(answer)) answer = await this.#advance(answer, ahead, signal);
+    return answer;
+  }
+
   /** Gives a paused evaluation what it needs. */
-  async #advance(paused: string, signal: AbortSignal | undefined): Promise<string> {
+  async #advance(paused: string, ahead: Ahead, signal: AbortSignal | undefined): Promise<string> {
     const step = decode(paused) as DispatchStep | IoStep;
     try {
       const answer =
         step.need === "io"
           ? await this.#callInBackground("answer", envAnswer(step), signal)
-          : await this.#dispatch(step, signal);
+          : await this.#dispatch(step, ahead, signal);
       const error = errorIn(answer);
       if (error) throw error;
       return answer;
@@ -162,7 +169,18 @@ export class NativeRuntimeClient implements RuntimeClient {
     }
   }
 
-  async #dispatch(step: DispatchStep, signal: AbortSignal | undefined): Promise<string> {
+  async #dispatch(step: DispatchStep, ahead: Ahead, signal: AbortSignal | undefined): Promise<string> {
+    const answer = (step.was_ahead && ahead.get(step.name)) ?? this.#ask(step, signal);
+    for (const later of step.ahead ?? []) {
+      const asked = this.#ask(later, signal);
+      // After an abort nothing awaits it.
+      asked.catch(() => undefined);
+      ahead.set(later.name, asked);
+    }
+    return this.#call("answer", JSON.stringify({ id: step.id, ...(await answer) }));
+  }
+
+  async #ask(step: Question, signal: AbortSignal | undefined): Promise<object> {
     const dispatch = () =>
       step.need === "policy"
         ? this.#policies?.evaluate(step.invocation)
@@ -175,9 +193,12 @@ export class NativeRuntimeClient implements RuntimeClient {
     } catch (error) {
       if (!reportsTimeout(error)) answer = { failure: "failed", detail: `the host threw ${typeName(error)}` };
     }
-    return this.#call("answer", JSON.stringify({ id: step.id, ...answer }));
+    return answer;
   }
 }
+
+/** The answers of annotators that were started ahead of their turn, by name. */
+type Ahead = Map<string | undefined, Promise<object>>;
 
 function reportsTimeout(error: unknown): boolean {
   const text = typeof error === "string" ? error : (error as { message?: unknown } | null | undefined)?.message;

@@ -19,6 +19,8 @@ export interface RuntimeOptions extends Partial<Record<(typeof LIMITS)[number], 
   perfTelemetry?: PerfTelemetry;
   /** Narrows `policyDispatcher` to these policy types. */
   dispatchTypes?: readonly string[];
+  /** Calls `annotatorDispatcher` for a point's annotators together, where none needs another. */
+  concurrentAnnotators?: boolean;
   strictBuiltinErrors?: boolean;
   /** Slower, with the same verdicts. It rules out a fault in the fast paths of Rego. */
   disableFastPaths?: boolean;
@@ -98,7 +100,7 @@ export interface ToolRunOptions extends RunOptions {
 
 export const LIBRARY_OPTIONS = [
   ...LIMITS,
-  ...(["perfTelemetry", "dispatchTypes", "strictBuiltinErrors", "disableFastPaths"] as const),
+  ...(["perfTelemetry", "dispatchTypes", "concurrentAnnotators", "strictBuiltinErrors", "disableFastPaths"] as const),
   ...(["allowBuiltins", "modules", "data", "bundleVerification"] as const),
   ...(["sessionStore", "auditLog", "record", "auditRequired", "auditAttributes"] as const),
 ];

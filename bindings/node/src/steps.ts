@@ -3,9 +3,11 @@ import { encode, encodeMembers } from "./json.js";
 import { addon, readAnswer, type RuntimeHandle } from "./native.js";
 import type { JsonObject } from "./types.js";
 
-export type DispatchStep =
-  | { need: "annotator"; id: number; timeout_ms: number; name: string; config: JsonObject; input: JsonObject }
-  | { need: "policy"; id: number; timeout_ms: number; invocation: JsonObject };
+export type Question =
+  | { need: "annotator"; timeout_ms: number; name: string; config: JsonObject; input: JsonObject }
+  | { need: "policy"; timeout_ms: number; name?: undefined; invocation: JsonObject };
+
+export type DispatchStep = Question & { id: number; ahead?: Question[]; was_ahead?: true };
 
 export interface IoStep {
   need: "io";

@@ -133,6 +133,24 @@ test("a dispatcher that throws or hangs denies", async () => {
   assert.equal(await reasonOf(scripted({ input: never }, { policyTimeoutMs: 20 }).control), failed);
 });
 
+test("concurrent annotators run together and fail in order", async () => {
+  for (const fails of [false, true]) {
+    let release;
+    const lastIsAsked = new Promise((resolve) => (release = resolve));
+    const dispatch = async (name) => {
+      if (name === "c") release();
+      else await lastIsAsked;
+      if (fails && name !== "a") throw new Error();
+      return name;
+    };
+    const path = new URL("../../../tests/golden/together.yaml", import.meta.url);
+    const control = AgentControl.fromPath(path, { annotatorDispatcher: { dispatch }, concurrentAnnotators: true });
+    const { verdict, diagnostics } = await control.evaluateInterventionPoint("input", { input: 1 });
+    if (fails) assert.match(diagnostics[0].message, /^annotator b:/);
+    else assert.equal(verdict.reason, "abcd");
+  }
+});
+
 test("a signal ends the wait for a host annotator", async () => {
   const abort = new AbortController();
   const pending = annotated(never).evaluateInterventionPoint("input", { input: 1 }, "enforce", {

@@ -10,6 +10,7 @@ from agent_control_specification import AgentControl, ApprovalOutcome
 from support import (
     DENY,
     ESCALATE,
+    ROOT,
     Action,
     annotated_control,
     blocked,
@@ -19,6 +20,7 @@ from support import (
 )
 
 user = contextvars.ContextVar("user")
+TOGETHER = ROOT / "tests/golden/together.yaml"
 
 
 def annotate(name, config, policy_input):
@@ -137,3 +139,44 @@ async def test_dispatch_types_leave_other_policies_to_the_library():
     with blocked("no", "output"):
         await control.run("x", Action())
     assert [invocation["adapter"] for invocation in dispatcher.evaluate.calls] == ["mine"]
+
+
+async def test_concurrent_annotators_run_together_and_fail_in_order():
+    barrier, failing = threading.Barrier(3), ()
+
+    def dispatch(name, config, policy_input):
+        if name != "d":
+            barrier.wait(20)
+        if name in failing:
+            raise ValueError
+        return name
+
+    annotator = SimpleNamespace(dispatch=dispatch)
+    control = AgentControl.from_path(TOGETHER, annotator, concurrent_annotators=True)
+    result = await control.evaluate_intervention_point("input", {"input": 1})
+    assert result.verdict.reason == "abcd"
+    failing = ("b", "c")
+    result = await control.evaluate_intervention_point("input", {"input": 1})
+    assert result.diagnostics[0].message.startswith("annotator b:")
+
+
+async def test_a_failure_cancels_the_annotators_beside_it():
+    started, cancelled = asyncio.Semaphore(0), asyncio.Queue()
+
+    async def dispatch(name, config, policy_input):
+        if name == "a":
+            await started.acquire()
+            await started.acquire()
+            raise ValueError
+        started.release()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            cancelled.put_nowait(name)
+
+    annotator = SimpleNamespace(dispatch=dispatch)
+    control = AgentControl.from_path(TOGETHER, annotator, concurrent_annotators=True)
+    result = await control.evaluate_intervention_point("input", {"input": 1})
+    assert result.verdict.reason == "runtime_error:annotation_failed"
+    async with asyncio.timeout(20):
+        assert {await cancelled.get(), await cancelled.get()} == {"b", "c"}

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::CStr;
+use std::future::poll_fn;
 use std::time::{Duration, Instant};
 
 use futures_channel::oneshot;
+use futures_util::future::{BoxFuture, FutureExt, MaybeDone, maybe_done};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -16,7 +18,14 @@ use crate::{Json, Runtime, background, reason};
 #[derive(Deserialize)]
 struct Step {
     need: String,
+    #[serde(default)]
     id: u64,
+    #[serde(default)]
+    name: String,
+    #[serde(default)]
+    ahead: Vec<Json>,
+    #[serde(default)]
+    was_ahead: bool,
     #[serde(default)]
     timeout_ms: u64,
     #[serde(default)]
@@ -46,6 +55,7 @@ pub(crate) async fn run(
     on_drop: OnDrop,
 ) -> Result<(String, bool), Refusal> {
     let (mut answer, mut waited) = (runtime.handle.call(operation, arguments), false);
+    let mut ahead = Ahead::default();
     while let Some(step) = Step::read(&answer) {
         let mut paused = Paused { runtime, id: step.id, on_drop: Some(on_drop), io: None };
         answer = if step.need == "io" {
@@ -53,7 +63,7 @@ pub(crate) async fn run(
                 Refusal::new(reason::RESOURCE_LIMIT_EXCEEDED, "no thread was available to collect the library's answer")
             })?
         } else {
-            reply(runtime, step.id, dispatch(runtime, &step, &answer).await)
+            reply(runtime, step.id, answer_of(runtime, &step, &answer, &mut ahead).await)
         };
         (paused.on_drop, waited) = (None, true);
     }
@@ -112,6 +122,30 @@ fn stop_awaiting(runtime: &Runtime, mut io: oneshot::Receiver<String>) {
     }
 }
 
+/// The annotators that were started ahead of their turn, by name.
+type Ahead<'a> = BTreeMap<String, MaybeDone<BoxFuture<'a, Result<Json, Failure>>>>;
+
+async fn answer_of<'a>(runtime: &'a Runtime, step: &Step, text: &str, ahead: &mut Ahead<'a>) -> Result<Json, Failure> {
+    for text in step.ahead.iter().cloned() {
+        let later: Step = serde_json::from_str(text.as_str()).map_err(|_| UNKNOWN)?;
+        let name = later.name.clone();
+        ahead.insert(name, maybe_done(async move { dispatch(runtime, &later, text.as_str()).await }.boxed()));
+    }
+    let mut own = match ahead.remove(&step.name).filter(|_| step.was_ahead) {
+        Some(MaybeDone::Done(answer)) => return answer,
+        Some(MaybeDone::Future(running)) => running,
+        _ => dispatch(runtime, step, text).boxed(),
+    };
+    poll_fn(|context| {
+        let polled = own.poll_unpin(context);
+        ahead.values_mut().for_each(|other| _ = other.poll_unpin(context));
+        polled
+    })
+    .await
+}
+
+const UNKNOWN: Failure = Failure::Failed("this crate cannot answer the step");
+
 async fn dispatch(runtime: &Runtime, step: &Step, text: &str) -> Result<Json, Failure> {
     async fn call<'a, Q: Deserialize<'a>>(
         callback: &Option<Callback<Q, Json>>,
@@ -123,7 +157,6 @@ async fn dispatch(runtime: &Runtime, step: &Step, text: &str) -> Result<Json, Fa
         };
         callback.call(request, Instant::now().checked_add(Duration::from_millis(timeout_ms))).await
     }
-    const UNKNOWN: Failure = Failure::Failed("this crate cannot answer the step");
     match (step.need.as_str(), &step.invocation) {
         ("annotator", _) => call(&runtime.annotator, text, step.timeout_ms).await,
         ("policy", Some(invocation)) => call(&runtime.policy, invocation.as_str(), step.timeout_ms).await,

@@ -136,6 +136,7 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
     private async ValueTask<T> FinishAsync<T>(JsonElement step, byte[] request, Reader<T> read, CancellationToken cancellationToken)
     {
         T? done = default;
+        using var ahead = new AnnotatorsAhead(cancellationToken);
         while (done is null)
         {
             var id = step.GetProperty("id").GetInt64();
@@ -143,7 +144,7 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
             {
                 var json = step.Text("need") == "io"
                     ? await BackgroundCalls.CallAsync("answer", new { id, env = Variables(step) }, handle, cancellationToken).ConfigureAwait(false)
-                    : Answer(await DispatchAsync(id, step, cancellationToken).ConfigureAwait(false));
+                    : Answer(await AnswerOfAsync(id, step, ahead, cancellationToken).ConfigureAwait(false));
                 (done, step) = Progress(json, request, waited: true, read);
             }
             catch (Exception failure)
@@ -186,7 +187,25 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
         .Where(variable => variable.Value is not null)
         .ToDictionary();
 
-    private async ValueTask<object> DispatchAsync(long id, JsonElement step, CancellationToken cancellationToken)
+    private async ValueTask<StepAnswer> AnswerOfAsync(long id, JsonElement step, AnnotatorsAhead ahead, CancellationToken cancellationToken)
+    {
+        foreach (var later in step.Member("ahead")?.Read<JsonElement[]>() ?? [])
+        {
+            ahead.Start(later.Text("name")!, token => DispatchAsync(later, hold: null, token));
+        }
+        void Hold(bool held) => Tell("hold", new { id, held });
+        if (step.Member("was_ahead") is null)
+        {
+            return await DispatchAsync(step, Hold, cancellationToken).ConfigureAwait(false) with { Id = id };
+        }
+        // It has kept its own time.
+        Hold(true);
+        var answer = await ahead.Take(step.Text("name")!).ConfigureAwait(false);
+        Hold(false);
+        return answer with { Id = id };
+    }
+
+    private async Task<StepAnswer> DispatchAsync(JsonElement step, Action<bool>? hold, CancellationToken cancellationToken)
     {
         var isPolicy = step.Text("need") == "policy";
         try
@@ -197,16 +216,16 @@ public sealed class NativeAgentControlRuntime : IAgentControlRuntime, IPolicyLab
                     : annotatorDispatcher!.DispatchAsync(step.Text("name")!, step.GetProperty("config"), step.GetProperty("input"), token),
                 step.GetProperty("timeout_ms").GetInt64(),
                 lane: (RuntimeHelpers.GetHashCode(isPolicy ? policyDispatcher : annotatorDispatcher), step.Text("name")),
-                hold: held => Tell("hold", new { id, held }),
+                hold,
                 cancellationToken).ConfigureAwait(false);
-            return timedOut ? new { id, failure = "timed_out" } : new { id, output = output.GetRawText() };
+            return timedOut ? new() { Failure = "timed_out" } : new() { Output = output.GetRawText() };
         }
         catch (Exception failure) when (failure is not NoThreadException)
         {
             cancellationToken.ThrowIfCancellationRequested();
             var timedOut = !isPolicy && failure.Message.Contains(Reasons.AnnotationTimeout, StringComparison.Ordinal);
             // The message can quote the snapshot, so only the type goes into the diagnostics.
-            return new { id, failure = timedOut ? "timed_out" : "failed", detail = failure.GetType().Name };
+            return new() { Failure = timedOut ? "timed_out" : "failed", Detail = failure.GetType().Name };
         }
     }
 

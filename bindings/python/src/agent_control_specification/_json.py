@@ -1,4 +1,4 @@
-"""Python values as the JSON that a policy sees. docs/python.md lists the conversions."""
+"""Python values as the JSON that a policy sees. docs/reference/python.md lists the conversions."""
 
 from __future__ import annotations
 
@@ -70,6 +70,18 @@ def _refuse_hollow_dicts(value: object, converter: Callable[[Any], Any]) -> None
 
 def decode(text: bytes) -> Any:
     return _read(text.decode())[0]
+
+
+def decode_first(text: bytes, name: str) -> tuple[Any, bytes]:
+    """Returns a member of an object, and an object that has the others.
+
+    If the member comes first, as the library writes a verdict, they are left unread.
+    """
+    start = f'{{"{name}":'
+    if not (whole := text.decode()).startswith(start):
+        return decode(text)[name], text
+    member, end = _read(whole, len(start))
+    return member, ("{" + whole[end:].removeprefix(",")).encode()
 
 
 _read = json.JSONDecoder().raw_decode

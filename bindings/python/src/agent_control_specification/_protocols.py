@@ -62,6 +62,7 @@ class RuntimeOptions(Limits, total=False):
     """The host options of docs/reference/options.md."""
 
     dispatch_types: Sequence[str]
+    concurrent_annotators: bool
     strict_builtin_errors: bool
     disable_fast_paths: bool
     allow_builtins: Sequence[str]

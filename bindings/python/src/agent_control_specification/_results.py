@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ._generated import BLOCKED_MESSAGE, RESERVED_PREFIX, Decision, InterventionPoint
-from ._json import decode, encode, explain
+from ._json import decode, decode_first, encode, explain
 from ._library import AgentControlError, operate_on
 from ._types import Diagnostic, JsonObject, JsonValue, Verdict, read_diagnostics
 
@@ -97,8 +97,8 @@ def read_result(answer: bytes, form: str, request: bytes) -> InterventionPointRe
         state["_answer"] = answer
         state["verdict"] = _PLAIN_ALLOW
     else:
-        members = state["_members"] = decode(answer)
-        state["verdict"] = Verdict.from_mapping(members["verdict"])
+        verdict, state["_answer"] = decode_first(answer, "verdict")
+        state["verdict"] = Verdict.from_mapping(verdict)
     return result
 
 
@@ -148,7 +148,7 @@ def judged_input(result: InterventionPointResult) -> bytes | None:
 
 
 def wire_members(result: InterventionPointResult) -> JsonObject:
-    """Returns the JSON that the library gave for a result; empty if it gave none."""
+    """Returns the JSON that the library gave beside a verdict; empty if it gave none."""
     state = vars(result)
     if "_members" not in state:
         state.setdefault("_members", decode(state.get("_answer", b"{}")))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import os
 import traceback
@@ -26,21 +27,40 @@ async def answer_steps(handle: Handle, answer: bytes, callbacks: Callbacks) -> b
 
     May raise AgentControlError.
     """
-    while answer.startswith(PAUSED):
-        step = decode(answer)
-        try:
-            if step["need"] == "io":
-                reply = answer_with_env(step)
-                answer = await in_background(handle.library, handle.id, b"answer", reply)
-            else:
-                outcome = await _ask(
-                    callbacks[step["need"]], step, partial(_hold, handle, step["id"])
-                )
-                answer = handle.call(b"answer", encode({"id": step["id"], **outcome}))
-        except BaseException:
-            handle.call(b"cancel", encode({"id": step["id"]}))
-            raise
+    ahead: dict[str, asyncio.Task[JsonObject]] = {}
+    try:
+        while answer.startswith(PAUSED):
+            step = decode(answer)
+            try:
+                answer = await _answer(handle, step, callbacks, ahead)
+            except BaseException:
+                handle.call(b"cancel", encode({"id": step["id"]}))
+                raise
+    finally:
+        for task in ahead.values():
+            task.cancel()
     return answer
+
+
+async def _answer(
+    handle: Handle,
+    step: JsonObject,
+    callbacks: Callbacks,
+    ahead: dict[str, asyncio.Task[JsonObject]],
+) -> bytes:
+    if step["need"] == "io":
+        return await in_background(handle.library, handle.id, b"answer", answer_with_env(step))
+    callback, hold = callbacks[step["need"]], partial(_hold, handle, step["id"])
+    for later in step.get("ahead", ()):
+        ahead[later["name"]] = asyncio.create_task(_ask(callback, later, lambda _: None))
+    if step.get("was_ahead"):
+        # It has kept its own time.
+        hold(True)
+        outcome = await ahead.pop(step["name"])
+        hold(False)
+    else:
+        outcome = await _ask(callback, step, hold)
+    return handle.call(b"answer", encode({"id": step["id"], **outcome}))
 
 
 def _hold(handle: Handle, step_id: int, held: bool) -> None:

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use libacs::reason::{ANNOTATION_FAILED, ANNOTATION_TIMEOUT, APPROVAL_RESOLVER_FAILED, POLICY_INVOCATION_FAILED};
-use libacs::{BoxError, Resolution, Runtime};
+use libacs::{BoxError, Mode, Point, Resolution, Runtime};
 use serde_json::{Value, json};
 
 use crate::support::Log;
@@ -79,5 +79,29 @@ async fn a_resolver_that_holds_its_thread_past_the_timeout_can_only_deny() {
             ready(Ok(if approves { Resolution::allow(asked.action_identity) } else { Resolution::deny() }))
         });
         blocked(guard.tool("send", 1, forbidden).await, reason);
+    }
+}
+
+#[tokio::test]
+async fn concurrent_annotators_run_together_and_fail_in_order() {
+    for fails in [false, true] {
+        let asked = Log::default();
+        let builder = Runtime::builder().option("concurrent_annotators", true).annotator(move |request| {
+            let asked = asked.clone();
+            async move {
+                asked.push(&request.name);
+                while asked.len() < 3 {
+                    tokio::task::yield_now().await;
+                }
+                if fails && request.name != "a" { Err("no".into()) } else { Ok(request.name) }
+            }
+        });
+        let runtime = builder.load_text(include_str!("../../../../tests/golden/together.yaml")).unwrap();
+        let result = runtime.evaluate(Point::Input, &json!({"input": 1}), Mode::Enforce).await;
+        if fails {
+            assert!(result.diagnostics[0].message.starts_with("annotator b:"));
+        } else {
+            assert_eq!(result.verdict.reason.as_deref(), Some("abcd"));
+        }
     }
 }

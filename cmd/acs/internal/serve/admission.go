@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -93,8 +94,15 @@ type gatedAnnotator struct {
 }
 
 func (a gatedAnnotator) Annotate(ctx context.Context, from value.Value, getenv func(string) string) (value.Value, error) {
-	if err := ticketOf(ctx).await(ctx, a.stage); err != nil {
-		return value.Value{}, err
+	t := ticketOf(ctx)
+	t.annotators.Lock()
+	if t.refusal == nil {
+		t.refusal = t.await(ctx, a.stage)
+	}
+	refusal := t.refusal
+	t.annotators.Unlock()
+	if refusal != nil {
+		return value.Value{}, refusal
 	}
 	return a.Annotator.Annotate(ctx, from, getenv)
 }
@@ -136,6 +144,9 @@ type ticket struct {
 	// stage is nil while the request is only in transfer.
 	stage                               *stage
 	transfer, annotating, running, turn claim
+
+	// annotators is held by each of those that run together, which share one turn.
+	annotators sync.Mutex
 
 	waited time.Duration
 	// refusal is why a wait failed. An evaluation's result is then not its verdict.
