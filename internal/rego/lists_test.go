@@ -38,7 +38,9 @@ branching(v) := [v] if count(v) <= 2
 fallback(v) := v[5] if true else := v
 pair([one, _]) := one
 equal(v, v) := v[0]
-always(_) := 1
+always(_) := 2
+latest := input.snapshot.a[end]
+renamed[k] := input.snapshot.a if k = "a"
 `
 
 var (
@@ -65,10 +67,19 @@ var (
 		`x := last(LIST) with last as same`, `x := [v[0] | some v in member]`, `x := data.p.nested[input.snapshot.d][INDEX]`, `x := nested; LIST[0]`,
 		`same(LIST, SECOND); x := LIST[0]`, `x := object.get(LIST, INDEX, 0)`, `x := object.get(snap, ["a", INDEX], 0)`,
 	}
+	// These need an exact pairing, which chance would seldom find.
+	traps = []string{
+		`x := latest with count as always`, `x := latest with minus as at`, `x := latest with end as 1`, `x := latest with list as [1, 2]`,
+		`i := count(input.snapshot.a) - 1; x := [u | input.snapshot.a[i][_] = v; u := upper(v)]`,
+		`i = count(input.snapshot.a) - 1; x := {u | v := input.snapshot.a[i][j]; u := upper(v)}`, `x := [renamed[k][1] | true]`,
+	}
 )
 
 func (g generator) listModule() string {
 	body := strings.ReplaceAll(g.pick(waysToIndex...), "INDEX", g.pick(indexes...))
+	if g.IntN(10) == 0 {
+		body = g.pick(traps...)
+	}
 	body = strings.NewReplacer("LIST", g.pick(lists...), "SECOND", g.pick(lists...)).Replace(body)
 	return listHelpers + fmt.Sprintf("result[\"r\"] := x if { %s }\n", body)
 }
@@ -77,7 +88,7 @@ func (g generator) listsObject(int) value.Value {
 	list := func() value.Value {
 		elements := make([]string, g.IntN(5))
 		for i := range elements {
-			elements[i] = g.pick(`"a"`, `"b"`, `"c"`, `{"a":"b"}`, `{"a":"c"}`, `["a","b"]`, `["c"]`, `false`, `null`)
+			elements[i] = g.pick(`"a"`, `"b"`, `"c"`, `{"a":"b"}`, `{"a":"c"}`, `["a","b"]`, `["c"]`, `[1]`, `false`, `null`)
 		}
 		whole := "[" + strings.Join(elements, ",") + "]"
 		return value.MustParse(g.pick(whole, whole, whole, whole, whole, whole, `{"a":1,"0":2}`, `"text"`))

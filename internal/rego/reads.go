@@ -94,7 +94,7 @@ func (r *reads) rules(ref ast.Ref, arguments [4]origin) (origin, ast.Ref) {
 	rules := r.compiler.GetRulesDynamicWithOpts(ref, ast.RulesOptions{IncludeHiddenModules: true})
 	for _, rule := range rules {
 		result, name := r.enter(call{rule, arguments}), rule.Ref()
-		if len(rules) == 1 && !r.rulesAreMocked && rule.Head.RuleKind() == ast.SingleValue && name.IsGround() && ref.HasPrefix(name) {
+		if len(rules) == 1 && !r.rulesAreMocked && name.IsGround() && ref.HasPrefix(name) {
 			return result, ref[len(name):]
 		}
 		result.use()
