@@ -12,6 +12,7 @@ import (
 
 	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/regexbuiltins/regex"
+	"github.com/libacs/libacs/internal/regolib"
 	"github.com/libacs/libacs/wire"
 	"github.com/libacs/libacs/wire/value"
 )
@@ -152,7 +153,7 @@ func capped(name string, function topdown.BuiltinFunc) topdown.BuiltinFunc {
 
 // capBreach halts the evaluation even when built-in errors are not strict.
 func capBreach(name, limit string, bctx topdown.BuiltinContext) error {
-	return topdown.Halt{Err: fault.At(wire.PolicyInvocationFailed, position(bctx.Location),
+	return topdown.Halt{Err: fault.At(wire.PolicyInvocationFailed, regolib.Position(bctx.Location),
 		"%s would go past its cap of %s", name, limit)}
 }
 

@@ -167,9 +167,7 @@ func compileProblems(errs ast.Errors) []wire.Diagnostic {
 		if _, isExcerpt := err.Details.(*ast.ParserErrorDetail); err.Details != nil && !isExcerpt {
 			message += " (" + strings.Join(strings.Fields(strings.Join(err.Details.Lines(), "; ")), " ") + ")"
 		}
-		problems[i] = wire.Diagnostic{Message: message, Position: position(err.Location)}
+		problems[i] = wire.Diagnostic{Message: message, Position: regolib.Position(err.Location)}
 	}
 	return problems
 }
-
-var position = regolib.Position

@@ -10,6 +10,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/topdown"
 
 	"github.com/libacs/libacs/internal/fault"
+	"github.com/libacs/libacs/internal/regolib"
 	"github.com/libacs/libacs/wire"
 )
 
@@ -33,7 +34,7 @@ func (p *Policy) explain(err error, point wire.Point) *wire.Error {
 	if !ok {
 		return p.failure("%s could not be evaluated", p.text)
 	}
-	at := position(failure.Location)
+	at := regolib.Position(failure.Location)
 	if failure.Code == topdown.ConflictErr {
 		return p.explainConflict(failure.Message, at)
 	}

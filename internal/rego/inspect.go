@@ -8,6 +8,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/storage"
 
+	"github.com/libacs/libacs/internal/regolib"
 	"github.com/libacs/libacs/wire"
 )
 
@@ -60,6 +61,6 @@ func Builtin(expr *ast.Expr) *ast.Builtin {
 // AuthorsPosition returns a place in a policy's own files. It reports false for
 // the library and for code that has no file.
 func AuthorsPosition(location *ast.Location) (wire.Position, bool) {
-	at := position(location)
+	at := regolib.Position(location)
 	return at, at.File != "" && !strings.HasPrefix(at.File, LibraryPrefix)
 }

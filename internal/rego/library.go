@@ -86,7 +86,7 @@ func (p *Program) unknownLibraryNames(ctx context.Context) (problems []wire.Diag
 			ast.WalkTerms(rule, func(term *ast.Term) bool {
 				ref, _ := term.Value.(ast.Ref)
 				if len(ref) > len(libraryRoot) && ref.HasPrefix(libraryRoot) && p.libraryLacks(ctx, ref.GroundPrefix()) {
-					problems = append(problems, wire.Diagnostic{Message: p.notInLibrary(ref.GroundPrefix()), Position: position(cmp.Or(term.Location, rule.Location))})
+					problems = append(problems, wire.Diagnostic{Message: p.notInLibrary(ref.GroundPrefix()), Position: regolib.Position(cmp.Or(term.Location, rule.Location))})
 				}
 				return false
 			})

@@ -11,6 +11,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/storage"
 
 	"github.com/libacs/libacs/internal/fault"
+	"github.com/libacs/libacs/internal/regolib"
 	"github.com/libacs/libacs/internal/suggest"
 	"github.com/libacs/libacs/wire"
 )
@@ -36,7 +37,7 @@ func (p *Program) Prepare(ctx context.Context, query string, at wire.Position) (
 			return nil, invalid("names no rule; %s", p.ruleHint(query))
 		}
 		if len(rules) > 0 {
-			policy.position = position(slices.MinFunc(rules, func(a, b *ast.Rule) int { return a.Location.Compare(b.Location) }).Location)
+			policy.position = regolib.Position(slices.MinFunc(rules, func(a, b *ast.Rule) int { return a.Location.Compare(b.Location) }).Location)
 		}
 	}
 	policy.queryCompiler = p.compiler.QueryCompiler()

@@ -14,6 +14,7 @@ import (
 	"github.com/xeipuuv/gojsonreference"
 
 	"github.com/libacs/libacs/internal/fault"
+	"github.com/libacs/libacs/internal/regolib"
 	"github.com/libacs/libacs/wire"
 )
 
@@ -29,7 +30,7 @@ func offline(name string, function topdown.BuiltinFunc) topdown.BuiltinFunc {
 	noHosts, schemaAt := &ast.Capabilities{AllowNet: []string{}}, ast.BuiltinMap[name].Decl.Arity()-1
 	return func(bctx topdown.BuiltinContext, operands []*ast.Term, iter func(*ast.Term) error) error {
 		if namesFile(decodeArgument(operands[schemaAt])) {
-			return topdown.Halt{Err: fault.At(wire.PolicyInvocationFailed, position(bctx.Location),
+			return topdown.Halt{Err: fault.At(wire.PolicyInvocationFailed, regolib.Position(bctx.Location),
 				"%s was given a schema that refers to a file, so the host must name it in allow_builtins", name)}
 		}
 		bctx.Capabilities = noHosts

@@ -13,6 +13,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/topdown"
 
 	"github.com/libacs/libacs/internal/fault"
+	"github.com/libacs/libacs/internal/regolib"
 	"github.com/libacs/libacs/internal/turns"
 	"github.com/libacs/libacs/wire"
 )
@@ -72,7 +73,7 @@ func (t Test) Run(ctx context.Context, coverage *Coverage) []wire.Diagnostic {
 // describeTestError keeps OPA's own words, since a test's values are the author's.
 func describeTestError(err error, at wire.Position) wire.Diagnostic {
 	if failure, ok := errors.AsType[*topdown.Error](err); ok {
-		return wire.Diagnostic{Message: strings.Join(strings.Fields(failure.Message), " "), Position: position(failure.Location)}
+		return wire.Diagnostic{Message: strings.Join(strings.Fields(failure.Message), " "), Position: regolib.Position(failure.Location)}
 	}
 	return wire.Diagnostic{Message: fault.From(err, "").Diagnostics[0].Message, Position: at}
 }

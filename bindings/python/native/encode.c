@@ -36,7 +36,9 @@ static bool grow(Writer *w, size_t more) {
   return true;
 }
 
-static bool reserve(Writer *w, size_t more) { return more <= w->capacity - w->size || grow(w, more); }
+static bool reserve(Writer *w, size_t more) {
+  return more <= w->capacity - w->size || grow(w, more);
+}
 
 static bool append(Writer *w, const char *text, size_t size) {
   if (!reserve(w, size)) {
@@ -83,7 +85,8 @@ __attribute__((constructor)) static void fill_spellings(void) {
     spellings[byte] = (Spelling){{(char)byte}, 1};
   }
   for (int byte = 0; byte < ' '; byte++) {
-    spellings[byte] = (Spelling){{'\\', 'u', '0', '0', "01"[byte / 16], "0123456789abcdef"[byte % 16]}, 6};
+    spellings[byte] =
+        (Spelling){{'\\', 'u', '0', '0', "01"[byte / 16], "0123456789abcdef"[byte % 16]}, 6};
   }
   for (const char *pair = "\"\"\\\\\nn\tt\rr\bb\ff"; *pair != '\0'; pair += 2) {
     spellings[(unsigned char)pair[0]] = (Spelling){{'\\', pair[1]}, 2};

@@ -23,7 +23,6 @@ SCRIPTS = {
     "docs/reference/wrappers.md": [ADDRESS],
     "docs/reference/streams.md": [],
 }
-COMPAT_PYTHON = ROOT / ".tools/python-compat-agents/bin/python"
 
 
 def manual(page):
@@ -34,7 +33,7 @@ def samples(page, language="python"):
     return "\n".join(re.findall(rf"```{language}\n(.*?)```", manual(page), re.DOTALL))
 
 
-def assert_prints_what_it_says(source, model, folder, python=sys.executable):
+def assert_prints_what_it_says(source, model, folder):
     (folder / "examples").symlink_to(ROOT / "examples")
     expected = re.findall(r"^ *print\(.*\)  # (.*)$", source, re.MULTILINE)
     kept = os.environ.keys() & {"ACS_LIBRARY", "PYTHONPATH", "SYSTEMROOT"}
@@ -42,7 +41,11 @@ def assert_prints_what_it_says(source, model, folder, python=sys.executable):
     environment |= dict.fromkeys(("HOME", "USERPROFILE"), str(folder))
     environment |= dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), model.url)
     environment |= {"OPENAI_API_KEY": "unused", "OPENAI_AGENTS_DISABLE_TRACING": "1"}
-    assert run([python, "-c", source], cwd=folder, env=environment).splitlines() == expected != []
+    assert (
+        run([sys.executable, "-c", source], cwd=folder, env=environment).splitlines()
+        == expected
+        != []
+    )
     assert model.replies == []
 
 
@@ -63,13 +66,6 @@ def test_example(example, tmp_path):
 def test_the_manuals_samples_print_what_they_say(page, model, tmp_path):
     model.replies += SCRIPTS[page]
     assert_prints_what_it_says(samples(page), model, tmp_path)
-
-
-@pytest.mark.skipif(not COMPAT_PYTHON.exists(), reason="make test-python-compat installs AutoGen")
-def test_the_autogen_sample_prints_what_it_says(model, tmp_path):
-    model.replies += [ADDRESS]
-    source = samples("docs/reference/python-compatibility.md")
-    assert_prints_what_it_says(source, model, tmp_path, COMPAT_PYTHON)
 
 
 async def test_the_relay_sample_sends_redacted_events(model, monkeypatch):

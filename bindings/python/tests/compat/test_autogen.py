@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from autogen_agentchat.agents import AssistantAgent
 from autogen_agentchat.base import TaskResult
@@ -8,7 +10,7 @@ from autogen_ext.models.openai import OpenAIChatCompletionClient
 
 from adapters.policy import SECRET, control_at
 from agent_control_specification import guard_autogen_agent
-from support import blocked
+from support import ROOT, blocked
 
 
 @pytest.fixture(params=["agent", "team"])
@@ -52,3 +54,14 @@ async def test_other_ways_to_run_are_refused(agent):
                 getattr(guarded, route)()
     with blocked("adapter_unsupported"):
         guard_autogen_agent(control_at(), agent, method_name="run_stream")
+
+
+def test_the_manuals_sample_prints_what_it_says(model, monkeypatch, capsys):
+    page = (ROOT / "docs/reference/python-compatibility.md").read_text()
+    sample = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
+    monkeypatch.chdir(ROOT)
+    monkeypatch.setenv("OPENAI_BASE_URL", model.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    model.replies += ["Write to dana@example.com."]
+    exec(sample, {})
+    assert capsys.readouterr().out == sample.rpartition("  # ")[2]
