@@ -6,11 +6,12 @@ import sys
 import time
 from pathlib import Path
 
-SECONDS = 0.5
+SECONDS = 1.0
 
 
-async def main(version: str, manifest: str, request_file: str) -> None:
-    request = json.loads(await asyncio.to_thread(Path(request_file).read_bytes))
+async def main(version: str, manifest: str, request_file: str, *flags: str) -> None:
+    text = await asyncio.to_thread(Path(request_file).read_bytes)
+    request = json.loads(text)
     point, snapshot = request["intervention_point"], request["snapshot"]
     if version == "0.4":
         from agent_control_spec import ActivatedPolicy
@@ -31,6 +32,8 @@ async def main(version: str, manifest: str, request_file: str) -> None:
             else:
                 verdict = (await control.evaluate_intervention_point(point, snapshot)).verdict
             samples.append(now() - started)
+            if flags == ("--fresh",):
+                snapshot = json.loads(text)["snapshot"]
     samples.sort()
     failed = (verdict.reason or "").startswith("runtime_error:")
     figures = {

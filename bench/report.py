@@ -8,7 +8,12 @@ Figures = dict[str, float]
 Results = dict[str, dict[str, Figures]]  # by workload, then by side
 
 NAMES = {"python": "libacs", "0.4": "Rust 0.4", "0.3.1": "Rust 0.3.1"}
-GUARDED = ("small", "64kb", "1mb")
+GUARDED = ("small", "64kb-ascii", "1mb-ascii")
+CORE = (*GUARDED, "rules", "1mb-escapes", "1mb-ascii-search", "10mb", "match", "redact")
+CHARTED = (
+    *("small", "conditions", "rules", "64kb-ascii", "64kb-japanese-last", "1mb-escapes"),
+    *("1mb-ascii-search", "match", "redact"),
+)
 
 
 def duration(nanoseconds: float) -> str:
@@ -35,8 +40,9 @@ def table(title: str, header: str, rows: Iterable[list[str]]) -> str:
 
 
 def python_row(title: str, sides: dict[str, Figures]) -> list[str]:
-    ours, peers = sides["python"], [sides.get("0.4"), sides.get("0.3.1")]
-    return [title, timing(ours), *(cell for p in peers for cell in (timing(p), ratio(p, ours)))]
+    ours, peer = sides["python"], sides.get("0.4")
+    seen = "{lowest:.1f} to {highest:.1f}".format_map(sides["speed-up"]) if peer else "-"
+    return [title, timing(ours), timing(peer), ratio(peer, ours), seen]
 
 
 def core_row(title: str, sides: dict[str, Figures]) -> list[str]:
@@ -60,8 +66,17 @@ def tables(cases: list[Workload], stock: list[Workload], results: Results) -> st
         [
             table(
                 "From Python",
-                "Workload | libacs | Rust 0.4 | Speed-up | Rust 0.3.1 | Speed-up",
+                "Workload | libacs | Rust 0.4 | Speed-up | Range of the rounds",
                 (python_row(case.title, results[case.name]) for case in cases),
+            ),
+            table(
+                "Beside 0.3.1, from Python",
+                "Workload | libacs | Rust 0.3.1 | Speed-up",
+                (
+                    release_row(c.title, results[c.name]["python"], results[c.name]["0.3.1"])
+                    for c in cases
+                    if c.name in GUARDED
+                ),
             ),
             table(
                 "The 0.4 API, on the small tool call",
@@ -91,7 +106,7 @@ def tables(cases: list[Workload], stock: list[Workload], results: Results) -> st
             table(
                 "Go core",
                 "Workload | Time | Over bare OPA | Over the hash | Two threads | Allocated",
-                (core_row(case.title, results[case.name]) for case in cases),
+                (core_row(case.title, results[case.name]) for case in cases if case.name in CORE),
             ),
             table(
                 "Bindings, on the small tool call",
@@ -116,7 +131,7 @@ def tables(cases: list[Workload], stock: list[Workload], results: Results) -> st
 
 def chart(cases: list[Workload], results: Results) -> str:
     """Draws a pair of bars for each workload, scaled to the slower one."""
-    compared = [case for case in cases if "0.4" in results[case.name]]
+    compared = [case for case in cases if case.name in CHARTED]
     height = 52 * (len(compared) + 1)
     shapes = ['<text x="16" y="26" font-weight="bold">Median time of a decision from Python</text>']
     for row, case in enumerate(compared):
@@ -126,11 +141,11 @@ def chart(cases: list[Workload], results: Results) -> str:
         for side, y, colour in [("python", top, "#1f6feb"), ("0.4", top + 20, "#9aa4af")]:
             width = round(340 * times[side] / max(times.values()))
             label = f"{NAMES[side]}: {duration(times[side])}"
-            shapes.append(f'<rect x="250" y="{y}" width="{width}" height="17" fill="{colour}"/>')
-            shapes.append(f'<text x="{256 + width}" y="{y + 13}">{label}</text>')
+            shapes.append(f'<rect x="330" y="{y}" width="{width}" height="17" fill="{colour}"/>')
+            shapes.append(f'<text x="{336 + width}" y="{y + 13}">{label}</text>')
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="730" height="{height}"'
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="810" height="{height}"'
             ' font-family="sans-serif" font-size="13">',
             '<rect width="100%" height="100%" fill="white"/>',
             *shapes,

@@ -31,12 +31,15 @@ def medians(rounds: list[Figures]) -> Figures:
 def one_round(workload: Workload, tools: argparse.Namespace) -> dict[str, Figures]:
     folder = tools.folder / workload.name
     manifest, request = folder / "manifest.yaml", folder / "request.json"
-    sides: dict[str, Figures] = measure(tools.go, folder)
-    sides["python"] = measure(tools.python, HERE / "python/bench.py", manifest, request)
+    sides: dict[str, Figures] = measure(tools.go, folder) if workload.name in report.CORE else {}
+    flags = ["--fresh"] * workload.is_fresh
+    sides["python"] = measure(tools.python, HERE / "python/bench.py", manifest, request, *flags)
     # The peers refuse a snapshot over 1 MiB.
     if workload.name != "10mb":
         newer = folder / "0.4/manifest.yaml"
-        sides["0.4"] = measure(tools.peer_04, HERE / "peer.py", "0.4", newer, request)
+        sides["0.4"] = measure(tools.peer_04, HERE / "peer.py", "0.4", newer, request, *flags)
+        sides["speed-up"] = {"times": sides["0.4"]["median_ns"] / sides["python"]["median_ns"]}
+    if workload.name in report.GUARDED:
         sides["0.3.1"] = measure(tools.peer_031, HERE / "peer.py", "0.3.1", manifest, request)
     if workload.name == "small":
         sides["spec"] = measure(tools.python, HERE / "peer.py", "0.4", newer, request)
@@ -105,6 +108,9 @@ def main() -> None:
         name: {side: medians(figures) for side, figures in sides.items()}
         for name, sides in rounds.items()
     }
+    for name, sides in rounds.items():
+        if seen := [figures["times"] for figures in sides.get("speed-up", ())]:
+            results[name]["speed-up"] |= {"lowest": min(seen), "highest": max(seen)}
     print(report.tables(cases, stock, results))
     (tools.folder / "chart.svg").write_text(report.chart(cases, results), encoding="utf-8")
 

@@ -2,7 +2,7 @@
 
 import json
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +69,9 @@ problems contains "unlisted_tool" if not input.tool.name in {"send_email", "sear
 
 problems contains "clearance" if input.tool.clearance == "restricted"
 
-problems contains "malformed_address" if not regex.match(`^[a-z0-9._+-]+@[a-z0-9-]+(\.[a-z0-9-]+)+$`, args.to)
+problems contains "malformed_address" if {
+	not regex.match(`^[a-z0-9._+-]+@[a-z0-9-]+(\.[a-z0-9-]+)+$`, args.to)
+}
 
 problems contains "outside_recipient" if {
 	domain := lower(split(args.to, "@")[1])
@@ -156,6 +158,7 @@ TEXTS = {
         "",
     ),
 }
+FRESH_TITLE = "1 MB, escapes and accents, all new for each call"
 PERSONAL_DATA = [
     "ana@example.org",
     "123-45-6789",
@@ -173,6 +176,8 @@ class Workload:
     tools: dict[str, Any]
     snapshot: dict[str, Any]
     decision: str
+    is_fresh: bool = False
+    """Whether each call gets texts that Python has never encoded."""
 
     def write(self, folder: Path) -> None:
         """Writes the request, and the policy as each version of the specification spells it."""
@@ -284,6 +289,7 @@ def workloads() -> list[Workload]:
         mail("conditions", "Small call, six rules and four regexes", policy=CONDITIONS_POLICY),
         many_rules(),
         *conversations(),
+        replace(mail("fresh", FRESH_TITLE, history=MB, text="escapes"), is_fresh=True),
         mail("10mb", "10 MB, ASCII", history=10 * MB),
         scanned("match", "5 regexes over 16 KB, no match", MATCH_RULE, [], "allow"),
         scanned(

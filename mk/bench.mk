@@ -6,7 +6,7 @@ PEER_031 := $(PEERS)/0.3.1/bin/python
 RELEASE_PYTHON := $(PEERS)/$(RELEASE)/bin/python
 BENCH_ROUNDS ?= 5
 
-.PHONY: differential differential-0.3.1 differential-0.4 bench-sessions bench-streams
+.PHONY: differential differential-0.3.1 differential-0.4 bench-annotators bench-sessions bench-streams
 
 $(PEER_04): PEER := agent-control-spec==0.4.0b1
 $(PEER_031): PEER := agent-control-specification==0.3.1b1
@@ -32,7 +32,10 @@ bench: $(RELEASE_PYTHON) $(PEER_04) $(PEER_031) $(PEERS)/opa dist-python node
 		--go build/bench/core --python build/bench/env/bin/python --peer-04 $(PEER_04) --peer-031 $(PEER_031) \
 		--release $(RELEASE_PYTHON) --binding Node "node bench/node/bench.mjs" $(BENCH_DOTNET) $(BENCH_RUST)
 
-bench: bench-sessions bench-streams
+bench: bench-annotators bench-sessions bench-streams
+bench-annotators: $(LIBRARY)
+	$(WITH_PYTHON_SDK) $(PYTHON) bench/python/annotators.py
+
 bench-sessions: $(LIBRARY) redis
 	$(WITH_PYTHON_SDK) $(PYTHON) bench/python/sessions.py $(REDIS_SERVER)
 

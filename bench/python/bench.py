@@ -5,12 +5,12 @@ import asyncio
 import json
 import time
 from pathlib import Path
-from typing import Any
 
 from agent_control_specification import AgentControl
 
 
-async def measure(control: AgentControl, request: dict[str, Any], seconds: float) -> list[int]:
+async def measure(control: AgentControl, text: bytes, seconds: float, is_fresh: bool) -> list[int]:
+    request = json.loads(text)
     point, snapshot = request["intervention_point"], request["snapshot"]
     mode = request.get("mode", "enforce")
     samples: list[int] = []
@@ -19,6 +19,8 @@ async def measure(control: AgentControl, request: dict[str, Any], seconds: float
     while (started := now()) < deadline or len(samples) < 5:
         await control.evaluate_intervention_point(point, snapshot, mode)
         samples.append(now() - started)
+        if is_fresh:
+            snapshot = json.loads(text)["snapshot"]
     return sorted(samples)
 
 
@@ -27,13 +29,14 @@ async def main() -> None:
     parser.add_argument("manifest")
     parser.add_argument("request", type=Path, help="a file with a request's JSON")
     parser.add_argument("--seconds", type=float, default=1.0)
+    parser.add_argument("--fresh", action="store_true", help="build the snapshot anew each time")
     arguments = parser.parse_args()
 
     control = AgentControl.from_path(arguments.manifest)
-    request = json.loads(arguments.request.read_bytes())
-    await measure(control, request, arguments.seconds / 5)
-    samples = await measure(control, request, arguments.seconds)
-    result = await control.evaluate_intervention_point(**request)
+    text = arguments.request.read_bytes()
+    await measure(control, text, arguments.seconds / 5, arguments.fresh)
+    samples = await measure(control, text, arguments.seconds, arguments.fresh)
+    result = await control.evaluate_intervention_point(**json.loads(text))
     figures = {
         "median_ns": samples[len(samples) // 2],
         "p99_ns": samples[len(samples) * 99 // 100],

@@ -91,8 +91,8 @@ def test_every_value_is_written_or_refused_as_the_plain_encoder_does():
         value = generate(seeded, 3)
         ours, plain = outcome(_json._encode, value), outcome(_json.encode_plainly, value)
         # The plain encoder finds a hollow dict last, so it can name another of two faults.
-        assert (
-            repr(ours) == repr(plain) or "keeps its content" in ours[1] and type(plain[0]) is type
+        assert repr(ours) == repr(plain) or (
+            "keeps its content" in ours[1] and type(plain[0]) is type
         )
 
 
