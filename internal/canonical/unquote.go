@@ -36,9 +36,3 @@ func Unquote(quoted string) string {
 }
 
 var unescaped = [256]byte{'n': '\n', '"': '"', '\\': '\\', 't': '\t', 'r': '\r', 'b': '\b', 'f': '\f'}
-
-// ReadString returns a string's content too.
-func ReadString(text string, at int) (content string, end int) {
-	end = StringEnd(text, at)
-	return Unquote(text[at:end]), end
-}

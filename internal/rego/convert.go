@@ -15,9 +15,11 @@ type converter struct {
 	at   int
 	// members has those of every object that is still open.
 	members [][2]*ast.Term
-	// Rows repeat their keys, so the last key of each length is kept.
-	keys [16]*ast.Term
+	// Rows repeat their keys and their short values, so the latest are kept.
+	recent [32]*ast.Term
 }
+
+const maxSharedBytes = 24
 
 // convert leaves null in the place of an array's elements that nothing reads.
 func (c *converter) convert(v value.Value, wanted *projection) ast.Value {
@@ -56,7 +58,7 @@ func (c *converter) next() *ast.Term {
 		}
 		return ast.ArrayTerm(elements...)
 	case '"':
-		return ast.StringTerm(c.quoted())
+		return c.quoted()
 	}
 	start := c.at
 	c.at = canonical.ValueEnd(c.text, start)
@@ -84,20 +86,24 @@ func (c *converter) continues(closing byte) bool {
 	return false
 }
 
-func (c *converter) quoted() (content string) {
-	content, c.at = canonical.ReadString(c.text, c.at)
-	return content
+func (c *converter) quoted() *ast.Term {
+	start := c.at
+	c.at = canonical.ValueEnd(c.text, start)
+	content := canonical.Unquote(c.text[start:c.at])
+	if len(content) > maxSharedBytes {
+		return ast.StringTerm(content)
+	}
+	recent := &c.recent[(len(content)*7+int(c.text[start+1]))%len(c.recent)]
+	if *recent == nil || text(*recent) != content {
+		*recent = ast.StringTerm(content)
+	}
+	return *recent
 }
 
 func (c *converter) object() *ast.Term {
 	base := len(c.members)
 	for c.continues('}') {
-		name := c.quoted()
-		known := &c.keys[len(name)%len(c.keys)]
-		if *known == nil || text(*known) != name {
-			*known = ast.StringTerm(name)
-		}
-		key := *known
+		key := c.quoted()
 		c.at += len(":")
 		member := c.next()
 		c.members = append(c.members, ast.Item(key, member))
