@@ -125,7 +125,7 @@ const (
 )
 
 func isTask(method string) bool {
-	return strings.HasPrefix(strings.TrimPrefix(method, "notifications/"), "tasks")
+	return strings.HasPrefix(strings.TrimPrefix(proxying.Folded(strings.TrimSpace(method)), "notifications/"), "tasks")
 }
 
 // withoutRefused takes out of a server's capabilities those that the proxy refuses.

@@ -25,7 +25,7 @@ import (
 const escalate = `{"decision": "escalate", "reason": "risky", "message": "Sure?"}`
 
 // configure loads the test manifest with more text at its end.
-func configure(t *testing.T, more string) mcpproxy.Config {
+func configure(t testing.TB, more string) mcpproxy.Config {
 	text, err := os.ReadFile("testdata/manifest.yaml")
 	require.NoError(t, err)
 	source := wire.Source{Text: strings.Replace(string(text), "bundle: policy", "bundle: testdata/policy", 1) + more}
