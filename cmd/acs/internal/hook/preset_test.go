@@ -127,7 +127,7 @@ func TestTheSamplesOfTheManual(t *testing.T) {
 		require.NoError(t, err)
 		return regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(string(text))[1]
 	}
-	risk, rules, library := sample("coding-agents.md", "yaml"), sample("coding-agents.md", "rego"), sample("shell.md", "rego")
+	risk, rules, library := sample("coding-agents.md", "yaml"), sample("coding-agents.md", "rego"), sample("reference/shell.md", "rego")
 	m := newMachine(t)
 	judge := func(steps ...string) {
 		for i := 0; i < len(steps); i += 2 {
