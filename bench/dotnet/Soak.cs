@@ -1,4 +1,5 @@
 using System.Diagnostics;
+using System.Text;
 using AgentControlSpecification;
 
 /// <summary>Repeats each kind of work, and fails if memory, threads or descriptors grow after its first fifth.</summary>
@@ -31,13 +32,66 @@ internal static class Soak
             Trace.Assert(evaluation.IsCanceled, "the evaluation was not cancelled");
         }
 
+        var folder = Directory.CreateTempSubdirectory();
+        var log = Path.Combine(folder.FullName, "audit.jsonl");
+        // Sessions expire within the run, so a store that kept them would grow.
+        AgentControl Remembering(string store) =>
+            AgentControl.FromPath("examples/support-agent/manifest.yaml", options: new() { SessionStore = store, SessionTtlSeconds = 1, AuditLog = log });
+        using AgentControl inMemory = Remembering("memory"), onDisk = Remembering(Path.Combine(folder.FullName, "sessions"));
+        var turn = 0;
+        async Task Converse()
+        {
+            var chat = (++turn % 4 > 0 ? inMemory : onDisk).WithSession($"chat-{turn}");
+            await chat.RunToolAsync("fetch_page", new { note = input[..2000] }, (_, _) => ValueTask.FromResult("page"));
+            if (turn % 100 == 0)
+            {
+                // This is a rotation, which also keeps the file small.
+                File.Delete(log);
+            }
+        }
+
+        using var streaming = AgentControl.FromPath("examples/python-streaming/manifest.yaml", options: new() { StreamRelease = StreamRelease.Incremental });
+        var prompt = new { messages = new[] { new { role = "user", content = "Hello" } } };
+        async Task Stream()
+        {
+            var stopsEarly = ++turn % 2 == 0;
+            await foreach (var _ in streaming.StreamModelAsync(prompt, (_, _) => ModelAsync()))
+            {
+                if (stopsEarly)
+                {
+                    break;
+                }
+            }
+        }
+
+        Task Reload()
+        {
+            inMemory.Reload();
+            return Converse();
+        }
+
         bool[] flat =
         [
             await IsFlatAsync("evaluations", evaluations, () => Decide(shared)),
             await IsFlatAsync("runtimes left to the collector", runtimes, () => Decide(NativeAgentControlRuntime.FromPath(manifest))),
             await IsFlatAsync("abandoned evaluations", runtimes, Abandon),
+            await IsFlatAsync("audited sessions", 5 * runtimes, Converse),
+            await IsFlatAsync("incremental streams", 2 * runtimes, Stream),
+            await IsFlatAsync("reloads", runtimes, Reload),
         ];
+        folder.Delete(recursive: true);
         return flat.Contains(false) ? 1 : 0;
+    }
+
+    private static async IAsyncEnumerable<byte[]> ModelAsync()
+    {
+        var words = string.Concat(Enumerable.Repeat("a few words ", 10));
+        for (var count = 0; count < 4; count++)
+        {
+            await Task.Yield();
+            yield return Encoding.UTF8.GetBytes($$$"""data: {"choices":[{"index":0,"delta":{"content":"{{{words}}}"}}]}""" + "\n\n");
+        }
+        yield return "data: [DONE]\n\n"u8.ToArray();
     }
 
     private static async Task<bool> IsFlatAsync(string name, int count, Func<Task> work)

@@ -399,7 +399,8 @@ def test_variables_set_after_the_library_loaded():
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_memory_threads_and_descriptors_stay_flat():
     sizes = ["--evaluations=600", "--runtimes=20", "--abandoned=200", "--snapshot-bytes=150000"]
-    assert run([sys.executable, ROOT / "bench/python/soak.py", *sizes]).count("flat:") == 3
+    sizes += ["--sessions=100", "--streams=100"]
+    assert run([sys.executable, ROOT / "bench/python/soak.py", *sizes]).count("flat:") == 6
 
 
 def test_stray_bytes_from_an_annotator_are_not_printed():
