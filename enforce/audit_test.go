@@ -142,12 +142,12 @@ func TestANameCannotForgeALineOrFillTheLog(t *testing.T) {
 	guard := chatIn(t, "memory", "", wire.PreToolCall)
 	guard.Audit = &enforce.Audit{Log: &log, Record: &record, Attributes: map[string]string{forged: forged}}
 	guard.ToolCallID, guard.Session.ID = forged+strings.Repeat("x", 999), forged
-	require.NoError(t, call(t, guard, forged, nil))
+	require.NoError(t, call(t, guard, guard.ToolCallID, nil))
 	for _, text := range []string{log.String(), record.String()} {
 		require.Equal(t, "allow ran", events(t, text))
 		assert.False(t, strings.ContainsAny(text, "\r\u0085\u2028\u2029\x1b"), text)
 		line := parseLines(t, text)[0]
-		assert.Equal(t, []string{forged, guard.ToolCallID[:256]}, []string{line.Get("tool").Str(), line.Get("call_id").Str()})
+		assert.Equal(t, []string{guard.ToolCallID[:256], guard.ToolCallID[:256]}, []string{line.Get("tool").Str(), line.Get("call_id").Str()})
 	}
 }
 

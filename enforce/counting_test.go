@@ -109,6 +109,7 @@ func TestAPolicyIsSentOnlyTheHistoryThatItCanRead(t *testing.T) {
 		`findings contains {"decision": "deny"} if input.snapshot.envelope.session[target.key] == 1`: {true, true},
 	} {
 		guard, evaluations := chatIn(t, "memory", rules), 0
+		guard.Snapshot = value.MustParse(`{"envelope":{"session":{"calls":["forged"],"sources":["forged"]}}}`)
 		guard.Runtime = hooked{guard.Runtime, func(request wire.Request) {
 			session := request.Snapshot.Get("envelope").Get("session")
 			assert.Equal(t, want, [2]bool{session.Get("calls").Exists(), session.Get("sources").Exists()}, rules)

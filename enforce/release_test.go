@@ -179,6 +179,16 @@ func TestTheLogSaysThatTextHadLeftABlockedStream(t *testing.T) {
 	assert.True(t, lines[2].Get("text_released").IsTrue())
 }
 
+func TestAStepThatFailsReleasesNothing(t *testing.T) {
+	guard := chatIn(t, "memory", `findings contains {"decision": "allow", "reason": to_number(point)} if input.snapshot.stream_unfinished`, wire.PostModelCall)
+	guard.StreamRelease = wire.ReleaseIncremental
+	stream, err := enforce.Stream(t.Context(), guard, wire.OpenAIChat, object{}, giving(saying("word ", 500)))
+	require.NoError(t, err)
+	text, err := io.ReadAll(stream)
+	requireBlocked(t, err, wire.PolicyInvocationFailed)
+	assert.NotContains(t, string(text), "word")
+}
+
 func TestATargetThatIsYetToComeHoldsTheTextAndNoMore(t *testing.T) {
 	guard := chatUnder(t, testfile.Write(t, t.TempDir(), "manifest.yaml", `agent_control_specification_version: 0.3.1-beta
 policies: {p: {type: test, verdict: {decision: allow}}}

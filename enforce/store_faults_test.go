@@ -129,6 +129,7 @@ func TestAMissingLogOrDirectoryDenies(t *testing.T) {
 		require.NoError(t, os.RemoveAll(path))
 		requireStoreDenies(t, guard, path)
 	}
+	assert.ErrorContains(t, guard.Sessions.Check(t.Context()), root, "a load took the session for a new one")
 }
 
 func TestRedisDeniesWhatWasDamagedOrDoesNotFit(t *testing.T) {

@@ -67,15 +67,18 @@ func TestAnyChunkingOfTextReleasesWhatWholeModeDoes(t *testing.T) {
 }
 
 func TestDeniedTextReleasesNothingOfTheMatch(t *testing.T) {
-	text := padding + "forbidden " + padding
-	flow := textFlow(t, chatIn(t, "memory", screening, wire.Output), incremental, `{}`)
-	early, last := flow.stream(text, 1)
-	assert.NotEmpty(t, early)
-	assert.True(t, strings.HasPrefix(padding, early))
-	assert.False(t, last.Reading.Incremental, "the host need send no more")
-	answer := flow.end(text, false)
-	assert.Equal(t, enforce.Block, answer.Action)
-	assert.Empty(t, answer.Text)
+	guard, text := chatIn(t, "memory", screening, wire.Output), padding+"forbidden "+padding
+	// The second size puts a step inside the match.
+	for _, size := range []int{1, len([]rune(padding + "forb"))} {
+		flow := textFlow(t, guard, incremental, `{}`)
+		early, last := flow.stream(text, size)
+		assert.NotEmpty(t, early)
+		assert.True(t, strings.HasPrefix(padding, early))
+		assert.False(t, last.Reading.Incremental, "the host need send no more")
+		answer := flow.end(text, false)
+		assert.Equal(t, enforce.Block, answer.Action)
+		assert.Empty(t, answer.Text)
+	}
 }
 
 func TestTheFinalValueMustBeginWithWhatLeft(t *testing.T) {

@@ -1,6 +1,7 @@
 package session_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -138,6 +140,24 @@ func TestContendingCommitsAreEachStoredOnce(t *testing.T) {
 		}
 		group.Wait()
 		assert.ElementsMatch(t, want, s.tools(chat))
+	})
+}
+
+// Processes seldom commit at the same moment, so this test holds the lock as another would.
+func TestACommitNeedsItsFoldersLock(t *testing.T) {
+	root := t.TempDir()
+	s := open(t, root, wire.Limits{})
+	s.add(chat, "a")
+	head, _ := s.load(chat)
+	lock := flock.New(filepath.Join(root, chat.String()[:2], "lock"))
+	require.NoError(t, lock.Lock())
+	defer lock.Close()
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+		defer cancel()
+		head.Revision++
+		_, err := s.Commit(ctx, chat, head, nil)
+		assert.ErrorIs(t, err, context.DeadlineExceeded)
 	})
 }
 

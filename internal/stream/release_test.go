@@ -78,6 +78,10 @@ func TestOnlyTextLeavesBeforeTheVerdict(t *testing.T) {
 			assert.NotContains(t, early, withheld, format)
 		}
 	}
+	// A step has no calls, unless a transform puts one there.
+	const calling = `{"decision": "transform", "transform": {"path": "$policy_target.content",
+		"value": [{"type": "tool_use", "id": "a", "name": "find", "input": {}}, {"type": "text", "text": "Key:"}]}}`
+	assert.NotContains(t, stalled(t, calling, messages, `,"holdback":0`, wordySample(t, messages)...), "find")
 }
 
 func TestAPolicyThatChangesReleasedTextBlocks(t *testing.T) {

@@ -164,6 +164,8 @@ func TestACallWithArgumentsOfTheWrongFormIsTakenOut(t *testing.T) {
 func TestAProviderGetsOnlyPermittedResults(t *testing.T) {
 	g := start(t)
 	for _, a := range append(apis, api{route: chat.route, result: strings.Replace(chat.result, `"tool"`, `"ipython"`, 1)}) {
+		g.Send(t, a.route, fmt.Sprintf(a.result, "harmless"))
+		assert.Contains(t, g.received.Take(), "harmless")
 		// The second time, the outcome comes from memory.
 		for range 2 {
 			for _, verb := range append(stopping, "hide_") {
