@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,10 +28,18 @@ func namesIn(t *testing.T, pattern string, globs ...string) (names []string) {
 }
 
 func TestThePageAndTheTestsNameEachOther(t *testing.T) {
-	const declaration = `(?m)^func (Test\w+)\(`
-	cited := namesIn(t, "`(Test\\w+)`", "../../docs/security.md")
-	ours := namesIn(t, declaration, "*_test.go", "../limits/*_test.go")
-	assert.Subset(t, append(namesIn(t, declaration, "../../internal/load/*_test.go", "../../internal/fetch/*_test.go", "../../internal/annotate/*_test.go",
-		"../../enforce/*_test.go", "../../internal/audit/*_test.go"), ours...), cited)
-	assert.Subset(t, append(cited, t.Name()), ours)
+	const tests, fuzzTargets = `(?m)^func (Test\w+)\(`, `(?m)^func (Fuzz\w+)\(`
+	const page = "../../docs/reference/security.md"
+	cited, ours := namesIn(t, "`(Test\\w+)`", page), []string{"*_test.go", "../limits/*_test.go"}
+	all := append([]string{
+		"../../enforce/*_test.go", "../../wire/*/*_test.go", "../../internal/*/*_test.go", "../../internal/*/*/*_test.go", "../../cmd/acs/internal/*/*_test.go",
+	}, ours...)
+	assert.Empty(t, missing(cited, namesIn(t, tests, all...)), "the page cites tests that do not exist")
+	assert.Empty(t, missing(namesIn(t, tests, ours...), append(cited, t.Name())), "the page leaves tests out")
+	cited, targets := namesIn(t, "`(Fuzz\\w+)`", page), namesIn(t, fuzzTargets, all...)
+	assert.Empty(t, append(missing(cited, targets), missing(targets, cited)...), "the page lists other fuzz targets than there are")
+}
+
+func missing(names, from []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(from, name) })
 }

@@ -1,4 +1,4 @@
-// Package security_test has a test for each promise of docs/security.md.
+// Package security_test has the tests of docs/reference/security.md that belong to no one package.
 package security_test
 
 import (
