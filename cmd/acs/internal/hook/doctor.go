@@ -113,11 +113,11 @@ func (f *hookFile) switchedOff(project string) (problems []error) {
 		}
 	}
 	for _, path := range paths {
-		// The agent also passes over a project's file that it cannot read.
-		if other, err := readHookFile(f.agent, path); err == nil {
-			if setting := f.agent.switchIn(other.content(), path == f.path); setting != "" {
-				problems = append(problems, fmt.Errorf("%s turns the hook off with %s", path, setting))
-			}
+		// An agent's parser may take what ours refuses, such as a key that comes twice.
+		if other, err := readHookFile(f.agent, path); err != nil {
+			problems = append(problems, fmt.Errorf("a file that cannot be checked may turn the hook off: %w", err))
+		} else if setting := f.agent.switchIn(other.content(), path == f.path); setting != "" {
+			problems = append(problems, fmt.Errorf("%s turns the hook off with %s", path, setting))
 		}
 	}
 	if f.agent == gemini {

@@ -6,11 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/tailscale/hujson"
 
@@ -30,10 +32,20 @@ type hookFile struct {
 	root    hujson.Value
 }
 
+// A cloned project brings its own settings, and the JSON parser recurses without a limit, once for each bracket.
+const maxSettingsBytes, maxSettingsBrackets = 1 << 20, 50_000
+
 // readIfThere returns no text for a file that is missing.
 func readIfThere(path string) (text []byte, hasMark bool, err error) {
-	if text, err = os.ReadFile(path); errors.Is(err, fs.ErrNotExist) {
-		err = nil
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, false, nil
+	} else if err != nil {
+		return nil, false, err
+	}
+	defer file.Close()
+	if text, err = io.ReadAll(io.LimitReader(file, maxSettingsBytes+1)); len(text) > maxSettingsBytes {
+		return nil, false, fmt.Errorf("%s is over %d MiB", path, maxSettingsBytes>>20)
 	}
 	text, hasMark = bytes.CutPrefix(text, []byte(byteOrderMark))
 	return text, hasMark, err
@@ -54,6 +66,9 @@ func readHookFile(a *agent, path string) (*hookFile, error) {
 	f := &hookFile{agent: a, path: path, hasMark: hasMark, newline: newlineOf(text), indent: "  "}
 	if len(bytes.TrimSpace(text)) == 0 {
 		text = []byte("{}" + f.newline)
+	}
+	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxSettingsBrackets {
+		return nil, fmt.Errorf("%s has over %d brackets", path, maxSettingsBrackets)
 	}
 	if f.root, err = hujson.Parse(text); err != nil {
 		return nil, fmt.Errorf("%s is not JSON: %s", path, strings.TrimPrefix(err.Error(), "hujson: "))
