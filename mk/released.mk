@@ -8,9 +8,10 @@ $(RELEASE_TREE)/VERSION:
 	git archive --output $(@D).tar $(RELEASE)
 	tar -x -m -f $(@D).tar -C $(@D)
 
-# The release's tests find the library and the command in their own tree.
+# The release's tests find the library and the command in their own tree. The one that is left
+# out expects the command to have the release's version.
 test-released: $(RELEASE_TREE)/VERSION $(LIBRARY) $(COMMAND) $(NOTICES) $(PYTHON_READY)
 	mkdir -p $(RELEASE_TREE)/build
 	cp $(LIBRARY) $(COMMAND) $(NOTICES) $(RELEASE_TREE)/build
 	cd $(RELEASE_TREE)/bindings/python && ACS_LIBRARY="$(CURDIR)/$(LIBRARY)" PYTHONPATH="$$PWD/src" \
-		"$(PYTHON_BIN)/python" -m pytest -q $(PYTEST_ARGS)
+		"$(PYTHON_BIN)/python" -m pytest -q -k "not test_the_wheel_works_alone" $(PYTEST_ARGS)

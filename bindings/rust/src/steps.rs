@@ -126,9 +126,9 @@ fn stop_awaiting(runtime: &Runtime, mut io: oneshot::Receiver<String>) {
 type Ahead<'a> = BTreeMap<String, MaybeDone<BoxFuture<'a, Result<Json, Failure>>>>;
 
 async fn answer_of<'a>(runtime: &'a Runtime, step: &Step, text: &str, ahead: &mut Ahead<'a>) -> Result<Json, Failure> {
-    for text in step.ahead.iter().cloned() {
+    for text in &step.ahead {
         let later: Step = serde_json::from_str(text.as_str()).map_err(|_| UNKNOWN)?;
-        let name = later.name.clone();
+        let (name, text) = (later.name.clone(), text.clone());
         ahead.insert(name, maybe_done(async move { dispatch(runtime, &later, text.as_str()).await }.boxed()));
     }
     let mut own = match ahead.remove(&step.name).filter(|_| step.was_ahead) {
