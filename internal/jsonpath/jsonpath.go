@@ -61,7 +61,9 @@ func Parse(text string, targetAlias bool) (Path, error) {
 	}
 	for rest != "" {
 		step, length := parseStep(rest)
-		if length == 0 {
+		if strings.HasPrefix(rest, "[-") {
+			return Path{}, fmt.Errorf("an index cannot be negative, at character %d of the path", len(text)-len(rest)+2)
+		} else if length == 0 {
 			return Path{}, fmt.Errorf(`expected .name, [index] or ["name"] at character %d of the path`, len(text)-len(rest)+1)
 		}
 		path.Steps, rest = append(path.Steps, step), rest[length:]

@@ -87,6 +87,7 @@ func TestLibraryResults(t *testing.T) {
 		"a selection's member":   {when(`some c in calls; c.arguments.a`).and("calls := [c | some c in lib.messages.tool_calls]"), "library_member_unknown", "arguments"},
 		"a URL for a host":       {when(`lib.egress.host(args.url) == "https://example.com"`), "condition_impossible", "separator"},
 		"the user in a response": {when(`input.intervention_point == "post_model_call"; contains(lib.messages.last_user_text, "a")`).editing("input: {policy_target: $.input", "post_model_call: {policy_target: $.model_response"), "condition_impossible", "pre_model_call"},
+		"an index from the end":  {when(`contains(lib.messages.list[-1].text, "a")`), "index_negative", "list[count(list) - 1]"},
 		"a list as a test":       {when(`not lib.messages.tool_calls`), "condition_constant", "never holds"},
 	})
 	requireQuiet(t, map[string]variant{

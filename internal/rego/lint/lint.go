@@ -136,6 +136,7 @@ func (c *checker) check() {
 				if s.isAuthors() {
 					c.checkProvenanceUse(node)
 					c.checkUnion(s, node)
+					c.checkIndexes(node, enclosing)
 				}
 				if _, isRef := node.Value.(ast.Ref); isRef {
 					c.checkPlace(s, c.symbol(s.frame, node), cmp.Or(node.Location, enclosing))

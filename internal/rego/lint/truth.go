@@ -99,3 +99,13 @@ func (c *checker) checkUnion(s site, term *ast.Term) {
 		c.warn("condition_constant", at(term.Location), "this | starts a comprehension, so what follows it is only a condition; join lists with array.concat, or put a union in parentheses")
 	}
 }
+
+// checkIndexes finds list[-1], which in Rego is not the last element.
+func (c *checker) checkIndexes(term *ast.Term, enclosing *ast.Location) {
+	ref, _ := term.Value.(ast.Ref)
+	for _, step := range ref {
+		if index, isNumber := step.Value.(ast.Number); isNumber && strings.HasPrefix(string(index), "-") {
+			c.warn("index_negative", at(step.Location, enclosing), "a list has no element at [%s], so this is undefined; write list[count(list) - %s]", index, index[1:])
+		}
+	}
+}

@@ -67,6 +67,6 @@ function checked(ai: unknown): Sdk {
   const sdk = ai as Sdk;
   // The model interface changes with each major version, and only the one with "v4" has `toolApproval`.
   const version = sdk.wrapLanguageModel({ model: { specificationVersion: "v3" }, middleware: {} }).specificationVersion;
-  if (version !== "v4") throw unsupportedVersion("ai", `has the model interface ${version} and not v4`);
+  if (version !== "v4") throw unsupportedVersion("ai", `has the model interface ${version} and not the v4 of ai 7`);
   return sdk;
 }

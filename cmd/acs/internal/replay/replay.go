@@ -15,6 +15,7 @@ import (
 	"github.com/libacs/libacs/core"
 	"github.com/libacs/libacs/internal/audit"
 	"github.com/libacs/libacs/internal/eval"
+	"github.com/libacs/libacs/internal/fault"
 	"github.com/libacs/libacs/internal/sealed"
 	"github.com/libacs/libacs/internal/service"
 	"github.com/libacs/libacs/wire"
@@ -153,7 +154,7 @@ func (c Config) judge(ctx context.Context, j *job) {
 		if failure == nil && j.recorded != nil && !request.Snapshot.Exists() {
 			return
 		}
-		result := decide(ctx, plan, request, annotations, failure)
+		result := decide(ctx, plan, request, annotations, failure, j.recorded)
 		if result.Verdict.ReasonText() == wire.RequestInvalid {
 			j.results, j.problem = nil, explain(j.text, result)
 			return
@@ -162,7 +163,7 @@ func (c Config) judge(ctx context.Context, j *job) {
 	}
 }
 
-func decide(ctx context.Context, plan *eval.Plan, request wire.Request, annotations value.Value, failure *wire.Error) *wire.Result {
+func decide(ctx context.Context, plan *eval.Plan, request wire.Request, annotations value.Value, failure *wire.Error, recorded *Outcome) *wire.Result {
 	if failure != nil {
 		return plan.Refuse(request, failure).Result()
 	}
@@ -172,6 +173,8 @@ func decide(ctx context.Context, plan *eval.Plan, request wire.Request, annotati
 			evaluation.RunIO(ctx, os.Getenv)
 		} else if annotation := annotations.Get(evaluation.Annotation().Name); annotation.Exists() {
 			evaluation.Answer(ctx, []byte(annotation.JSON()), nil)
+		} else if recorded != nil && (recorded.Reason == wire.AnnotationTimeout || recorded.Reason == wire.AnnotationFailed) {
+			return plan.Refuse(request, fault.New(recorded.Reason, "an annotator gave no answer when this line was recorded")).Result()
 		} else {
 			evaluation.Answer(ctx, nil, errors.New(`the line's "annotations" has no member for it`))
 		}

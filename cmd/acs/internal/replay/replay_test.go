@@ -49,6 +49,15 @@ func run(stdin string, args ...string) (stdout, stderr string, err error) {
 	return out.String(), problems.String(), err
 }
 
+func TestARecordedTimeoutOfAnAnnotatorIsNoChange(t *testing.T) {
+	project(t, limitOf(1000), limitOf(500))
+	testfile.Write(t, ".", "manifest.yaml", strings.Replace(manifest, "args}}", "args, annotations: {a: {from: $policy_target}}}}\nannotators: {a: {type: classifier}}", 1))
+	stdout, _, err := run(`{"record_version":1,"event":"decision","intervention_point":"pre_tool_call","decision":"deny",`+
+		`"reason":"runtime_error:annotation_timeout","annotations":{},"snapshot":{"tool_call":{"args":{}}}}`+"\n", "-", ".", "--fail-on-change")
+	assert.NoError(t, err)
+	assert.Contains(t, stdout, "an annotator gave no answer")
+}
+
 func TestFailOnChange(t *testing.T) {
 	project(t, limitOf(1000), limitOf(500))
 	testfile.Write(t, ".", "requests.jsonl", pay(20)+pay(700)+pay(5000))
