@@ -46,7 +46,11 @@ func buildPlan(ctx context.Context, config sealed.Config) (plan *eval.Plan, err 
 	plan = &eval.Plan{
 		Manifest: b.loaded.Manifest, Package: b.loaded, Points: map[wire.Point]*eval.Point{}, Limits: options.Limits, Digest: b.digest(),
 		TrustedResults: trustedResults(b.loaded.Manifest), API04: config.API04 != nil,
-		ConcurrentAnnotators: options.ConcurrentAnnotators && config.API04 == nil,
+		ConcurrentAnnotators: !config.HostAnnotators,
+	}
+	// The 0.4 SDK's callbacks are synchronous.
+	if options.ConcurrentAnnotators != nil && (config.API04 == nil || !config.HostAnnotators) {
+		plan.ConcurrentAnnotators = *options.ConcurrentAnnotators
 	}
 	for _, name := range wire.Points() {
 		if plan.Manifest.Points[name] != nil {

@@ -54,7 +54,7 @@ func TestAnnotatorsRunTogether(t *testing.T) {
 	for name, options := range map[string]core.Options{
 		"bundled": {},
 		"the host's": {
-			Options: wire.Options{ConcurrentAnnotators: true},
+			Options: wire.Options{ConcurrentAnnotators: new(true)},
 			Annotator: func(_ context.Context, name string, _ value.Value, _ wire.PolicyInput) ([]byte, error) {
 				meetInHost(name)
 				return fmt.Appendf(nil, "%q", name), nil
@@ -138,9 +138,27 @@ func TestRunningTogetherChangesNoVerdictAndNoFailure(t *testing.T) {
 			return fmt.Sprint(*result.Verdict.Reason, culprit, result.Diagnostics[0].Position)
 		}
 		inSequence := outcome(core.Options{Annotator: alone})
-		require.Equal(t, inSequence, outcome(core.Options{Annotator: host, Options: wire.Options{ConcurrentAnnotators: true}}), manifest)
+		require.Equal(t, inSequence, outcome(core.Options{Annotator: host, Options: wire.Options{ConcurrentAnnotators: new(true)}}), manifest)
 		require.Equal(t, inSequence, outcome(core.Options{}), manifest)
 	}
 	require.Zero(t, overlaps.Load(), "a host that did not opt in")
 	require.Greater(t, min(decisions[wire.Allow], decisions[wire.Deny]), 60)
+}
+
+func TestAHostCanPutBundledAnnotatorsInSequence(t *testing.T) {
+	var running, overlaps atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		overlaps.Add(running.Add(1) - 1)
+		time.Sleep(10 * time.Millisecond)
+		running.Add(-1)
+		_, _ = io.WriteString(w, `"x"`)
+	}))
+	defer server.Close()
+	text, err := os.ReadFile("../tests/golden/together.yaml")
+	require.NoError(t, err)
+	manifest := strings.ReplaceAll(string(text), "classifier", "classifier, url: '"+server.URL+"'")
+	runtime, err := core.New(t.Context(), wire.Source{Text: manifest}, core.Options{Options: wire.Options{ConcurrentAnnotators: new(false)}})
+	require.NoError(t, err)
+	require.Equal(t, "xxxx", *runtime.Evaluate(t.Context(), request).Verdict.Reason)
+	require.Zero(t, overlaps.Load())
 }

@@ -26,14 +26,14 @@ type Options struct {
 	// DispatchTypes narrows a host policy dispatcher to these policy types. Nil
 	// gives it every policy.
 	DispatchTypes []string `json:"dispatch_types,omitempty"`
-	// ConcurrentAnnotators runs a point's host annotators together where none needs
-	// another. The bundled ones always run so.
-	ConcurrentAnnotators bool `json:"concurrent_annotators,omitempty"`
+	// ConcurrentAnnotators says whether a point's annotators run together where none needs
+	// another. If it is nil, the bundled ones do and the host's do not.
+	ConcurrentAnnotators *bool `json:"concurrent_annotators,omitempty"`
 	// StrictBuiltinErrors set to false makes a failing Rego built-in undefined,
 	// as in OPA, instead of a deny.
 	StrictBuiltinErrors *bool `json:"strict_builtin_errors,omitempty"`
-	// DisableFastPaths gives Rego the whole input, and runs regular expressions on
-	// Go's own engine. It is slower and gives the same verdicts.
+	// DisableFastPaths gives Rego the whole input, and OPA's own built-ins in place of
+	// quicker ones. It is slower and gives the same verdicts.
 	DisableFastPaths bool `json:"disable_fast_paths,omitempty"`
 	// AllowBuiltins names Rego built-ins that may reach the network or the environment.
 	AllowBuiltins []string `json:"allow_builtins,omitempty"`

@@ -31,7 +31,7 @@ func (e *Evaluation) WasAhead() bool { return e.startedAhead[len(e.annotations)]
 
 // startAhead returns the annotators after the next that lack nothing, each only once.
 func (e *Evaluation) startAhead() (questions []Question) {
-	for i := len(e.annotations) + 1; i < len(e.point.Annotations); i++ {
+	for i := len(e.annotations) + 1; e.plan.ConcurrentAnnotators && i < len(e.point.Annotations); i++ {
 		if e.startedAhead[i] || !e.hasNeeds(&e.point.Annotations[i]) {
 			continue
 		}

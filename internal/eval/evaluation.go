@@ -161,9 +161,7 @@ func (e *Evaluation) advance(ctx context.Context, getenv func(string) string) *w
 			}
 			continue
 		case e.point.Annotators == nil:
-			if e.plan.ConcurrentAnnotators {
-				e.ahead = e.startAhead()
-			}
+			e.ahead = e.startAhead()
 			return e.pause(NeedAnnotator)
 		case getenv == nil:
 			return e.pause(NeedIO)

@@ -33,7 +33,7 @@ type Plan struct {
 	Digest string
 	// TrustedResults is that of a wire.Description.
 	TrustedResults map[string][]string
-	// ConcurrentAnnotators lets the host start its annotators ahead of their turn.
+	// ConcurrentAnnotators lets annotators start ahead of their turn.
 	ConcurrentAnnotators bool
 	// API04 selects the verdicts of the 0.4 SDK, which no flow can enforce.
 	API04 bool

@@ -119,7 +119,7 @@ func ourBuiltins(regexes regex.Engine, isFor04 bool) map[string]*topdown.Builtin
 		functions[name] = withOPAErrors(name, function)
 	}
 	if regexes == regex.Fast {
-		functions["lower"] = quickLower
+		functions["lower"], functions["json.unmarshal"] = quickLower, quickUnmarshal
 	}
 	for _, name := range schemaBuiltins {
 		functions[name] = offline(name, topdown.GetBuiltin(name))

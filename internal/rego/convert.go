@@ -1,8 +1,6 @@
 package rego
 
 import (
-	"slices"
-
 	"github.com/open-policy-agent/opa/v1/ast"
 
 	"github.com/libacs/libacs/internal/canonical"
@@ -21,7 +19,8 @@ type converter struct {
 
 const maxSharedBytes = 24
 
-// convert leaves null in the place of an array's elements that nothing reads.
+// convert empties the arrays and objects in a list that nothing reads. Its other elements stay,
+// because OPA's rule index searches all of a list for a scalar that one element is compared with.
 func (c *converter) convert(v value.Value, wanted *projection) ast.Value {
 	if wanted.whole || v.Kind() != value.KindArray {
 		return c.all(v).Value
@@ -30,13 +29,24 @@ func (c *converter) convert(v value.Value, wanted *projection) ast.Value {
 	for _, element := range v.Elements() {
 		elements = append(elements, element)
 	}
-	terms := slices.Repeat([]*ast.Term{ast.InternedNullTerm}, len(elements))
+	terms := make([]*ast.Term, len(elements))
 	for _, index := range wanted.elements {
 		if index < 0 {
 			index += len(elements)
 		}
-		if index >= 0 && index < len(elements) && terms[index] == ast.InternedNullTerm {
+		if index >= 0 && index < len(elements) && terms[index] == nil {
 			terms[index] = c.all(elements[index])
+		}
+	}
+	for i, element := range elements {
+		switch {
+		case terms[i] != nil:
+		case element.Kind() == value.KindObject:
+			terms[i] = ast.InternedEmptyObject
+		case element.Kind() == value.KindArray:
+			terms[i] = ast.InternedEmptyArray
+		default:
+			terms[i] = c.all(element)
 		}
 	}
 	return ast.NewArray(terms...)
@@ -62,7 +72,11 @@ func (c *converter) next() *ast.Term {
 	}
 	start := c.at
 	c.at = canonical.ValueEnd(c.text, start)
-	literal := c.text[start:c.at]
+	return literalTerm(c.text[start:c.at])
+}
+
+// literalTerm takes a number, true, false or null.
+func literalTerm(literal string) *ast.Term {
 	switch literal {
 	case "null":
 		return ast.InternedNullTerm

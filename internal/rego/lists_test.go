@@ -72,12 +72,16 @@ var (
 		`x := latest with count as always`, `x := latest with minus as at`, `x := latest with end as 1`, `x := latest with list as [1, 2]`,
 		`i := count(input.snapshot.a) - 1; x := [u | input.snapshot.a[i][_] = v; u := upper(v)]`,
 		`i = count(input.snapshot.a) - 1; x := {u | v := input.snapshot.a[i][j]; u := upper(v)}`, `x := [renamed[k][1] | true]`,
+		`upper(input.snapshot.c); input.snapshot.a[count(input.snapshot.a) - 1] == "a"; x := 1`,
+		`upper(input.snapshot.c); y := input.snapshot.a; y[count(y) - 1] == null; x := 1`,
+		`l := input.snapshot.a; x := [v | v := l[count(input.snapshot.a) - 1]] with input.snapshot.a as [1]`,
+		`l := input.snapshot.a; every v in [{}] { l[count(input.snapshot.a) - 1] != v } with input.snapshot.a as [1]; x := 1`,
 	}
 )
 
 func (g generator) listModule() string {
 	body := strings.ReplaceAll(g.pick(waysToIndex...), "INDEX", g.pick(indexes...))
-	if g.IntN(10) == 0 {
+	if g.IntN(7) == 0 {
 		body = g.pick(traps...)
 	}
 	body = strings.NewReplacer("LIST", g.pick(lists...), "SECOND", g.pick(lists...)).Replace(body)

@@ -41,12 +41,14 @@ var errSeveralResults = errors.New("several results")
 
 func (p *Policy) evaluate(ctx context.Context, input *wire.PolicyInput, tracer topdown.QueryTracer) (value.Value, error) {
 	options := &p.program.options
-	terms, _ := p.inputs.Get().(*inputTerms)
-	if terms == nil {
-		terms = newInputTerms(p.projection)
-	}
-	// A tracer keeps the terms that it saw.
-	if tracer == nil {
+	var terms *inputTerms
+	if tracer != nil {
+		// A tracer looks at values that the policy only hands on, and keeps them.
+		terms = newInputTerms(&projection{whole: true})
+	} else {
+		if terms, _ = p.inputs.Get().(*inputTerms); terms == nil {
+			terms = newInputTerms(p.projection)
+		}
 		defer p.inputs.Put(terms)
 		defer terms.empty()
 	}

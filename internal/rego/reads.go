@@ -124,6 +124,13 @@ func (s *scope) expr(expr *ast.Expr) {
 	for _, with := range expr.With {
 		s.use(with.Value)
 	}
+	if len(expr.With) > 0 {
+		// Variables keep the real input, while a reference beside them sees the replaced one.
+		ast.WalkVars(expr, func(variable ast.Var) bool {
+			s.variables[variable].use()
+			return false
+		})
+	}
 	switch terms := expr.Terms.(type) {
 	case *ast.Term:
 		s.use(terms)

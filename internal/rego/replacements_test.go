@@ -72,6 +72,32 @@ func TestLowerAgreesWithOPA(t *testing.T) {
 	requireAgreesWithOPA(t, "lower", 7)
 }
 
+func TestUnmarshalAgreesWithOPA(t *testing.T) {
+	scalars := rapid.SampledFrom([]string{
+		"0", "-0", "7", "1.50", "1E+2", "123456789012345678901234567890", "true", "false", " null ", `""`, `"a"`, `"\u0061"`, `"é\n\/"`, `"\ud83d"`, "\"\xff\"", "", "01", "]", "1 2",
+	})
+	var document func(t *rapid.T, depth int) string
+	document = func(t *rapid.T, depth int) string {
+		kind := rapid.IntRange(0, min(2*depth, 2)).Draw(t, "kind")
+		if kind == 0 {
+			return scalars.Draw(t, "scalar")
+		}
+		parts := make([]string, rapid.IntRange(0, 3).Draw(t, "length"))
+		for i := range parts {
+			if parts[i] = document(t, depth-1); kind == 2 {
+				parts[i] = rapid.SampledFrom([]string{`"b":`, `"a" : `, `"\u0061":`, `"c":`, `"":`}).Draw(t, "key") + parts[i]
+			}
+		}
+		return " [{"[kind:kind+1] + strings.Join(parts, ",") + " ]}"[kind:kind+1]
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		for range 30 {
+			requireAgreesWithOPA(t, "json.unmarshal", document(t, 2))
+		}
+	})
+	requireAgreesWithOPA(t, "json.unmarshal", 7)
+}
+
 func TestGraphReachableAgreesWithOPA(t *testing.T) {
 	node := rapid.SampledFrom([]string{"a", "b", "c", "d", "e"})
 	edges := rapid.OneOf(rapid.SliceOfN(node, 0, 3).AsAny(), node.AsAny())

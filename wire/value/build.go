@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
+	"github.com/libacs/libacs/internal/canonical"
 	"github.com/libacs/libacs/internal/words"
 )
 
@@ -25,12 +26,12 @@ func Float(f float64) Value {
 	if math.IsNaN(f) || math.IsInf(f, 0) {
 		return Value{}
 	}
-	return Value{words.Freeze(appendFloat(nil, f))}
+	return Value{canonical.Freeze(appendFloat(nil, f))}
 }
 
 // String returns a JSON string. Invalid UTF-8 becomes U+FFFD.
 func String(s string) Value {
-	return Value{words.Freeze(AppendString(make([]byte, 0, len(s)+2), s))}
+	return Value{canonical.Freeze(AppendString(make([]byte, 0, len(s)+2), s))}
 }
 
 // AppendString appends the canonical text of String(s).
@@ -61,7 +62,7 @@ func Array(elements ...Value) Value {
 		}
 		text = append(text, element.JSON()...)
 	}
-	return Value{words.Freeze(append(text, ']'))}
+	return Value{canonical.Freeze(append(text, ']'))}
 }
 
 // Strings returns a JSON array of strings.
@@ -90,7 +91,7 @@ func Object(members map[string]Value) Value {
 		}
 		text = append(append(AppendString(text, name), ':'), members[name].text...)
 	}
-	return Value{words.Freeze(append(text, '}'))}
+	return Value{canonical.Freeze(append(text, '}'))}
 }
 
 // With returns the object v with one member set, or removed if member is absent.
@@ -111,7 +112,7 @@ func (v Value) With(name string, member Value) Value {
 		}
 	}
 	add(name, member)
-	return Value{words.Freeze(append(bytes.TrimSuffix(text, []byte{','}), '}'))}
+	return Value{canonical.Freeze(append(bytes.TrimSuffix(text, []byte{','}), '}'))}
 }
 
 // WithIndex returns the array v with the element at index replaced.

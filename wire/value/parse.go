@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/libacs/libacs/internal/canonical"
-	"github.com/libacs/libacs/internal/words"
 )
 
 // MaxDepth is the deepest nesting that Parse accepts.
@@ -59,7 +58,7 @@ func ParseWithin(data []byte, maxDepth, maxBytes int) (Value, error) {
 	if p.peek(); p.at < len(data) {
 		return Value{}, &SyntaxError{"more text follows the value", p.at}
 	}
-	return Value{words.Freeze(p.out)}, nil
+	return Value{canonical.Freeze(p.out)}, nil
 }
 
 var parsers = sync.Pool{New: func() any { return new(parser) }}

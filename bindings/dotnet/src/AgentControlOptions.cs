@@ -81,13 +81,13 @@ public sealed record AgentControlOptions
     /// <summary>Narrows an <see cref="IPolicyDispatcher"/> to these policy types.</summary>
     public IReadOnlyList<string>? DispatchTypes { get; init; }
 
-    /// <summary>If true, an <see cref="IAnnotatorDispatcher"/> is called for a point's annotators together, where none needs another.</summary>
+    /// <summary>Whether a point's annotators run together. By default the bundled ones do, and an <see cref="IAnnotatorDispatcher"/> does not.</summary>
     public bool? ConcurrentAnnotators { get; init; }
 
     /// <summary>If false, a failing Rego built-in is undefined, as in OPA, instead of a deny.</summary>
     public bool? StrictBuiltinErrors { get; init; }
 
-    /// <summary>If true, Rego gets the whole input and regular expressions run on Go's own engine. It is slower and gives the same verdicts.</summary>
+    /// <summary>If true, Rego gets the whole input and OPA's own built-ins. It is slower and gives the same verdicts.</summary>
     public bool? DisableFastPaths { get; init; }
 
     /// <summary>Rego built-ins that may reach the network or the environment.</summary>

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { fileURLToPath } from "node:url";
 import { typeName } from "./convert.js";
 import { decode, encode } from "./json.js";
@@ -146,10 +147,19 @@ export class NativeRuntimeClient implements RuntimeClient {
   }
 
   async #finish(paused: string, signal: AbortSignal | undefined): Promise<string> {
-    const ahead: Ahead = new Map();
-    let answer = paused;
-    while (isPaused(answer)) answer = await this.#advance(answer, ahead, signal);
-    return answer;
+    const ahead: Ahead = { answers: new Map(), stop: new AbortController() };
+    const stop = () => {
+      if (ahead.answers.size > 0) ahead.stop.abort();
+    };
+    signal?.addEventListener("abort", stop);
+    try {
+      let answer = paused;
+      while (isPaused(answer)) answer = await this.#advance(answer, ahead, signal);
+      return answer;
+    } finally {
+      signal?.removeEventListener("abort", stop);
+      stop();
+    }
   }
 
   /** Gives a paused evaluation what it needs. */
@@ -170,12 +180,13 @@ export class NativeRuntimeClient implements RuntimeClient {
   }
 
   async #dispatch(step: DispatchStep, ahead: Ahead, signal: AbortSignal | undefined): Promise<string> {
-    const answer = (step.was_ahead && ahead.get(step.name)) ?? this.#ask(step, signal);
+    const answer = (step.was_ahead && ahead.answers.get(step.name)) ?? this.#ask(step, signal);
+    if (step.ahead) setMaxListeners(0, ahead.stop.signal);
     for (const later of step.ahead ?? []) {
-      const asked = this.#ask(later, signal);
-      // After an abort nothing awaits it.
+      const asked = this.#ask(later, ahead.stop.signal);
+      // After a failure or an abort, nothing awaits it.
       asked.catch(() => undefined);
-      ahead.set(later.name, asked);
+      ahead.answers.set(later.name, asked);
     }
     return this.#call("answer", JSON.stringify({ id: step.id, ...(await answer) }));
   }
@@ -197,8 +208,11 @@ export class NativeRuntimeClient implements RuntimeClient {
   }
 }
 
-/** The answers of annotators that were started ahead of their turn, by name. */
-type Ahead = Map<string | undefined, Promise<object>>;
+/** The annotators that were started ahead of their turn. Their timers would keep the process alive unless stopped. */
+interface Ahead {
+  answers: Map<string | undefined, Promise<object>>;
+  stop: AbortController;
+}
 
 function reportsTimeout(error: unknown): boolean {
   const text = typeof error === "string" ? error : (error as { message?: unknown } | null | undefined)?.message;

@@ -19,7 +19,7 @@ export interface RuntimeOptions extends Partial<Record<(typeof LIMITS)[number], 
   perfTelemetry?: PerfTelemetry;
   /** Narrows `policyDispatcher` to these policy types. */
   dispatchTypes?: readonly string[];
-  /** Calls `annotatorDispatcher` for a point's annotators together, where none needs another. */
+  /** Whether a point's annotators run together. By default the bundled ones do, and `annotatorDispatcher` does not. */
   concurrentAnnotators?: boolean;
   strictBuiltinErrors?: boolean;
   /** Slower, with the same verdicts. It rules out a fault in the fast paths of Rego. */

@@ -151,6 +151,26 @@ test("concurrent annotators run together and fail in order", async () => {
   }
 });
 
+test("a failure or an abort leaves no timer of the annotators beside it", async () => {
+  const timers = () => process.getActiveResourcesInfo().filter((name) => name === "Timeout").length;
+  const path = new URL("../../../tests/golden/together.yaml", import.meta.url);
+  const evaluate = (first, signal) =>
+    AgentControl.fromPath(path, {
+      annotatorDispatcher: { dispatch: (name) => (name === "a" ? first() : never()) },
+      concurrentAnnotators: true,
+    }).evaluateInterventionPoint("input", { input: 1 }, "enforce", { signal });
+  const before = timers();
+  assert.equal((await evaluate(() => Promise.reject(new Error()))).verdict.reason, "runtime_error:annotation_failed");
+  const aborting = new AbortController();
+  setImmediate(() => aborting.abort(new RangeError()));
+  await assert.rejects(
+    evaluate(() => "a", aborting.signal),
+    RangeError,
+  );
+  await new Promise(setImmediate);
+  assert.ok(timers() <= before);
+});
+
 test("a signal ends the wait for a host annotator", async () => {
   const abort = new AbortController();
   const pending = annotated(never).evaluateInterventionPoint("input", { input: 1 }, "enforce", {

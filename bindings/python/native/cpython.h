@@ -39,6 +39,7 @@ typedef struct {
   FUNCTION(PyObject *, PyBytes_FromStringAndSize, const char *, ptrdiff_t)       \
   FUNCTION(PyObject *, PyCFunction_NewEx, PyMethodDef *, PyObject *, PyObject *) \
   FUNCTION(int, PyDict_Next, PyObject *, ptrdiff_t *, PyObject **, PyObject **)  \
+  FUNCTION(ptrdiff_t, PyDict_Size, PyObject *)                                   \
   FUNCTION(int, PyErr_BadArgument, void)                                         \
   FUNCTION(void, PyErr_Clear, void)                                              \
   FUNCTION(PyObject *, PyErr_NoMemory, void)                                     \

@@ -179,22 +179,46 @@ static bool is_string(PyObject *type) {
 
 static bool write_value(Writer *w, PyObject *value, int depth);
 
-static bool write_object(Writer *w, PyObject *value, int depth) {
-  size_t start = w->size;
+typedef struct {
+  PyObject *key, *value;
+} Member;
+
+static bool write_members(Writer *w, const Member *members, size_t count, int depth) {
   bool ok = append_text(w, "{");
-  PyObject *key, *member;
-  for (ptrdiff_t at = 0; ok && py.PyDict_Next(value, &at, &key, &member);) {
-    ptrdiff_t size;
-    /* Python code, which could free the member, must not run for its key. */
-    if (!is_string(type_of(key)) || py.PyUnicode_AsUTF8AndSize(key, &size) == NULL) {
-      py.PyErr_Clear();
-      w->size = start;
-      return write_plainly(w, value);
-    }
-    ok = (w->size == start + 1 || append_text(w, ",")) && write_string(w, key) &&
-         append_text(w, ":") && write_value(w, member, depth);
+  for (size_t i = 0; ok && i < count; i++) {
+    ok = (i == 0 || append_text(w, ",")) && write_string(w, members[i].key) &&
+         append_text(w, ":") && write_value(w, members[i].value, depth);
   }
   return ok && append_text(w, "}");
+}
+
+/* The members are taken first. A dict that changed while it was read could skip some. */
+static bool write_object(Writer *w, PyObject *value, int depth) {
+  enum { FEW = 8 };
+  Member few[FEW];
+  size_t size = (size_t)py.PyDict_Size(value), count = 0;
+  Member *members = size <= FEW ? few : malloc(size * sizeof *members);
+  if (members == NULL) {
+    py.PyErr_NoMemory();
+    return false;
+  }
+  Member next;
+  ptrdiff_t at = 0;
+  while (count < size && py.PyDict_Next(value, &at, &next.key, &next.value) &&
+         is_string(type_of(next.key))) {
+    py.Py_IncRef(next.key);
+    py.Py_IncRef(next.value);
+    members[count++] = next;
+  }
+  bool ok = count == size ? write_members(w, members, count, depth) : write_plainly(w, value);
+  for (size_t i = 0; i < count; i++) {
+    py.Py_DecRef(members[i].key);
+    py.Py_DecRef(members[i].value);
+  }
+  if (members != few) {
+    free(members);
+  }
+  return ok;
 }
 
 static bool write_array(Writer *w, PyObject *value, bool is_list, int depth) {

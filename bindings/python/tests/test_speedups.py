@@ -64,7 +64,7 @@ def generate(seeded, depth):
         return text(seeded)
     if kind < 3:
         return seeded.choice(REFUSED if seeded.random() < 0.02 else SCALARS)
-    parts = [generate(seeded, depth - 1) for _ in range(seeded.randrange(5))]
+    parts = [generate(seeded, depth - 1) for _ in range(seeded.choice([0, 1, 2, 2, 3, 9]))]
     if kind < 6:
         keys = [text(seeded) for _ in range(20)] + [1, 0.5, None, True, Word.ONE, "\udc00"]
         container = seeded.choice([dict, dict, dict, collections.OrderedDict, collections.UserDict])
@@ -119,7 +119,15 @@ def test_a_converter_may_empty_what_is_being_written():
         gc.collect()
         return "converted"
 
-    assert json.loads(_json.encode(value, converter)) == {"rows": [["converted", "x" * 100]]}
+    written = json.loads(_json.encode(value, converter))
+    assert written == {"rows": [["converted", "x" * 100]], "rest": "z" * 100}
+
+
+def test_a_dict_that_grows_while_it_is_written_loses_no_member():
+    value = {"gone": 0, "too": 0, "first": 0, "odd": object(), "last": 1}
+    del value["gone"], value["too"]
+    written = _json.encode(value, lambda _: value.setdefault("new", 2))
+    assert json.loads(written) == {"first": 0, "odd": 2, "last": 1}
 
 
 def test_nothing_is_kept():

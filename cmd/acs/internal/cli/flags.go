@@ -56,10 +56,11 @@ func ManifestSource(name string) (wire.Source, error) {
 
 // HostFlags are the host options that a command line can set.
 type HostFlags struct {
-	limits              map[string]int64
-	allowBuiltins       []string
-	strictBuiltinErrors bool
-	disableFastPaths    bool
+	limits               map[string]int64
+	allowBuiltins        []string
+	strictBuiltinErrors  bool
+	disableFastPaths     bool
+	concurrentAnnotators bool
 	// verification is nil unless one of its flags was given, even with an empty value.
 	verification *wire.BundleVerification
 }
@@ -71,7 +72,8 @@ func AddHostFlags(cmd *cobra.Command) *HostFlags {
 	flags.Lookup("limit").DefValue = ""
 	flags.StringSliceVar(&h.allowBuiltins, "allow-builtin", nil, "let policies call a `built-in` that reaches the network or the environment (repeatable)")
 	flags.BoolVar(&h.strictBuiltinErrors, "strict-builtin-errors", true, "deny when a Rego built-in fails; with =false it is undefined, as in OPA")
-	flags.BoolVar(&h.disableFastPaths, "disable-fast-paths", false, "give Rego the whole input and use Go's own regular expressions; slower, with the same verdicts")
+	flags.BoolVar(&h.disableFastPaths, "disable-fast-paths", false, "give Rego the whole input and OPA's own built-ins; slower, with the same verdicts")
+	flags.BoolVar(&h.concurrentAnnotators, "concurrent-annotators", true, "call a point's annotators together; with =false, one at a time")
 	flags.Func("bundle-key", "load only Rego bundles that are signed with the public key or secret in this `file`", func(name string) error {
 		key, err := os.ReadFile(name)
 		h.verify().Key = string(key)
@@ -97,7 +99,7 @@ func (h *HostFlags) verify() *wire.BundleVerification {
 func (h *HostFlags) Options() (wire.Options, error) {
 	options := wire.Options{
 		AllowBuiltins: h.allowBuiltins, StrictBuiltinErrors: &h.strictBuiltinErrors,
-		DisableFastPaths: h.disableFastPaths, BundleVerification: h.verification,
+		DisableFastPaths: h.disableFastPaths, BundleVerification: h.verification, ConcurrentAnnotators: &h.concurrentAnnotators,
 	}
 	defaults, err := value.From(wire.Limits{}.WithDefaults())
 	if err != nil {
