@@ -86,6 +86,13 @@ problems contains "personal_data" if {
 }
 """
 
+PARSING_RULE = """
+verdict := {"decision": "deny", "reason": "negative_price"} if {
+	some row in json.unmarshal(input.policy_target.value.body)
+	row.price < 0
+}
+"""
+
 CEILING_RULE = """
 verdict := {"decision": "deny", "reason": "over_ceiling_NUMBER"} if {
 	input.tool.name == "tool_NUMBER"
@@ -260,6 +267,14 @@ def scanned(name: str, title: str, rule: str, planted: list[str], decision: str)
     )
 
 
+def parsed() -> Workload:
+    seeded = random.Random(4)
+    rows = [{"id": n, "name": prose(20, seeded), "tags": ["a"], "price": n / 4} for n in range(500)]
+    workload = mail("parsed", "A rule parses 500 rows of JSON", policy=MAIL_POLICY + PARSING_RULE)
+    workload.snapshot["tool_call"]["args"]["body"] = json.dumps(rows)
+    return workload
+
+
 def stock_lists() -> list[Workload]:
     """Both stock lists over 1 MB. The peers have no such lists."""
     seeded = random.Random(3)
@@ -291,6 +306,7 @@ def workloads() -> list[Workload]:
         *conversations(),
         replace(mail("fresh", FRESH_TITLE, history=MB, text="escapes"), is_fresh=True),
         mail("10mb", "10 MB, ASCII", history=10 * MB),
+        parsed(),
         scanned("match", "5 regexes over 16 KB, no match", MATCH_RULE, [], "allow"),
         scanned(
             "redact", "5 regexes over 16 KB, redacted", REDACT_RULE, PERSONAL_DATA, "transform"
