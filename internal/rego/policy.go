@@ -100,6 +100,10 @@ func (p *Policy) evaluate(ctx context.Context, input *wire.PolicyInput, tracer t
 }
 
 func (p *Program) newQuery(body ast.Body, budget *budget) *topdown.Query {
+	var cache topdown.VirtualCache
+	if !p.options.DisableFastPaths {
+		cache = &ruleCache{}
+	}
 	return topdown.NewQuery(body).
 		WithCompiler(p.compiler).
 		WithStore(p.store).
@@ -109,6 +113,7 @@ func (p *Program) newQuery(body ast.Body, budget *budget) *topdown.Query {
 		WithStrictBuiltinErrors(p.options.StrictBuiltinErrors == nil || *p.options.StrictBuiltinErrors).
 		WithMetrics(metrics.NoOp()).
 		WithTime(budget.started).
+		WithVirtualCache(cache).
 		WithCancel(budget)
 }
 

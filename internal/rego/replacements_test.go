@@ -3,6 +3,7 @@ package rego
 import (
 	"context"
 	"flag"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -96,6 +97,35 @@ func TestUnmarshalAgreesWithOPA(t *testing.T) {
 		}
 	})
 	requireAgreesWithOPA(t, "json.unmarshal", 7)
+}
+
+func TestTheRuleCacheAgreesWithOPAs(t *testing.T) {
+	refs := rapid.Map(rapid.SampledFrom([]string{
+		"data.p", "data.p.a", "data.p.b", "data.q.a", "data.p.a.b", "data.p.c", "data.p.a.b.c", "data.p.f[1]", `data.p[""]`, "data.p.a[x]", "input.p.a",
+	}), ast.MustParseRef)
+	values := rapid.SampledFrom([]*ast.Term{nil, ast.StringTerm("a"), ast.StringTerm("b")})
+	rapid.Check(t, func(t *rapid.T) {
+		ours, theirs, depth := &ruleCache{}, topdown.NewVirtualCache(), 0
+		for range 60 {
+			switch ref, step := refs.Draw(t, "ref"), rapid.IntRange(0, 9).Draw(t, "step"); {
+			case step == 9:
+				ours.Push()
+				theirs.Push()
+				depth++
+			case step > 5 && depth > 0:
+				ours.Pop()
+				theirs.Pop()
+				depth--
+			default:
+				value := values.Draw(t, "value")
+				ours.Put(ref, value)
+				theirs.Put(ref, value)
+			}
+			ref := refs.Draw(t, "asked")
+			require.Equal(t, fmt.Sprint(theirs.Get(ref)), fmt.Sprint(ours.Get(ref)))
+			require.ElementsMatch(t, theirs.Keys(), ours.Keys())
+		}
+	})
 }
 
 func TestGraphReachableAgreesWithOPA(t *testing.T) {
