@@ -1,4 +1,4 @@
-"""The manual's samples that start a server or change a home folder, which no console block may."""
+"""The manual's samples that no console block can run: they start a server, write a home or time."""
 
 import json
 import os
@@ -93,6 +93,12 @@ def test_init_writes_a_policy_for_the_filesystem_server():
     assert server in script
     assert "mcpServers" in run(script.replace(server, f"node {shlex.quote(str(FILES))}"))
     run("acs validate --strict files && acs test files")
+
+
+def test_a_policy_can_be_timed():
+    for name in ["bench", "examples"]:
+        Path(name).symlink_to(ROOT / name)
+    assert json.loads(run(sample("performance.md", "sh"))).keys() >= {"median_ns", "decision"}
 
 
 def test_the_hook_installs():
