@@ -28,3 +28,11 @@ clean:
 	rm -rf build dist
 
 include $(sort $(wildcard mk/*.mk))
+
+# Many suites and installs leave a core idle, so two run at once. An older make ignores this.
+# The tests of limits have deadlines, and wait until they are alone.
+ifeq ($(MAKECMDGOALS),test)
+MAKEFLAGS += --jobs=2 $(if $(filter output-sync,$(.FEATURES)),--output-sync=target)
+unexport MAKEFLAGS
+test-limits: | test-c test-dotnet test-go test-node test-proxies test-python-adapters test-python test-released test-rust
+endif
